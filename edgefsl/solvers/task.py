@@ -6,7 +6,7 @@ batch. Classes come before images in every array, which lets NumPy reduce over t
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -26,6 +26,8 @@ class Task(ABC):
         self.size = size
         self.queries = size - self.examples
         self.batch = batch
+        # The matrix product. On one task's small arrays, `dot` takes a third of the time of `@`.
+        self.product: Callable[[np.ndarray, np.ndarray], np.ndarray] = np.matmul if batch else np.ndarray.dot
 
     @abstractmethod
     def dots(self, coefficients: np.ndarray) -> np.ndarray:
@@ -57,7 +59,7 @@ class GramTask(Task):
         self.gram = gram  # (..., N, N)
 
     def dots(self, coefficients: np.ndarray) -> np.ndarray:
-        return coefficients @ self.gram
+        return self.product(coefficients, self.gram)
 
     def with_gram(self) -> "GramTask":
         return self
@@ -77,7 +79,10 @@ class FeatureTask(Task):
 
     def project(self, weights: np.ndarray) -> np.ndarray:
         """The dot products (..., K, N) of `weights` (..., K, D) with every image."""
-        return np.concatenate([weights @ transposed(rows) for _, rows in self._blocks()], axis=-1)
+        dots = np.empty((*weights.shape[:-1], self.size), np.float32)
+        for span, rows in self._blocks():
+            dots[..., span] = transposed(rows @ transposed(weights))  # BLAS is twice as fast this way round
+        return dots
 
     def dots(self, coefficients: np.ndarray) -> np.ndarray:
         return self.project(self.weights(coefficients))

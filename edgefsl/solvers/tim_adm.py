@@ -4,7 +4,7 @@ import numpy as np
 
 from edgefsl.solvers.convergence import Convergence
 from edgefsl.solvers.prototypes import SCALE, TINY
-from edgefsl.solvers.task import Task, softmax
+from edgefsl.solvers.task import Task
 
 SHARPENING = 1.1
 SUPPORT_WEIGHT = 0.1 / 1.1
@@ -22,20 +22,39 @@ def tim_adm(
 
     `prior` (..., K, 1) holds the class proportions that the queries are pulled toward; None is the paper.
     """
-    examples = task.examples
-    importance = np.full(task.size, examples / task.queries, np.float32)
-    importance[:examples] = SUPPORT_WEIGHT
+    # A step's time is mostly NumPy's overhead. That is least for small products, and for operands of one
+    # shape: so sums are products here, and constants are whole arrays.
+    examples, product = task.examples, task.product
+    importance = _by_image(task, SUPPORT_WEIGHT, examples / task.queries)
+    counted = _by_image(task, TINY, 1)  # a class that wins no query must not divide by zero
+    halves = _by_image(task, 0.5 / scale, 0.5 / scale)
+    rates = (scale * importance.T).repeat(task.classes, axis=0)
+    sharpening = np.full_like(rates, SHARPENING)
+    all_classes = np.ones((task.classes, task.classes), np.float32)
+
+    weights = scale * coefficients
     convergence = Convergence(tolerance)
     for _ in range(iterations):
-        p = softmax(scale * task.closeness(coefficients))
-        if convergence.reached(p[..., examples:]):
+        p = task.dots(weights)
+        p -= product(p * weights, halves)
+        if prior is not None:  # with the paper's unit features, an image's best logit is small already
+            p -= p.max(axis=-2, keepdims=True)
+        np.exp(p, p)
+        p /= product(all_classes, p)
+        if tolerance and convergence.reached(p[..., examples:]):
             break
-        q = p**SHARPENING
-        q *= np.sqrt((1 if prior is None else prior) / (q[..., examples:].sum(axis=-1, keepdims=True) + TINY))
-        q /= q.sum(axis=-2, keepdims=True)
-        q[..., :examples] = task.onehot
-        kept = coefficients * (p @ importance)[..., None]
-        coefficients = convergence.advance(
-            coefficients, ((q - p) * importance + kept) / (q @ importance)[..., None]
-        )
-    return coefficients
+        q = p**sharpening
+        q[..., :examples] = task.onehot  # which the next steps leave as it is
+        masses = product(q, counted)
+        q /= np.sqrt(masses if prior is None else masses / prior)
+        q /= product(all_classes, q)
+        stepped = weights * product(p, importance)
+        stepped += (q - p) * rates
+        stepped /= product(q, importance)
+        weights = convergence.advance(weights, stepped)
+    return weights / scale
+
+
+def _by_image(task: Task, for_examples: float, for_queries: float) -> np.ndarray:
+    """A column (N, 1) of weights for a sum over the images."""
+    return np.array([[for_examples], [for_queries]], np.float32).repeat([task.examples, task.queries], axis=0)

@@ -89,3 +89,20 @@ def test_tolerance_stops_at_the_first_iteration_that_moves_less():
     assert 2 < settled < 39
     found = solve(*task, prior="uniform", iterations=1000, tolerance=0.005)
     np.testing.assert_allclose(found, steps[settled], atol=1e-6)
+
+
+@given(
+    shots=st.lists(st.sampled_from([1, 2, 30]), min_size=2, max_size=5),
+    queries=st.integers(1, 20),
+    dimension=st.integers(2, 4),
+    seed=st.integers(0, 999),
+)
+def test_no_image_loses_every_class_when_the_queries_lie_opposite_the_examples(
+    shots, queries, dimension, seed
+):
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(len(shots)), shots)
+    support = 1 + rng.normal(scale=0.1, size=(len(labels), dimension))
+    opposite = -1 + rng.normal(scale=0.1, size=(queries, dimension))
+    found = solve(support, labels, opposite, prior="uniform", iterations=50)
+    np.testing.assert_allclose(found.sum(axis=1), 1, atol=1e-5)
