@@ -123,7 +123,9 @@ def locate(model: StrPath) -> Path:
     return Path(model) if names_a_file(model) else cached_path(str(model))
 
 
-def open_bundle(model: StrPath) -> Bundle:
+def open_bundle(model: StrPath | Bundle) -> Bundle:
+    if isinstance(model, Bundle):
+        return model
     path = locate(model)
     if path.is_file():
         return Bundle(path)

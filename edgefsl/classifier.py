@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from edgefsl.bundle import open_bundle
+from edgefsl.bundle import Bundle, open_bundle
 from edgefsl.choices import DEFAULT_MODEL
 from edgefsl.encoder import Encoder
 from edgefsl.errors import BundleError, InputError
@@ -15,8 +15,9 @@ from edgefsl.files import StrPath, locked
 from edgefsl.images import Region, Source, as_sources, find_classes, kept_side, name_of
 from edgefsl.judging import Judge
 from edgefsl.prediction import Prediction
+from edgefsl.progress import progress_bar
 from edgefsl.solvers import SolverOptions
-from edgefsl.support.example import Example, checked_label, read_examples
+from edgefsl.support.example import Example, checked_label, reading_examples
 from edgefsl.support.merging import merged
 from edgefsl.support.storage import read_support, saved_model, write_support
 from edgefsl.support.support_set import Model, SupportSet
@@ -35,7 +36,7 @@ class Classifier:
 
     def __init__(
         self,
-        model: StrPath | Encoder = DEFAULT_MODEL,
+        model: StrPath | Bundle | Encoder = DEFAULT_MODEL,
         *,
         backend: str = "auto",
         precision: str = "auto",
@@ -50,7 +51,7 @@ class Classifier:
                 "export it with --checkpoint FILE, or use another --model"
             )
         self.support = SupportSet.empty(Model.of(bundle), Region.of(roi))
-        self.encoder = model if isinstance(model, Encoder) else Encoder(model, backend, precision)
+        self.encoder = model if isinstance(model, Encoder) else Encoder(bundle, backend, precision)
         self._owns_encoder = self.encoder is not model
         self._progress = progress
         self._changing = threading.Lock()
@@ -61,8 +62,13 @@ class Classifier:
         cls, folder: StrPath, model: StrPath | Encoder = DEFAULT_MODEL, **options: Any
     ) -> "Classifier":
         """Learn from a folder with one subfolder a class. `options` are the constructor's."""
-        classifier = cls(model, **options)
-        classifier.add_folder(folder)
+        opened = model if isinstance(model, Encoder) else open_bundle(model)
+        bundle = opened.bundle if isinstance(opened, Encoder) else opened
+        side, roi = kept_side(bundle.manifest.preprocessing), Region.of(options.get("roi"))
+        sources = _labelled(folder)
+        with reading_examples(sources, side, roi) as examples:
+            classifier = cls(opened, **options)  # the network loads on one core, while the others decode
+            classifier._add_as_read(examples, len(sources))
         return classifier
 
     @classmethod
@@ -130,7 +136,7 @@ class Classifier:
         self._add_pictures([(label, source) for source in sources])
 
     def add_folder(self, folder: StrPath) -> None:
-        self._add_pictures([(label, path) for label, paths in find_classes(folder).items() for path in paths])
+        self._add_pictures(_labelled(folder))
 
     def add_examples(self, examples: Iterable[Example]) -> None:
         """Add another classifier's examples, whatever its model. They stay cropped to that one's roi."""
@@ -195,8 +201,17 @@ class Classifier:
 
     def _add_pictures(self, sources: Sequence[tuple[str, Source]]) -> None:
         side = kept_side(self.support.model.preprocessing)
-        self.add_examples(read_examples(sources, side, self.support.roi, self._progress))
+        with reading_examples(sources, side, self.support.roi) as examples:
+            self._add_as_read(examples, len(sources))
+
+    def _add_as_read(self, examples: Iterable[Example], total: int) -> None:
+        shown = progress_bar(examples, total=total, description="Reading", enabled=self._progress)
+        self.add_examples(list(shown))
 
     def _change(self, examples: Callable[[SupportSet], Iterable[Example]]) -> None:
         with self._changing:
             self.support = self.support.holding(examples(self.support), self.encoder, self._progress)
+
+
+def _labelled(folder: StrPath) -> list[tuple[str, Path]]:
+    return [(label, path) for label, paths in find_classes(folder).items() for path in paths]

@@ -1,9 +1,11 @@
 """How many threads to use, and a way to keep them busy in bounded memory."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cache
+from itertools import islice
 from queue import SimpleQueue
 from threading import Thread
 from typing import TypeVar
@@ -27,22 +29,38 @@ def map_on_threads(
     if len(items) < 2:
         yield from map(function, items)
         return
+    with started_on_threads(function, items, ahead) as results:
+        yield from results
+
+
+@contextmanager
+def started_on_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], ahead: int = 0
+) -> Iterator[Iterator[Result]]:
+    """`map_on_threads`, but under way before its first result is asked for. Leaving drops the rest."""
     # Not a ThreadPoolExecutor: that refuses work from other threads once the main one has ended.
     jobs: SimpleQueue[tuple[Future[Result], Item] | None] = SimpleQueue()
     workers = [
         Thread(target=_work, args=(function, jobs), daemon=True) for _ in range(min(core_count(), len(items)))
     ]
-    for worker in workers:
-        worker.start()
+    waiting = iter(items)
     pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:
+
+    def submit(count: int) -> None:
+        for item in islice(waiting, count):
             pending.append(Future())
             jobs.put((pending[-1], item))
-            if len(pending) > ahead + 2 * len(workers):
-                yield pending.popleft().result()
+
+    def results() -> Iterator[Result]:
         while pending:
+            submit(1)
             yield pending.popleft().result()
+
+    for worker in workers:
+        worker.start()
+    try:
+        submit(ahead + 2 * len(workers))
+        yield results()
     finally:
         for future in pending:
             future.cancel()

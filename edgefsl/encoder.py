@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from edgefsl.backends import open_backend
-from edgefsl.bundle import open_bundle
+from edgefsl.bundle import Bundle, open_bundle
 from edgefsl.choices import DEFAULT_MODEL
 from edgefsl.cores import map_on_threads
 from edgefsl.errors import BackendError, ImageError
@@ -45,7 +45,7 @@ class Encoder:
     """A backbone running on one back end. It works from any thread."""
 
     def __init__(
-        self, model: StrPath = DEFAULT_MODEL, backend: str = "auto", precision: str = "auto"
+        self, model: StrPath | Bundle = DEFAULT_MODEL, backend: str = "auto", precision: str = "auto"
     ) -> None:
         self.bundle = open_bundle(model)
         self.backend = open_backend(self.bundle, backend, precision)

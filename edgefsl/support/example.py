@@ -3,17 +3,17 @@
 import hashlib
 import io
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from edgefsl.archive import array_bytes
-from edgefsl.cores import map_on_threads
+from edgefsl.cores import started_on_threads
 from edgefsl.errors import ImageError, InputError
 from edgefsl.images import Extent, Picture, Region, Source, name_of, read_picture
 from edgefsl.images.finding import normal_label
-from edgefsl.progress import progress_bar
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,17 +50,18 @@ def checked_label(label: str) -> str:
     return normal_label(label)
 
 
-def read_examples(
-    sources: Sequence[tuple[str, Source]], side: int, roi: Region | None, progress: bool
-) -> list[Example]:
-    """Decode (label, picture) pairs. Unlike a query, an example that cannot be read stops the job."""
+@contextmanager
+def reading_examples(
+    sources: Sequence[tuple[str, Source]], side: int, roi: Region | None
+) -> Iterator[Iterator[Example]]:
+    """Start to decode (label, picture) pairs. Unlike a query, an unreadable example stops the job."""
 
     def read(index: int) -> Example:
         label, source = sources[index]
-        return Example.of(label, name_of(source, index), read_picture(source, side, roi, index))
+        try:
+            return Example.of(label, name_of(source, index), read_picture(source, side, roi, index))
+        except ImageError as error:
+            raise ImageError(error.source, f"{error.reason}; replace or remove this example") from error
 
-    examples = map_on_threads(read, range(len(sources)))
-    try:
-        return list(progress_bar(examples, total=len(sources), description="Reading", enabled=progress))
-    except ImageError as error:
-        raise ImageError(error.source, f"{error.reason}; replace or remove this example") from error
+    with started_on_threads(read, range(len(sources)), ahead=len(sources)) as examples:
+        yield examples
