@@ -77,7 +77,7 @@ def command(
             save_dir.mkdir(parents=True, exist_ok=True)  # fail now, not at the first defect
         with suppress(KeyboardInterrupt), closing(frames(VideoSource(source))) as stream:
             for frame in islice(stream, limit):
-                [prediction] = judge(frame.image())
+                [prediction] = judge(frame.source())
                 milliseconds = 1000 * (time.perf_counter() - frame.clock)
                 latencies.add(milliseconds)
                 seen = frame.number + 1

@@ -1,7 +1,7 @@
 """From a file, a Pillow image or an array to upright pixels.
 
-An 8-bit picture comes back as a Pillow image. A deep one, of more than 8 bits a sample, comes back as an
-array (H, W, C) of grey or RGB and perhaps alpha.
+An array comes back as an array (H, W, C) of grey or RGB and perhaps alpha, and so does a deep picture, of
+more than 8 bits a sample. Any other comes back as a Pillow image.
 """
 
 import os
@@ -17,7 +17,7 @@ from pillow_heif import register_heif_opener
 
 from edgefsl.files import StrPath
 from edgefsl.images import deep
-from edgefsl.images.arrays import checked_samples, to_image
+from edgefsl.images.arrays import checked_samples
 from edgefsl.images.orientation import upright
 
 Source = StrPath | Image.Image | np.ndarray
@@ -51,7 +51,7 @@ def decode(source: Source, side: int | None = None) -> Decoded:
     if isinstance(source, np.ndarray):
         samples = checked_samples(source)
         _check_size(samples.shape[1], samples.shape[0])
-        return to_image(samples) if samples.dtype == np.uint8 else samples
+        return samples
     if isinstance(source, Image.Image):
         _check_size(*source.size)
         with _one_at_a_time:  # the caller may pass one image twice, still unread

@@ -9,9 +9,10 @@ from edgefsl.bundle import Preprocessing
 from edgefsl.errors import ImageError
 from edgefsl.images.arrays import to_image
 from edgefsl.images.colour import flatten, to_srgb
-from edgefsl.images.decoding import COARSE_MARGIN, Source, decode, name_of
+from edgefsl.images.decoding import Source, decode, name_of
 from edgefsl.images.levels import Extent, Levels, has_alpha, measure_extent, sensor_levels, to_8_bits
 from edgefsl.images.region import Region
+from edgefsl.images.shrinking import shrunk, shrunk_frame
 
 HUB_SIDE = 224
 
@@ -61,9 +62,9 @@ def read_picture(source: Source, side: int | None, roi: Region | None = None, in
     """Decode, crop and shrink `source`, the `index`-th of its batch, or raise ImageError."""
     try:
         decoded = decode(source, None if roi else side)
-        if isinstance(decoded, np.ndarray):
-            return _shrink_deep(decoded, side, roi)
-        return _shrink(decoded, side, roi)
+        if isinstance(decoded, Image.Image):
+            return _shrink(decoded, side, roi)
+        return (_shrink_frame if decoded.dtype == np.uint8 else _shrink_deep)(decoded, side, roi)
     except MemoryError:
         raise ImageError(name_of(source, index), "there is not enough memory to decode it") from None
     except Exception as error:  # decoders raise almost anything on a damaged file
@@ -71,19 +72,20 @@ def read_picture(source: Source, side: int | None, roi: Region | None = None, in
         raise ImageError(name_of(source, index), reason) from error
 
 
-def _resized(image: Image.Image, side: int | None) -> Image.Image:
-    if side is None:
-        return image
-    size = min(image.width, side), min(image.height, side)
-    return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=COARSE_MARGIN)
-
-
 def _shrink(image: Image.Image, side: int | None, roi: Region | None) -> Picture:
     profile = image.info.get("icc_profile")
     if roi:
         image = image.crop(roi.box_within(*image.size))
-    samples = np.asarray(to_srgb(_resized(flatten(image), side), profile))
+    samples = np.asarray(to_srgb(shrunk(flatten(image), side), profile))
     return Picture(np.atleast_3d(samples), image.width / image.height)
+
+
+def _shrink_frame(samples: np.ndarray, side: int | None, roi: Region | None) -> Picture:
+    height, width = samples.shape[:2]
+    if roi:
+        _, top, _, bottom = roi.box_within(width, height)
+        return _shrink(to_image(samples[top:bottom]), side, roi._replace(y=0))
+    return Picture(np.atleast_3d(np.asarray(shrunk_frame(samples, side))), width / height)
 
 
 def _shrink_deep(samples: np.ndarray, side: int | None, roi: Region | None) -> Picture:
@@ -93,13 +95,13 @@ def _shrink_deep(samples: np.ndarray, side: int | None, roi: Region | None) -> P
     height, width, channels = samples.shape
     alpha = samples[..., -1] / np.float32(65535) if has_alpha(samples) else None
 
-    def shrunk(channel: int) -> np.ndarray:
+    def shrunk_plane(channel: int) -> np.ndarray:
         plane = samples[..., channel].astype(np.float32)
         if alpha is not None:
             plane = alpha if channel == channels - 1 else plane * alpha
-        return np.asarray(_resized(Image.fromarray(plane), side))
+        return np.asarray(shrunk(Image.fromarray(plane), side))
 
-    small = np.dstack([shrunk(channel) for channel in range(channels)])
+    small = np.dstack([shrunk_plane(channel) for channel in range(channels)])
     if not np.isfinite(small).all():
         raise ValueError("some of its values are NaN or infinite")
     return Picture(small, width / height, measure_extent(samples))

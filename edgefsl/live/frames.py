@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 from edgefsl.errors import InputError
+from edgefsl.images import Source
 from edgefsl.images.arrays import to_image
 from edgefsl.live.capture import VideoSource
 
@@ -34,6 +35,10 @@ class Frame:
 
     def image(self) -> Image.Image:
         return to_image(np.atleast_3d(self.pixels))
+
+    def source(self) -> Source:
+        """An array is the fastest to shrink, but a nearly black one would be refused for its range."""
+        return self.pixels if self.pixels[0].max() > 1 else self.image()
 
 
 def frames(source: VideoSource) -> Generator[Frame, None, None]:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from datetime import datetime
 
+import numpy as np
 import pytest
 
 from edgefsl.support.storage import read_support
@@ -24,6 +25,17 @@ def test_every_frame_of_a_video_is_judged_alone(run_cli, saved, classifier, vide
     kept = [tmp_path / line["saved"] for line in lines if line["label"] == "metal"]
     assert kept == sorted((tmp_path / "frames").glob("*/*"))
     assert classifier.predict(kept[0])[0].label == "metal"
+
+
+def test_a_nearly_black_frame_is_judged_like_any_other(run_cli, saved, tmp_path):
+    cv2 = pytest.importorskip("cv2")
+    writer = cv2.VideoWriter(
+        str(path := tmp_path / "night.avi"), cv2.VideoWriter.fourcc(*"FFV1"), 4, (64, 48)
+    )
+    writer.write(np.ones((48, 64, 3), np.uint8))
+    writer.release()
+    assert cv2.VideoCapture(str(path)).read()[1].max() == 1
+    assert json.loads(run_cli("watch", "--support", saved, "--source", path).stdout)["status"] == "ok"
 
 
 def test_a_damaged_frame_is_passed_over_and_reported(run_cli, saved, video, tmp_path):
