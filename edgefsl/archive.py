@@ -22,12 +22,19 @@ MAX_MEMBER_BYTES = 2**31  # the most that an ONNX file can hold
 
 @dataclass(frozen=True)
 class Format:
-    """One kind of archive: what users call it, its newest version, and how its faults are raised."""
+    """One kind of file: what users call it, its newest version, and how its faults are raised."""
 
     name: str
     version: int
     error: type[EdgeFSLError]
     remedy: str
+
+    def refuse_newer(self, path: StrPath, version: int) -> None:
+        if version > self.version:
+            raise self.error(
+                f"{path} is a {self.name} of format {version}, and this release reads up to "
+                f"format {self.version}: upgrade edgefsl"
+            )
 
 
 def write_archive(
@@ -61,11 +68,7 @@ class Archive:
             self.manifest: dict[str, Any] = dict(json.loads(self.read(MANIFEST)))
             if self.manifest.pop("format", None) != f"edgefsl {kind.name}":
                 raise kind.error(f"{path} is not an edgefsl {kind.name}")
-            if (version := self.manifest.pop("format_version")) > kind.version:
-                raise kind.error(
-                    f"{path} is a {kind.name} of format {version}, and this release reads up to "
-                    f"format {kind.version}: upgrade edgefsl"
-                )
+            kind.refuse_newer(path, self.manifest.pop("format_version"))
 
     @contextmanager
     def reading(self) -> Iterator[None]:

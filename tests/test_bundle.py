@@ -1,12 +1,14 @@
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgefsl.bundle import Bundle, check_features, open_bundle, write_bundle
+from edgefsl import Encoder
+from edgefsl.bundle import Bundle, Preprocessing, check_features, open_bundle, write_bundle
 from edgefsl.errors import BackendError, BundleError
 
 
@@ -43,6 +45,15 @@ def test_a_swapped_graph_fails_its_checksum(tiny):
     rewrite(tiny, {"fp32.onnx": b"other"})
     with pytest.raises(BundleError, match="fails its checksum"):
         Bundle(tiny).graph("fp32")
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_format_1_opens_whole(precision):
+    with Encoder(Path(__file__).with_name("format-1.bundle.zip"), "cpu", precision) as encoder:
+        bundle, about = encoder.bundle, encoder.bundle.manifest
+        assert (about.name, about.trained, about.spread, about.license) == ("doctor", False, 0.5, "MIT")
+        assert about.preprocessing == Preprocessing(16, None, "bilinear", (0, 0, 0), (1, 1, 1))
+        assert encoder.embed(bundle.probe_pixels) == pytest.approx(bundle.probe_features, abs=2e-3)
 
 
 def test_a_newer_format_asks_for_an_upgrade(tiny):

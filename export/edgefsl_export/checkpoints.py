@@ -13,12 +13,13 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from edgefsl.archive import Format
 from edgefsl.bundle import Preprocessing
 from edgefsl.errors import InputError
 from edgefsl.files import StrPath, atomic_write
 
 RECORD_KEY = "edgefsl"
-FORMAT_VERSION = 1
+FORMAT = Format("checkpoint", version=1, error=InputError, remedy="copy it again")
 NAMES_SHOWN = 3
 # DataParallel, torch.compile and the authors' contrastive stage each put a prefix on every name.
 WRAPPERS = re.compile(r"^((module|_orig_mod|encoder)\.)+")
@@ -65,7 +66,7 @@ def _first_few(names: list[str]) -> str:
 
 def write_checkpoint(path: StrPath, weights: Mapping[str, Tensor], record: Record) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in weights.items()}
-    fields = {"format_version": FORMAT_VERSION, **asdict(record)}
+    fields = {"format_version": FORMAT.version, **asdict(record)}
     with atomic_write(path) as stream:
         stream.write(safetensors.torch.save(tensors, {RECORD_KEY: json.dumps(fields)}))
 
@@ -95,17 +96,13 @@ def _read_safetensors(path: Path) -> Checkpoint:
         if RECORD_KEY not in metadata:
             return Checkpoint(path, tensors, None)
         fields = json.loads(metadata[RECORD_KEY])
-        if (version := fields.pop("format_version")) > FORMAT_VERSION:
-            raise InputError(
-                f"{path} is a checkpoint of format {version}, and this release reads up to "
-                f"format {FORMAT_VERSION}: upgrade edgefsl"
-            )
+        FORMAT.refuse_newer(path, fields.pop("format_version"))
         fields["preprocessing"] = Preprocessing.from_json(fields["preprocessing"])
         return Checkpoint(path, tensors, Record(**fields))
     except InputError:
         raise
     except (safetensors.SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error})") from error
+        raise InputError(f"{path} is damaged ({error}): {FORMAT.remedy}") from error
 
 
 def load_data(path: Path) -> Any:

@@ -5,9 +5,10 @@ import pytest
 import safetensors.torch
 import torch
 
+from edgefsl.bundle import Preprocessing
 from edgefsl.errors import InputError
 from edgefsl_export.backbones import load_backbone
-from edgefsl_export.checkpoints import Record, write_checkpoint
+from edgefsl_export.checkpoints import Record, read_checkpoint, write_checkpoint
 
 NAME = "spta-mobilenet"
 
@@ -124,3 +125,10 @@ def test_a_checkpoint_of_a_newer_format_asks_for_an_upgrade(weights, path):
     safetensors.torch.save_file(weights, path, {"edgefsl": '{"format_version": 2}'})
     with pytest.raises(InputError, match=r"format 2.*upgrade edgefsl"):
         load_backbone(None, path, None)
+
+
+def test_format_1_opens_whole():
+    checkpoint = read_checkpoint(Path(__file__).with_name("format-1.safetensors"))
+    preprocessing = Preprocessing(84, 96, "bilinear", (0.5, 0.5, 0.5), (0.25, 0.25, 0.25))
+    assert checkpoint.record == Record("spta-resnet10", preprocessing, "MIT", {"method": "supcon"})
+    assert {name: t.tolist() for name, t in checkpoint.tensors.items()} == {"weight": [[1, 2]], "bias": [3]}
