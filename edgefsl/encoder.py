@@ -1,6 +1,5 @@
 """Encoder: pictures to unit-length features, with decoding on threads while the network runs."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,25 +10,9 @@ import numpy as np
 from edgefsl.backends import open_backend
 from edgefsl.bundle import Bundle, open_bundle
 from edgefsl.choices import DEFAULT_MODEL
-from edgefsl.cores import map_on_threads
 from edgefsl.errors import BackendError, ImageError
 from edgefsl.files import StrPath
-from edgefsl.images import (
-    Extent,
-    Levels,
-    Picture,
-    Region,
-    Source,
-    as_sources,
-    kept_side,
-    levels_for_examples,
-    name_of,
-    read_picture,
-    sensor_levels,
-)
-from edgefsl.progress import progress_bar
-
-log = logging.getLogger(__name__)
+from edgefsl.images import Levels, Picture, Reader, Region, Source, as_sources, kept_side
 
 
 @dataclass(frozen=True)
@@ -70,58 +53,31 @@ class Encoder:
         progress: bool = False,
     ) -> Encoding:
         """Embed `sources`. Without `levels`, deep ones come last, on a scale chosen for them all."""
-        features = np.empty((len(sources), self.bundle.manifest.dimension), np.float32)
+        preprocessing = self.bundle.manifest.preprocessing
+        reader = Reader(
+            lambda picture, scale: picture.pixels(preprocessing, scale),
+            kept_side(preprocessing),
+            roi,
+            ahead=self.backend.batch_size,
+            progress="Embedding" if progress else None,
+        )
         indices: list[int] = []
         errors: dict[int, ImageError] = {}
-        extents: dict[int, Extent] = {}
 
-        def inputs(positions: Sequence[int], levels: Levels | None) -> Iterator[np.ndarray]:
-            prepared = map_on_threads(
-                lambda index: self._prepare(sources[index], index, roi, levels),
-                positions,
-                ahead=self.backend.batch_size,
-            )
-            with closing(prepared):
-                shown = progress_bar(
-                    prepared, total=len(positions), description="Embedding", enabled=progress
-                )
-                for result, index in zip(shown, positions, strict=True):
-                    if isinstance(result, np.ndarray):
-                        indices.append(index)
-                        yield result
-                    elif isinstance(result, Extent):
-                        extents[index] = result
-                    elif keep_going:
-                        errors[index] = result
-                    else:
-                        raise result
+        def inputs(results: Iterator[tuple[int, np.ndarray | ImageError]]) -> Iterator[np.ndarray]:
+            for index, result in results:
+                if isinstance(result, np.ndarray):
+                    indices.append(index)
+                    yield result
+                elif keep_going:
+                    errors[index] = result
+                else:
+                    raise result
 
-        self._run(inputs(range(len(sources)), levels), features)
-        for scale, positions in _scales(extents, len(indices), stretch):
-            log.info("Reading %d pictures of more than 8 bits on a scale of %s", len(positions), scale)
-            self._run(inputs(positions, scale), features[len(indices) :])
+        features = np.empty((len(sources), self.bundle.manifest.dimension), np.float32)
+        with closing(reader.read(sources, levels, stretch=stretch)) as results:
+            self._run(inputs(results), features)
         return Encoding(features[: len(indices)], indices, errors)
-
-    def _prepare(
-        self, source: Source | Picture, index: int, roi: Region | None, levels: Levels | None
-    ) -> np.ndarray | Extent | ImageError:
-        """The network's input; or the extent of a deep picture that has no scale yet; or what is wrong."""
-        preprocessing = self.bundle.manifest.preprocessing
-        if isinstance(source, Picture):
-            return source.pixels(preprocessing, levels)
-        try:
-            picture = read_picture(source, kept_side(preprocessing), roi, index)
-        except ImageError as error:
-            return ImageError(error.source, error.reason)  # a traceback would keep the decoded pixels alive
-        if extent := picture.extent:
-            if levels is None:
-                return extent
-            if not levels.suit(extent):
-                reason = (
-                    f"its values, near {extent.median:g}, are on another scale than the examples', {levels}"
-                )
-                return ImageError(name_of(source, index), reason)
-        return picture.pixels(preprocessing, levels)
 
     def _run(self, inputs: Iterator[np.ndarray], features: np.ndarray) -> None:
         done = 0
@@ -143,16 +99,3 @@ class Encoder:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _scales(extents: dict[int, Extent], others: int, stretch: bool) -> Iterator[tuple[Levels, list[int]]]:
-    """The scale for the deep pictures at each list of positions, given how many 8-bit `others` there are."""
-    if stretch:
-        if levels := levels_for_examples([*extents.values(), *[None] * others]):
-            yield levels, list(extents)
-        return
-    # On the scale of full-range pictures, those of 12 bits or fewer would be black.
-    full_range = {index for index, extent in extents.items() if extent.is_full_range}
-    for positions in sorted(full_range), sorted(extents.keys() - full_range):
-        if positions:
-            yield sensor_levels([extents[index] for index in positions]), positions

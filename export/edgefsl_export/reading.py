@@ -1,16 +1,16 @@
-"""Reading many pictures as the runtime does: on every core, and the deep ones on one scale."""
+"""Reading a set of pictures as the runtime reads examples."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from edgefsl.bundle import Preprocessing
-from edgefsl.cores import map_on_threads
 from edgefsl.datasets import Classes
-from edgefsl.images import Extent, Levels, Picture, kept_side, levels_for_examples, read_picture
-from edgefsl.progress import progress_bar
+from edgefsl.errors import ImageError
+from edgefsl.images import Levels, Picture, Reader, kept_side
 
 Result = TypeVar("Result")
 
@@ -28,20 +28,13 @@ def read_each(
     paths: Sequence[Path], side: int, convert: Callable[[Picture, Levels | None], Result]
 ) -> list[Result]:
     """`convert` of each picture, shrunk to `side`. The first unreadable one raises ImageError."""
-
-    def result_or_extent(path: Path) -> Result | Extent:
-        picture = read_picture(path, side)
-        return picture.extent or convert(picture, None)
-
-    read = map_on_threads(result_or_extent, paths)
-    results: list = list(progress_bar(read, total=len(paths), description="Reading pictures"))
-    extents = [result if isinstance(result, Extent) else None for result in results]
-    if levels := levels_for_examples(extents):
-        deep = [index for index, extent in enumerate(extents) if extent]
-        scaled = map_on_threads(lambda index: convert(read_picture(paths[index], side), levels), deep)
-        for index, result in zip(deep, scaled, strict=True):
+    results = {}
+    with closing(Reader(convert, side, progress="Reading pictures").read(paths, stretch=True)) as read:
+        for index, result in read:
+            if isinstance(result, ImageError):
+                raise result
             results[index] = result
-    return results
+    return [results[index] for index in range(len(paths))]
 
 
 def read_pixels(paths: Sequence[Path], preprocessing: Preprocessing) -> np.ndarray:
