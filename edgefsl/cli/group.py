@@ -23,14 +23,23 @@ class Messages(logging.Handler):
         click.echo(prefix + printable(record.getMessage()), err=True)
 
 
+def _restrain_numpy_threads() -> None:
+    """NumPy reads these as it loads."""
+    from edgefsl.cores import core_count
+
+    # It would take every core of the host, whatever a container's quota.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", str(core_count())))
+    # Its idle threads would spin for a tenth of a second, on cores that the network needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+
+
 class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         for package in ("edgefsl", "edgefsl_export"):
             logger = logging.getLogger(package)
             logger.handlers, logger.propagate = [Messages()], False
             logger.setLevel(logging.INFO)
-        # NumPy's idle threads otherwise spin for a tenth of a second, on cores that the network needs.
-        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+        _restrain_numpy_threads()
         atexit.register(gc.freeze)  # spares the exit a last search for garbage
         warnings.filterwarnings("ignore", module=r"PIL\.")  # remarks on metadata that name no file
         if sys.stdout is None:

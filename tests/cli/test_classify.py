@@ -136,3 +136,16 @@ def test_ctrl_c_ends_quietly(saved, queries, tmp_path):
 def test_help_loads_no_heavy_library():
     program = "import sys, edgefsl.cli; print({'numpy', 'PIL', 'torch', 'onnxruntime'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_numpy_keeps_to_the_cores_that_the_process_may_use(saved, queries):
+    program = f"""
+from threadpoolctl import threadpool_info
+from edgefsl.cli import main
+main(["classify", "--support", {str(saved)!r}, "--query", {str(queries[0])!r}], standalone_mode=False)
+print(max(pool["num_threads"] for pool in threadpool_info()))
+"""
+    inherited = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    quota = {"LOKY_MAX_CPU_COUNT": "1"}  # counted like a cgroup's
+    output = subprocess.check_output([sys.executable, "-c", program], env=inherited | quota, text=True)
+    assert output.splitlines()[-1] == "1"
