@@ -52,11 +52,11 @@ def main(tiny: Path, photos: Path, many: Path) -> None:
         for episodes in (1000, 10_000):
             timed(f"evaluate, {episodes} episodes", "evaluate", "--data", tiny, "--episodes", episodes)
         timed("doctor", "doctor")
-        print(
-            run(
-                [sys.executable, HERE / "api_speed.py", *make_task(photos, scratch / "api", 5, 5, 100)]
-            ).output
-        )
+        timed("export, with the weights on disk", "export", "--backbone", "mobilenet")
+        timed("bench, 10 runs", "bench", "--runs", 10, "--warmup", 1)
+        os.environ["OPENBLAS_THREAD_TIMEOUT"] = "18"  # as the commands set it for themselves
+        task = make_task(photos, scratch / "api", 5, 5, 100)
+        print(run([sys.executable, HERE / "api_speed.py", *task, support]).output)
 
 
 if __name__ == "__main__":
