@@ -12,6 +12,7 @@ from edgefsl.images.decoding import COARSE_MARGIN
 
 BICUBIC = Image.Resampling.BICUBIC
 STRIP_ROWS = 120
+LARGE_FRAME = 4_000_000  # pixels; a whole copy of more takes longer than strips, even on one core
 
 
 def shrunk(image: Image.Image, side: int | None) -> Image.Image:
@@ -27,7 +28,8 @@ def shrunk_frame(samples: np.ndarray, side: int | None) -> Image.Image:
 
     Beside a GPU, shrinking is most of a lone frame's latency.
     """
-    if side and cores_are_idle() and _narrows_first(samples.shape[1], samples.shape[0], side):
+    height, width = samples.shape[:2]
+    if side and (cores_are_idle() or width * height > LARGE_FRAME) and _narrows_first(width, height, side):
         return _shrunk_in_strips(samples, side)
     return shrunk(flatten(to_image(samples)), side)
 
@@ -53,8 +55,9 @@ def _shrunk_in_strips(samples: np.ndarray, side: int) -> Image.Image:
         strip = flatten(to_image(samples[top : top + step])).reduce((across, down))
         return strip.resize((side, strip.height), BICUBIC, (0, 0, width / across, strip.height))
 
-    strips = map_at_once(narrowed, range(0, height, step))
+    tops = range(0, height, step)
+    strips = map_at_once(narrowed, tops) if cores_are_idle() else list(map(narrowed, tops))
     narrow = Image.new(strips[0].mode, (side, math.ceil(height / down)))
-    for index, strip in enumerate(strips):
-        narrow.paste(strip, (0, index * step // down))
+    for top, strip in zip(tops, strips, strict=True):
+        narrow.paste(strip, (0, top // down))
     return narrow.resize((side, side), BICUBIC, (0, 0, side, height / down))

@@ -45,3 +45,9 @@ def test_a_bgr_frame_gives_the_very_pixels_of_its_image(roi):
 def test_a_roi_below_a_frame_is_refused_with_the_frames_size():
     with pytest.raises(ImageError, match="outside its 640×480"):
         read_picture(noise(480, 640, 3), 224, Region(0, 400, 100, 100))
+
+
+def test_a_large_frame_gives_the_same_pixels_while_the_cores_are_busy(monkeypatch):
+    monkeypatch.setattr("edgefsl.images.shrinking.cores_are_idle", lambda: False)
+    frame = noise(2160, 3840, 3)
+    assert np.array_equal(read_picture(frame, 224).samples, read_picture(Image.fromarray(frame), 224).samples)
