@@ -4,13 +4,15 @@ A ridge regression from the features to the classes gives each image a fit to ea
 typical member gets 1. Novelty is 1 minus the best fit: about 0 for a known image, and higher for a stranger.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from edgefsl.solvers.chunks import MOST_EXAMPLES, chunk_size, in_chunks
 from edgefsl.solvers.constants import FITTED
 from edgefsl.solvers.graph import build_graph
 from edgefsl.solvers.prior import sigmoid
-from edgefsl.solvers.ridge import LEAST_VARIANCE, regress_with_held_out
+from edgefsl.solvers.ridge import LEAST_VARIANCE, held_out_outputs, regress
 from edgefsl.solvers.task import FeatureTask, one_hot
 
 PENALTY = 0.2
@@ -43,17 +45,18 @@ class Novelty:
         """`spread` is the backbone's `typical_spread`, which stands in where the examples show none."""
         self._support, self._targets = support, targets
         onehot = one_hot(targets)
-        shots = onehot.sum(axis=1)
         self._within, self._between = _spreads(support, targets, spread)
-        weights, held_out = regress_with_held_out(support, onehot.T, PENALTY)
-        self._levels = self._typical_fit(shots)[:, None]
-        self._weights = weights / self._levels
+        self._levels = self._typical_fit(onehot.sum(axis=1))[:, None]
+        self._weights = regress(support, onehot.T, PENALTY) / self._levels
 
-        others = shots - onehot.T  # (S, K) the examples that are left when one is held out
+    @cached_property
+    def threshold(self) -> float:
+        """Only rejecting needs it, and with many examples it costs more than all the rest."""
+        members = one_hot(self._targets).T
+        others = members.sum(axis=0) - members  # (S, K) the examples that are left when one is held out
         has_company = others.min(axis=1) > 0
-        self.threshold = self._threshold(
-            1 - (held_out[has_company] / self._typical_fit(others[has_company])).max(axis=1)
-        )
+        fits = held_out_outputs(self._support, members, PENALTY)[has_company]
+        return self._threshold(1 - (fits / self._typical_fit(others[has_company])).max(axis=1))
 
     def scores(self, queries: np.ndarray, *, together: bool = False) -> np.ndarray:
         """Novelty (Q,) of unit features (Q, D). With `together`, the queries inform each other's scores."""

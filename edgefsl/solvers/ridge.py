@@ -66,17 +66,15 @@ def regress(inputs: np.ndarray, outputs: np.ndarray, penalty: float) -> np.ndarr
     return _solve(inputs.T @ inputs, inputs.T @ outputs, penalty).T
 
 
-def regress_with_held_out(
-    inputs: np.ndarray, outputs: np.ndarray, penalty: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """`regress`, and its outputs (S, K) for each input had that one been left out."""
+def held_out_outputs(inputs: np.ndarray, outputs: np.ndarray, penalty: float) -> np.ndarray:
+    """What `regress` would give (S, K) for each input, had that one been left out."""
     if len(inputs) <= inputs.shape[1]:
         influence = _solve(inputs @ inputs.T, inputs, penalty)
     else:
         influence = _solve(inputs.T @ inputs, inputs.T, penalty).T
     weights = outputs.T @ influence
     leverage = row_dots(influence, inputs)
-    return weights, (inputs @ weights.T - leverage * outputs) / (1 - leverage)
+    return (inputs @ weights.T - leverage * outputs) / (1 - leverage)
 
 
 def _solve(products: np.ndarray, right: np.ndarray, penalty: float) -> np.ndarray:

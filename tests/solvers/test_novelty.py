@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgefsl.solvers.novelty import Novelty, typical_spread
-from edgefsl.solvers.ridge import regress, regress_with_held_out
+from edgefsl.solvers.ridge import held_out_outputs, regress
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 SPREAD = 0.35  # of `clusters` at a noise of 1
@@ -76,8 +76,7 @@ def test_scores_are_finite_and_ignore_order(shots, noise, dimension, seed):
 def test_held_out_outputs_are_those_of_a_regression_without_the_example(dimension):
     inputs, labels = clusters([4, 5], dimension=dimension)
     outputs = np.eye(2, dtype=np.float32)[labels]
-    weights, held_out = regress_with_held_out(inputs, outputs, 0.2)
-    np.testing.assert_allclose(weights, regress(inputs, outputs, 0.2), atol=1e-5)
+    held_out = held_out_outputs(inputs, outputs, 0.2)
     np.testing.assert_allclose(held_out[0], regress(inputs[1:], outputs[1:], 0.2) @ inputs[0], atol=1e-5)
 
 
