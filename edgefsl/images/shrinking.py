@@ -24,10 +24,7 @@ def shrunk(image: Image.Image, side: int | None) -> Image.Image:
 
 
 def shrunk_frame(samples: np.ndarray, side: int | None) -> Image.Image:
-    """The very pixels that `shrunk` gives for uint8 `samples` (H, W, C), with the help of any idle cores.
-
-    Beside a GPU, shrinking is most of a lone frame's latency.
-    """
+    """The very pixels that `shrunk` gives for uint8 `samples` (H, W, C), with the help of any idle cores."""
     height, width = samples.shape[:2]
     if side and (cores_are_idle() or width * height > LARGE_FRAME) and _narrows_first(width, height, side):
         return _shrunk_in_strips(samples, side)
