@@ -39,10 +39,8 @@ def gram(pool: Pool) -> np.ndarray:
 
 def solve(pool: Pool, constants: Constants, episodes: Episodes, options: SolverOptions) -> np.ndarray:
     parts = np.array_split(episodes.indices, len(episodes.indices) // 100 + 1)
-    grams = (gram(pool).take(rows[..., None] * len(pool.features) + rows[:, None]) for rows in parts)
-    return np.concatenate(
-        [run_solver(GramTask(episodes.targets, each), options, constants) for each in grams]
-    )
+    tasks = (GramTask.drawn(gram(pool), rows, episodes.targets) for rows in parts)
+    return np.concatenate([run_solver(task, options, constants) for task in tasks])
 
 
 def scaled(constants: Constants, logarithms: dict[str, float]) -> Constants:

@@ -52,7 +52,7 @@ def scores_from_class_means(features: np.ndarray, targets: np.ndarray, iteration
     for protocol in PROTOCOLS:
         accuracies = []
         for episodes in draw_episodes(targets, protocol):
-            task = GramTask(episodes.targets, gram[episodes.indices[..., None], episodes.indices[:, None]])
+            task = GramTask.drawn(gram, episodes.indices, episodes.targets)
             weights = tim_adm(task, task.class_means(), None, iterations, None)
             answers = task.closeness(weights)[..., task.examples :].argmax(axis=1)
             accuracies.append((answers == episodes.truth).mean(axis=1))

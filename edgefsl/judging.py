@@ -16,6 +16,7 @@ from edgefsl.support.support_set import SupportSet
 log = logging.getLogger(__name__)
 
 BLOCK = 2048  # queries compared with every example at a time
+DEFAULT_SOLVER = (SolverOptions(), SolverOptions(iterations=SolverOptions().steps))  # both ways to ask for it
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ class Judge:
 
     @property
     def _default_solver(self) -> bool:
-        default = SolverOptions()
-        return self.options in (default, SolverOptions(iterations=default.steps))
+        return self.options in DEFAULT_SOLVER
 
     def predictions(self, names: Sequence[str], queries: np.ndarray) -> Iterator[Prediction]:
         """One prediction for each row of `queries` (Q, D)."""

@@ -1,4 +1,4 @@
-"""Keeping users' names as plain text wherever they are shown."""
+"""Keeping users' names and libraries' messages as plain text wherever they are shown."""
 
 import re
 
@@ -9,6 +9,11 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 def printable(text: str) -> str:
     """`text` with an escape such as \\x1b for each character that could steer a terminal."""
     return _UNSAFE.sub(_escape, text)
+
+
+def one_line(message: object) -> str:
+    """A library's message or error, without its line breaks and indents."""
+    return " ".join(str(message).split())
 
 
 def spreadsheet_cell(text: str) -> str:

@@ -7,8 +7,8 @@ from typing import cast
 from edgefsl.backends.probe import ProbeError
 from edgefsl.backends.protocol import Backend
 from edgefsl.bundle import Bundle, open_bundle
-from edgefsl.choices import BACKENDS, PRECISIONS
-from edgefsl.errors import BackendError, InputError
+from edgefsl.choices import BACKENDS, PRECISIONS, check_choice
+from edgefsl.errors import BackendError
 from edgefsl.files import StrPath
 from edgefsl.gpu.cache import read_sealed
 from edgefsl.gpu.device import gpu_present
@@ -20,9 +20,8 @@ log = logging.getLogger(__name__)
 
 def open_backend(bundle: Bundle, name: str = "auto", precision: str = "auto") -> Backend:
     """Start a back end and check it against the bundle's probe. Only `auto` ever tries another."""
-    for kind, value, choices in ("back end", name, BACKENDS), ("precision", precision, PRECISIONS):
-        if value not in choices:
-            raise InputError(f"unknown {kind} {value!r}: choose from {', '.join(choices)}")
+    check_choice("back end", name, BACKENDS)
+    check_choice("precision", precision, PRECISIONS)
     if name != "auto":
         return _open_named(bundle, name, precision)
     backend = _open_fastest(bundle, precision)

@@ -13,6 +13,7 @@ from edgefsl.bundle import INPUT_NAME, Bundle
 from edgefsl.cores import core_count, map_on_threads
 from edgefsl.errors import BackendError
 from edgefsl.shutdown import finished_before_exit
+from edgefsl.text import one_line
 
 CPU_PROVIDER, CUDA_PROVIDER = "CPUExecutionProvider", "CUDAExecutionProvider"
 CUDA_OPTIONS = {
@@ -57,7 +58,7 @@ class OnnxRuntimeBackend:
         try:
             return np.concatenate([outputs[0] for outputs in apply(partial(session.run, None), feeds)])
         except Exception as error:  # ONNX Runtime's errors share no other base
-            raise BackendError(f"{self._runner} failed: {_one_line(error)}") from error
+            raise BackendError(f"{self._runner} failed: {one_line(error)}") from error
 
     def _session_for_a_lone_picture(self) -> Any:
         """A camera's frames come singly, so each should have every core. A few don't repay the loading."""
@@ -75,7 +76,7 @@ def _import_runtime() -> Any:
         import onnxruntime
     except Exception as error:  # built for another NumPy, it raises more than ImportError
         raise BackendError(
-            f"ONNX Runtime does not load ({_one_line(error)}): `edgefsl doctor` gives the fix"
+            f"ONNX Runtime does not load ({one_line(error)}): `edgefsl doctor` gives the fix"
         ) from error
     return onnxruntime
 
@@ -92,7 +93,7 @@ def open_session(
     try:
         session = runtime.InferenceSession(graph, options, [provider])
     except Exception as error:
-        raise BackendError(f"ONNX Runtime cannot load the graph: {_one_line(error)}") from error
+        raise BackendError(f"ONNX Runtime cannot load the graph: {one_line(error)}") from error
     session.disable_fallback()  # or a failed run would move the session to the CPU
     return session
 
@@ -115,7 +116,3 @@ def _cuda_session(runtime: Any, bundle: Bundle, precision: str) -> Any:
         )
         raise BackendError(f"ONNX Runtime's CUDA provider does not start: {cause}")
     return session
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from edgefsl.errors import BackendError, EdgeFSLError
+from edgefsl.text import one_line
 
 KERNEL_TOLERANCE = 0.01
 
@@ -86,5 +87,5 @@ def main(trial: str, model: str, answer_path: str) -> None:
         passed, detail = False, f"{type(error).__name__}: {error}"
     # A warning tells of a fall back, such as from fp16 to fp32.
     status = "failed" if not passed else "warning" if warnings.getvalue() else "ok"
-    detail = "; ".join([" ".join(detail.split()), *warnings.getvalue().splitlines()])
+    detail = "; ".join([one_line(detail), *warnings.getvalue().splitlines()])
     Path(answer_path).write_text(json.dumps([status, detail]))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgefsl.choices import check_choice
 from edgefsl.errors import InputError
 from edgefsl.evaluation import MIXES
 from edgefsl.evaluation.mixes import USUAL_QUERIES, Mix
@@ -27,8 +28,7 @@ class Protocol:
         for name, least in {"ways": 2, "shots": 1, "queries": 1, "episodes": 2, "seed": 0}.items():
             if getattr(self, name) < least:
                 raise InputError(f"{name} must be at least {least}, not {getattr(self, name)}")
-        if self.mix not in MIXES:
-            raise InputError(f"unknown mix {self.mix!r}: choose from {', '.join(MIXES)}")
+        check_choice("mix", self.mix, MIXES)
         if self.episodes * self.ways * self.queries > MOST_ANSWERS:
             raise InputError(f"episodes × ways × queries may be at most {MOST_ANSWERS:,}")
 

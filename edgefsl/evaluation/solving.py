@@ -1,7 +1,7 @@
 """Solving many episodes on one set of features, in batches."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -48,10 +48,7 @@ class EpisodeSolver:
             return self._feature_tasks, self._features.shape[1]
         if len(self._features) > MOST_POOLED:
             return self._multiplied_tasks, images
-        gram = self._gram
-        return lambda rows, targets: GramTask(
-            targets, gram.take(rows[..., None] * len(gram) + rows[:, None])
-        ), images
+        return partial(GramTask.drawn, self._gram), images
 
     def _feature_tasks(self, indices: np.ndarray, targets: np.ndarray) -> Task:
         return FeatureTask(targets, *np.split(self._features[indices], [len(targets)], axis=1))

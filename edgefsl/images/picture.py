@@ -13,6 +13,7 @@ from edgefsl.images.decoding import Source, decode, name_of
 from edgefsl.images.levels import Extent, Levels, has_alpha, measure_extent, sensor_levels, to_8_bits
 from edgefsl.images.region import Region
 from edgefsl.images.shrinking import shrunk, shrunk_frame
+from edgefsl.text import one_line
 
 HUB_SIDE = 224
 
@@ -68,7 +69,7 @@ def read_picture(source: Source, side: int | None, roi: Region | None = None, in
     except MemoryError:
         raise ImageError(name_of(source, index), "there is not enough memory to decode it") from None
     except Exception as error:  # decoders raise almost anything on a damaged file
-        reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or repr(error)
+        reason = getattr(error, "strerror", None) or one_line(error) or repr(error)
         raise ImageError(name_of(source, index), reason) from error
 
 

@@ -12,7 +12,6 @@ FLOOR = 1e-3  # keeps a task whose images are all copies of one from dividing by
 
 class Graph(NamedTuple):
     task: GramTask  # centred on the examples, in units of their spread
-    variance: np.ndarray  # (..., 1, 1) the square of that unit
     links: np.ndarray  # (..., N, Q) how much each image's label counts for each query
     mass: np.ndarray  # (..., 1, Q) 1 for a query, shared out among its near-duplicates
     shift: np.ndarray  # (..., 1, 1) squared distance from the centre to the queries' mean
@@ -45,9 +44,7 @@ def build_graph(task: GramTask, link_sharpness: float, duplicate_sharpness: floa
 
     example_mass = np.broadcast_to(task.classes * shares, (*task.batch, 1, examples))
     links = _links(gram, distinct, np.concatenate([example_mass, mass], axis=-1), link_sharpness)
-    return Graph(
-        GramTask(task.targets, gram), variance, links[..., examples:], mass, shift - noise, lean + noise
-    )
+    return Graph(GramTask(task.targets, gram), links[..., examples:], mass, shift - noise, lean + noise)
 
 
 def _likeness(cosines: np.ndarray, sharpness: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from edgefsl.solvers.chunks import MOST_EXAMPLES, chunk_size, in_chunks
 from edgefsl.solvers.constants import FITTED
 from edgefsl.solvers.graph import build_graph
-from edgefsl.solvers.prior import sigmoid
+from edgefsl.solvers.prior import sigmoid, trust_in_count
 from edgefsl.solvers.ridge import LEAST_VARIANCE, held_out_outputs, regress
 from edgefsl.solvers.task import FeatureTask, one_hot
 
@@ -76,17 +76,17 @@ class Novelty:
         of_examples, of_queries = np.split(graph.task.gram[:, examples:] @ shares, [examples])
         surplus = of_queries - of_queries @ shares + task.onehot @ of_examples[:, None] / task.shots
         evenness = sigmoid(EVEN - SHIFT * graph.shift - LEAN * graph.lean)
-        trust = (mass.sum() - 1) ** 2 / ((mass.sum() - 1) ** 2 + FITTED.half_trust_queries**2)
+        trust = trust_in_count(mass.sum(), FITTED)
         own = 1 - (self._weights @ queries.T - SURPLUS * evenness * trust * surplus / self._levels).max(
             axis=0
         )
 
         # Neighbours are known or strange together. An image with none keeps its own score.
         links = SMOOTHING * graph.links[examples:]
-        smoothed = own
+        degrees, smoothed = links.sum(axis=0), own
         for _ in range(SMOOTHING_STEPS):
-            smoothed = (own + smoothed @ links) / (1 + links.sum(axis=0))
-        return smoothed + STRETCH * smoothed * links.sum(axis=0) / (1 + links.sum(axis=0))
+            smoothed = (own + smoothed @ links) / (1 + degrees)
+        return smoothed + STRETCH * smoothed * degrees / (1 + degrees)
 
     def _typical_fit(self, shots: np.ndarray) -> np.ndarray:
         """The regression's output for a new member of a class of `shots` examples, if classes are alike."""

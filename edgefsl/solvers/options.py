@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from edgefsl.choices import PRIORS, SOLVERS
+from edgefsl.choices import PRIORS, SOLVERS, check_choice
 from edgefsl.errors import InputError
 
 DEFAULT_ITERATIONS = {"tim-adm": 10, "tim-gd": 1000, "cosine": 100, "prototype": 0}
@@ -20,10 +20,8 @@ class SolverOptions:
     plain_loss: bool = False  # the cosine solver's control: no self-compacting term
 
     def __post_init__(self) -> None:
-        if self.solver not in SOLVERS:
-            raise InputError(f"unknown solver {self.solver!r}: choose from {', '.join(SOLVERS)}")
-        if self.prior not in PRIORS:
-            raise InputError(f"unknown prior {self.prior!r}: choose from {', '.join(PRIORS)}")
+        check_choice("solver", self.solver, SOLVERS)
+        check_choice("prior", self.prior, PRIORS)
         if self.iterations is not None and not (
             isinstance(self.iterations, Integral) and 0 <= self.iterations <= MAX_ITERATIONS
         ):

@@ -70,14 +70,19 @@ def propagate(graph: Graph, ridge: np.ndarray, settings: Settings, constants: Co
     return guess
 
 
+def trust_in_count(distinct: np.ndarray, constants: Constants) -> np.ndarray:
+    """How far to heed a folder of so many `distinct` queries. A handful say little, and one says nothing."""
+    others = np.square(distinct - 1)
+    return others / (others + constants.half_trust_queries**2)
+
+
 def _trust(counts: np.ndarray, constants: Constants) -> np.ndarray:
     """How far (..., 1, 1) to heed the other queries, from how many distinct ones (..., K, 1) each class has.
 
-    A handful say little, and one says nothing. A very large class has members close to every picture.
+    A very large class has members close to every picture.
     """
-    others = np.square(counts.sum(axis=-2, keepdims=True) - 1)
     largest = counts.max(axis=-2, keepdims=True) / LARGE_CLASS
-    return others / (others + constants.half_trust_queries**2) / (1 + largest**4)
+    return trust_in_count(counts.sum(axis=-2, keepdims=True), constants) / (1 + largest**4)
 
 
 def _skew(counts: np.ndarray) -> np.ndarray:

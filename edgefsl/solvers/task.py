@@ -58,6 +58,11 @@ class GramTask(Task):
         super().__init__(targets, gram.shape[-1], gram.shape[:-2])
         self.gram = gram  # (..., N, N)
 
+    @classmethod
+    def drawn(cls, gram: np.ndarray, indices: np.ndarray, targets: np.ndarray) -> "GramTask":
+        """A batch of the images `indices` (B, N), out of the Gram matrix (M, M) of them all."""
+        return cls(targets, gram.take(indices[..., None] * len(gram) + indices[:, None]))
+
     def dots(self, coefficients: np.ndarray) -> np.ndarray:
         return self.product(coefficients, self.gram)
 

@@ -13,6 +13,7 @@ from edgefsl.errors import InputError
 from edgefsl.images import Levels, Region, levels_for_examples
 from edgefsl.images.finding import normal_label
 from edgefsl.solvers import Head, fit
+from edgefsl.solvers.inductive import support_head
 from edgefsl.solvers.novelty import Novelty
 from edgefsl.support.example import Example
 
@@ -72,9 +73,7 @@ class SupportSet:
     @cached_property
     def head(self) -> Head:
         """The classifier for a picture that is judged alone."""
-        return (
-            self.adaptation.head if self.adaptation else fit(self.features, self.targets, self.features[:0])
-        )
+        return self.adaptation.head if self.adaptation else support_head(self.features, self.targets)
 
     @cached_property
     def novelty(self) -> Novelty:

@@ -5,6 +5,7 @@ from timm.models import PretrainedCfg, load_state_dict_from_hf
 from torch import Tensor
 
 from edgefsl.errors import EdgeFSLError, InputError
+from edgefsl.text import one_line
 
 CACHED_NAMES = ("model.safetensors", "open_clip_model.safetensors")
 
@@ -23,7 +24,7 @@ def fetch_weights(config: PretrainedCfg) -> dict[str, Tensor]:
         return load_state_dict_from_hf(repository, weights_only=True, **file)
     except Exception as error:  # the hub's HTTP client, and so its errors, change between releases
         response = getattr(error, "response", None)
-        cause = " ".join(str(error).split()) if response is None else f"HTTP {response.status_code}"
+        cause = one_line(error) if response is None else f"HTTP {response.status_code}"
         raise EdgeFSLError(
             f"cannot get {repository} from the Hugging Face hub ({cause}): fetch its model.safetensors "
             "elsewhere and pass it as --checkpoint, or copy a bundle that was exported elsewhere"

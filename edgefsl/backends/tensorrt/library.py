@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from edgefsl.errors import BackendError
+from edgefsl.text import one_line
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ class TensorRT:
             def log(self, severity: Any, message: str) -> None:
                 log.debug("%s", message)
                 if severity in (api.ILogger.Severity.INTERNAL_ERROR, api.ILogger.Severity.ERROR):
-                    errors.append(" ".join(message.split()))
+                    errors.append(one_line(message))
 
         self.logger = Logger()  # TensorRT keeps the first logger that it is given for the whole process
 
@@ -35,7 +36,7 @@ class TensorRT:
         try:
             result = function(*arguments)
         except (RuntimeError, TypeError) as error:
-            self._errors.append(" ".join(str(error).split()))
+            self._errors.append(one_line(error))
             result = None
         if result is None or result is False:
             raise BackendError(

@@ -15,6 +15,7 @@ from edgefsl.files import cache_dir
 from edgefsl.gpu.cache import Loaded, fingerprint, load_or_make, read_sealed, write_sealed
 from edgefsl.solvers import graph, prior, prototypes, ridge, tim_adm
 from edgefsl.solvers.constants import FITTED, Settings
+from edgefsl.text import one_line
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ def compile_cubin(capability: int) -> bytes:
             )
             return cubin.read_bytes()
     except subprocess.CalledProcessError as error:
-        raise BackendError(f"nvcc failed: {' '.join(error.stderr.split())}") from error
+        raise BackendError(f"nvcc failed: {one_line(error.stderr)}") from error
     except OSError as error:
         raise BackendError(f"nvcc cannot run: {error}") from error
 

@@ -1,7 +1,5 @@
 """Quantising on some of a user's pictures, and judging the result on the others."""
 
-import logging
-
 import numpy as np
 import onnx
 
@@ -14,8 +12,6 @@ from edgefsl_export.int8.ranges import equalised, fit_ranges
 from edgefsl_export.int8.selection import choose_layers
 from edgefsl_export.reading import read_pixels, thinned
 from edgefsl_export.scoring import episode_accuracy
-
-log = logging.getLogger(__name__)
 
 MOST_POINTS_LOST = 1.0
 ERROR_BUDGETS = (0.02, 0.005)  # the second try leaves more layers in FP32
@@ -47,7 +43,7 @@ def quantise(
 
     `general` pixels, from other fields, join the calibration, so that the ranges fit an odd picture too.
     """
-    if not find_layers(model):
+    if not (uneven_layers := find_layers(model)):
         raise BundleError(
             "INT8 covers convolutional backbones only, and this is not one: export without --int8"
         )
@@ -58,7 +54,7 @@ def quantise(
     own = np.random.default_rng(0).permutation(own)[:CALIBRATION_PICTURES]
     calibration = np.concatenate([own, general])
 
-    even = equalised(model, find_layers(model), calibration)
+    even = equalised(model, uneven_layers, calibration)
     layers = find_layers(even)
     ranges = fit_ranges(even, layers, calibration)
     full, convolutions = (
