@@ -8,25 +8,25 @@ from urllib.parse import quote
 
 import numpy as np
 
-from edgefsl.archive import Archive, Format, array_bytes, write_archive
+from edgefsl._util.archive import Archive, Format, array_bytes, write_archive
+from edgefsl._util.files import StrPath, cache_dir
 from edgefsl.errors import BackendError, BundleError
-from edgefsl.files import StrPath, cache_dir
 
 FORMAT = Format("bundle", version=1, error=BundleError, remedy="copy or export it again")
 SUFFIX = ".bundle"
 INPUT_NAME = "pixels"  # (N, size, size, 3) uint8 RGB
 OUTPUT_NAME = "features"  # (N, dimension) float32, unit length
 
-# The least cosine to PyTorch's features that each precision must reach on every probe picture.
+# The least cosine to PyTorch's features that each precision must reach on every probe image.
 PROBE_COSINE = {"fp32": 0.9995, "fp16": 0.995, "int8": 0.85}
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """How a picture becomes the network's input. `mean` and `std` are applied inside the graph."""
+    """How an image becomes the network's input. `mean` and `std` are applied inside the graph."""
 
     size: int
-    shorter_side: int | None  # resize to this and crop the centre; None keeps the whole picture
+    shorter_side: int | None  # resize to this and crop the centre; None keeps the whole image
     interpolation: str  # a Pillow filter: "bilinear" or "bicubic"
     mean: tuple[float, ...]
     std: tuple[float, ...]
@@ -43,7 +43,7 @@ class Manifest:
     trained: bool  # False for random weights, which serve for timing only
     dimension: int
     preprocessing: Preprocessing
-    spread: float  # how far pictures of one class typically lie apart in this network's features
+    spread: float  # how far images of one class typically lie apart in this network's features
     license: str
     provenance: dict[str, str]
 
@@ -99,7 +99,7 @@ def write_bundle(
     probe_pixels: np.ndarray,
     probe_features: np.ndarray,
 ) -> None:
-    """Write `graphs` (ONNX by precision) with a probe: distinct pictures and PyTorch's features for them."""
+    """Write `graphs` (ONNX by precision) with a probe: distinct images and PyTorch's features for them."""
     members = {f"{precision}.onnx": graph for precision, graph in graphs.items()}
     members["probe_pixels.npy"] = array_bytes(probe_pixels)
     members["probe_features.npy"] = array_bytes(probe_features)

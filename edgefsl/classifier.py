@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from edgefsl._util.choices import DEFAULT_MODEL
+from edgefsl._util.files import StrPath, locked
+from edgefsl._util.progress import progress_bar
 from edgefsl.bundle import Bundle, open_bundle
-from edgefsl.choices import DEFAULT_MODEL
 from edgefsl.encoder import Encoder
 from edgefsl.errors import BundleError, InputError
-from edgefsl.files import StrPath, locked
 from edgefsl.images import Region, Source, as_sources, find_classes, kept_side, name_of
 from edgefsl.judging import Judge
 from edgefsl.prediction import Prediction
-from edgefsl.progress import progress_bar
 from edgefsl.solvers import SolverOptions
 from edgefsl.support.example import Example, checked_label, reading_examples
 from edgefsl.support.merging import merged
@@ -28,10 +28,10 @@ Images = Source | Iterable[Source]
 
 
 class Classifier:
-    """Labels pictures from a few examples of each class. It works from any thread.
+    """Labels images from a few examples of each class. It works from any thread.
 
-    A picture is a path, a Pillow image, or a uint8 array (height, width, 3) in RGB order; pass an OpenCV
-    frame as `frame[..., ::-1]`. Wherever pictures are taken, so is one picture, or one folder of them.
+    An image is a path, a Pillow image, or a uint8 array (height, width, 3) in RGB order; pass an OpenCV
+    frame as `frame[..., ::-1]`. Wherever images are taken, so is one image, or one folder of them.
     """
 
     def __init__(
@@ -79,7 +79,7 @@ class Classifier:
         saved = read_support(path)
         if Region.of(options.pop("roi", None)) not in (None, saved.roi):
             raise InputError(
-                f"{path} has the roi {saved.roi or 'of whole pictures'}: for another, enroll a new file"
+                f"{path} has the roi {saved.roi or 'of whole images'}: for another, enroll a new file"
             )
         classifier = cls(model or saved_model(path), roi=saved.roi, **options)
         classifier._last_seen[Path(path).resolve()] = saved
@@ -129,14 +129,14 @@ class Classifier:
         return sorted(self.support.examples, key=lambda example: (example.label, example.name))
 
     def add(self, label: str, images: Images) -> None:
-        """Add examples to a class, new or not. A picture that the class already has is passed over."""
+        """Add examples to a class, new or not. An image that the class already has is passed over."""
         label, sources = checked_label(label), as_sources(images)
         if not sources:
-            raise InputError(f"no pictures were given for the class {label}")
-        self._add_pictures([(label, source) for source in sources])
+            raise InputError(f"no images were given for the class {label}")
+        self._add_images([(label, source) for source in sources])
 
     def add_folder(self, folder: StrPath) -> None:
-        self._add_pictures(_labelled(folder))
+        self._add_images(_labelled(folder))
 
     def add_examples(self, examples: Iterable[Example]) -> None:
         """Add another classifier's examples, whatever its model. They stay cropped to that one's roi."""
@@ -151,7 +151,7 @@ class Classifier:
         self._change(lambda support: set(support.examples) - {support.find(str(example))})
 
     def adapt(self, unlabelled: Images) -> None:
-        """Learn once from unlabelled pictures; from then on each picture is judged alone. `[]` undoes it."""
+        """Learn once from unlabelled images; from then on each image is judged alone. `[]` undoes it."""
         with self._changing:
             support = self.support
             if len(support.classes) < 2:
@@ -171,9 +171,9 @@ class Classifier:
         augment: int = 0,
         **solver_options: Any,
     ) -> list[Prediction]:
-        """One prediction a picture, in order. `solver_options` are those of `solve`.
+        """One prediction an image, in order. `solver_options` are those of `solve`.
 
-        The pictures of one call inform each other's answers, unless `alone`. An unreadable one raises
+        The images of one call inform each other's answers, unless `alone`. An unreadable one raises
         ImageError, or with `keep_going` gets a prediction whose status is "error".
         """
         support = self.support
@@ -199,7 +199,7 @@ class Classifier:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _add_pictures(self, sources: Sequence[tuple[str, Source]]) -> None:
+    def _add_images(self, sources: Sequence[tuple[str, Source]]) -> None:
         side = kept_side(self.support.model.preprocessing)
         with reading_examples(sources, side, self.support.roi) as examples:
             self._add_as_read(examples, len(sources))

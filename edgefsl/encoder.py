@@ -1,4 +1,4 @@
-"""Encoder: pictures to unit-length features, with decoding on threads while the network runs."""
+"""Encoder: images to unit-length features, with decoding on threads while the network runs."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -7,20 +7,20 @@ from itertools import islice
 
 import numpy as np
 
-from edgefsl.backends import open_backend
+from edgefsl._util.choices import DEFAULT_MODEL
+from edgefsl._util.files import StrPath
+from edgefsl.backends.selection import open_backend
 from edgefsl.bundle import Bundle, open_bundle
-from edgefsl.choices import DEFAULT_MODEL
 from edgefsl.errors import BackendError, ImageError
-from edgefsl.files import StrPath
-from edgefsl.images import Levels, Picture, Reader, Region, Source, as_sources, kept_side
+from edgefsl.images import DecodedImage, Levels, Reader, Region, Source, as_sources, kept_side
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """The features of the pictures that could be read, and the fault of each one that could not."""
+    """The features of the images that could be read, and the fault of each one that could not."""
 
     features: np.ndarray  # (M, D)
-    indices: list[int]  # the position of each row's picture among the sources
+    indices: list[int]  # the position of each row's image among the sources
     errors: dict[int, ImageError]
 
 
@@ -44,7 +44,7 @@ class Encoder:
 
     def encode(
         self,
-        sources: Sequence[Source | Picture],
+        sources: Sequence[Source | DecodedImage],
         roi: Region | None = None,
         levels: Levels | None = None,
         *,
@@ -55,7 +55,7 @@ class Encoder:
         """Embed `sources`. Without `levels`, deep ones come last, on a scale chosen for them all."""
         preprocessing = self.bundle.manifest.preprocessing
         reader = Reader(
-            lambda picture, scale: picture.pixels(preprocessing, scale),
+            lambda image, scale: image.pixels(preprocessing, scale),
             kept_side(preprocessing),
             roi,
             ahead=self.backend.batch_size,

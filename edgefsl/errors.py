@@ -10,7 +10,7 @@ class InputError(EdgeFSLError, ValueError):
 
 
 class ImageError(InputError):
-    """One picture cannot be used."""
+    """One image cannot be used."""
 
     def __init__(self, source: str, reason: str) -> None:
         super().__init__(source, reason)

@@ -21,7 +21,7 @@ DEFAULT_SOLVER = (SolverOptions(), SolverOptions(iterations=SolverOptions().step
 
 @dataclass(frozen=True)
 class Judge:
-    """A support set and the rules to judge by. Bad rules are refused before any picture is read."""
+    """A support set and the rules to judge by. Bad rules are refused before any image is read."""
 
     support: SupportSet
     encoder: Encoder
@@ -47,7 +47,7 @@ class Judge:
         if self.augment and self.options.solver != "cosine":
             raise InputError(f"augment is an option of the cosine solver, not of {self.options.solver}")
         if self.alone and not self._default_solver:
-            raise InputError("pictures judged alone go to a fixed classifier, which takes no solver options")
+            raise InputError("images judged alone go to a fixed classifier, which takes no solver options")
         if self.support.adaptation and not self._default_solver:
             log.warning("These solver options start from the examples, and leave the adaptation unused")
 

@@ -1,4 +1,4 @@
-"""The answer for one picture."""
+"""The answer for one image."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -12,9 +12,9 @@ Status = Literal["ok", "review", "unknown", "error"]
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Prediction:
-    """`label` is None for a picture that is unknown or unreadable, so no class can be mistaken for either."""
+    """`label` is None for an image that is unknown or unreadable, so no class can be mistaken for either."""
 
-    path: str  # "image N" for a picture that is not a file
+    path: str  # "image N" for an image that is not a file
     label: str | None
     status: Status
     confidence: float | None = None  # the chance that the likeliest class is right, if any class is

@@ -22,7 +22,7 @@ settings.load_profile("seeded")
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
-        from edgefsl.gpu.device import gpu_present
+        from edgefsl.backends.cuda.device import gpu_present
 
         if not gpu_present():
             pytest.skip("needs an NVIDIA GPU")
@@ -55,13 +55,13 @@ def encoder(bundle_path):
 
 @pytest.fixture(scope="session")
 def examples():
-    """The shipped pictures: `support/` with four classes of five, and twelve in `query/`."""
+    """The shipped images: `support/` with four classes of five, and twelve in `query/`."""
     return ROOT / "examples"
 
 
 @pytest.fixture(scope="session")
 def shared_data():
-    """Larger sets of real pictures, which the project may not ship."""
+    """Larger sets of real images, which the project may not ship."""
     folder = Path(os.environ.get("EDGEFSL_TEST_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
         pytest.skip("needs the labelled image sets; set EDGEFSL_TEST_DATA")

@@ -125,9 +125,9 @@ def test_adding_and_removing_leaves_the_rest_untouched(classifier, queries):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda it: it.add("glass", it.examples[0].name), "same picture as .* in class cardboard"),
+        (lambda it: it.add("glass", it.examples[0].name), "same image as .* in class cardboard"),
         (lambda it: it.add("new", [Image.new("L", (4, 4)), "gone.jpg"]), "gone.jpg: .*replace or remove"),
-        (lambda it: it.add("new", []), "no pictures"),
+        (lambda it: it.add("new", []), "no images"),
         (lambda it: it.add(3, "a.jpg"), "label must be a string"),
         (lambda it: it.remove("wood"), "no class named wood"),
         (lambda it: it.remove_example("x.jpg"), "no example is x.jpg"),
@@ -143,7 +143,7 @@ def test_a_refused_call_changes_nothing(classifier, change, message):
     assert classifier.support is before
 
 
-def test_a_lossless_copy_in_another_class_is_the_same_picture(support_copy, encoder):
+def test_a_lossless_copy_in_another_class_is_the_same_image(support_copy, encoder):
     original = next((support_copy / "glass").iterdir())
     with Image.open(original) as image:
         image.save(support_copy / "metal/copy.png")

@@ -28,7 +28,7 @@ def test_nothing_gives_no_rows(encoder):
     assert encoder.embed([]).shape == (0, encoder.bundle.manifest.dimension)
 
 
-def test_an_unreadable_picture_is_named(encoder, queries):
+def test_an_unreadable_image_is_named(encoder, queries):
     with pytest.raises(ImageError, match=r"missing\.jpg"):
         encoder.embed([*queries, "missing.jpg", *queries])
 
@@ -54,7 +54,7 @@ print(os.environ["ORT_DISABLE_TELEMETRY"], sorted(heavy))
     assert result.stdout == "1 []\n"
 
 
-def test_a_stream_of_single_pictures_matches_a_batch(bundle_path, queries):
+def test_a_stream_of_single_images_matches_a_batch(bundle_path, queries):
     with Encoder(bundle_path, backend="cpu") as fresh:
         singly = np.concatenate([fresh.embed(path) for path in queries])
         assert singly == pytest.approx(fresh.embed(queries), abs=1e-5)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from edgefsl.files import atomic_write
+from edgefsl._util.files import atomic_write
 
 
 def test_a_kill_in_mid_write_leaves_the_old_file(tmp_path):
     (path := tmp_path / "file").write_bytes(b"old")
     program = f"""
 import os
-from edgefsl.files import atomic_write
+from edgefsl._util.files import atomic_write
 with atomic_write({str(path)!r}) as stream:
     stream.write(b"new"); stream.flush(); os.kill(os.getpid(), 9)
 """

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from edgefsl.report import write_report
+from edgefsl.reporting.html import write_report
 
 MARKUP = '<img src=x onerror="document.title=1">&amp;'
 
@@ -49,7 +49,7 @@ def test_the_page_is_whole_sorted_and_keeps_names_as_text(
 
 
 def test_past_the_limit_the_least_certain_are_kept(classifier, queries, monkeypatch):
-    monkeypatch.setattr("edgefsl.report.MOST_SHOWN", 3)
+    monkeypatch.setattr("edgefsl.reporting.html.MAX_SHOWN", 3)
     predictions = sorted(classifier.predict(queries), key=lambda prediction: prediction.confidence)
     write_report(stream := io.StringIO(), classifier.support, predictions[::-1])
     page = stream.getvalue()

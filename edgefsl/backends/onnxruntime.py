@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from edgefsl._util.parallel import core_count, map_on_threads
+from edgefsl._util.shutdown import finished_before_exit
+from edgefsl._util.text import one_line
 from edgefsl.backends.probe import check_probe
 from edgefsl.backends.protocol import gpu_batch_size
 from edgefsl.bundle import INPUT_NAME, Bundle
-from edgefsl.cores import core_count, map_on_threads
 from edgefsl.errors import BackendError
-from edgefsl.shutdown import finished_before_exit
-from edgefsl.text import one_line
 
 CPU_PROVIDER, CUDA_PROVIDER = "CPUExecutionProvider", "CUDAExecutionProvider"
 CUDA_OPTIONS = {
     "arena_extend_strategy": "kSameAsRequested",  # a Jetson's memory is the CPU's too
     "cudnn_conv_algo_search": "HEURISTIC",  # the default times every algorithm for each new batch size
 }
-PICTURES_A_CORE = 16
-LONE_PICTURES_A_STREAM = 5
+IMAGES_PER_CORE = 16
+LONE_IMAGES_PER_STREAM = 5
 CPU_PROBE_ROWS = 2  # the fewest that can show rows being mixed up
 
 
@@ -32,7 +32,7 @@ class OnnxRuntimeBackend:
         self.on_gpu = on_gpu
         self.precision = precision
         size = bundle.manifest.preprocessing.size
-        self.batch_size = gpu_batch_size(size) if on_gpu else PICTURES_A_CORE * core_count()
+        self.batch_size = gpu_batch_size(size) if on_gpu else IMAGES_PER_CORE * core_count()
         self._runner = f"ONNX Runtime {runtime.__version__} on {'CUDA' if on_gpu else 'the CPU'}"
         self.description = f"{self._runner}, {precision}"
         if on_gpu:
@@ -40,7 +40,7 @@ class OnnxRuntimeBackend:
         else:
             self._session = open_session(bundle.graph(precision), threads=1)
         self._bundle = bundle
-        self._lone_pictures = 0
+        self._lone_images = 0
         self._session_on_all_cores: Any = None
         check_probe(
             self.embed, bundle, self.batch_size if on_gpu else CPU_PROBE_ROWS, precision, self._runner
@@ -51,8 +51,8 @@ class OnnxRuntimeBackend:
         if (session := self._session) is None:
             raise BackendError(f"the {self.name} back end is closed")
         if len(pixels) == 1 and not self.on_gpu:
-            session = self._session_for_a_lone_picture() or session
-        # A picture a core stays in that core's cache, and is far faster than sharing out each small layer.
+            session = self._session_for_a_lone_image() or session
+        # An image a core stays in that core's cache, and is far faster than sharing out each small layer.
         rows, apply = (self.batch_size, map) if self.on_gpu else (1, map_on_threads)
         feeds = [{INPUT_NAME: pixels[start : start + rows]} for start in range(0, len(pixels), rows)]
         try:
@@ -60,10 +60,10 @@ class OnnxRuntimeBackend:
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise BackendError(f"{self._runner} failed: {one_line(error)}") from error
 
-    def _session_for_a_lone_picture(self) -> Any:
+    def _session_for_a_lone_image(self) -> Any:
         """A camera's frames come singly, so each should have every core. A few don't repay the loading."""
-        self._lone_pictures += 1
-        if self._lone_pictures == LONE_PICTURES_A_STREAM and core_count() > 1:
+        self._lone_images += 1
+        if self._lone_images == LONE_IMAGES_PER_STREAM and core_count() > 1:
             self._session_on_all_cores = open_session(self._bundle.graph(self.precision))
         return self._session_on_all_cores
 

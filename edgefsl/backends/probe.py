@@ -15,10 +15,10 @@ class ProbeError(BackendError):
 def check_probe(
     embed: Callable[[np.ndarray], np.ndarray], bundle: Bundle, rows: int, precision: str, runner: str
 ) -> None:
-    """Fill a batch of `rows` with the bundle's probe pictures in turn, and check every row."""
-    pictures = np.arange(rows) % len(bundle.probe_pixels)
-    features = embed(bundle.probe_pixels[pictures])
+    """Fill a batch of `rows` with the bundle's probe images in turn, and check every row."""
+    images = np.arange(rows) % len(bundle.probe_pixels)
+    features = embed(bundle.probe_pixels[images])
     try:
-        check_features(features, bundle.probe_features[pictures], precision, runner)
+        check_features(features, bundle.probe_features[images], precision, runner)
     except BackendError as error:
         raise ProbeError(str(error)) from None

@@ -15,8 +15,8 @@ from edgefsl.cli.models import ensure_bundle, open_encoder
 from edgefsl.cli.output import open_output, refuse_to_overwrite, table
 
 if TYPE_CHECKING:
-    from edgefsl.evaluation.latency import Latency
-    from edgefsl.evaluation.latency_report import LatencyReport
+    from edgefsl.bench.latency import Latency
+    from edgefsl.bench.report import LatencyReport
 
 log = logging.getLogger(__name__)
 
@@ -48,10 +48,10 @@ def command(
     output: Path | None,
     plot: Path | None,
 ) -> None:
-    """Time a 5-way 5-shot task of 100 pictures, by the paper's protocol."""
-    from edgefsl.evaluation.latency import PAPER_COMPARISON, measure_latency
-    from edgefsl.evaluation.latency_report import make_report, plot_latency
-    from edgefsl.plots import check_plot
+    """Time a 5-way 5-shot task of 100 images, by the paper's protocol."""
+    from edgefsl.bench.latency import PAPER_COMPARISON, measure_latency
+    from edgefsl.bench.report import make_report, plot_latency
+    from edgefsl.reporting.plots import check_plot
     from edgefsl.solvers import SolverOptions
 
     if compare:
@@ -98,11 +98,11 @@ def _text(report: "LatencyReport") -> str:
 
 
 def _figures(result: "Latency") -> Iterator[tuple[str, str]]:
-    from edgefsl.evaluation.latency_report import STAGES
+    from edgefsl.bench.report import STAGES
     from edgefsl.solvers import SolverOptions
 
     yield "back end", result.runtime
-    yield "pictures", f"{result.size} px"
+    yield "images", f"{result.size} px"
     prior = f", {result.prior} prior" if SolverOptions(result.solver).takes_prior else ""
     yield "solver", f"{result.solver}{prior}, {result.iterations} iterations"
     yield "solved by", result.solved_by

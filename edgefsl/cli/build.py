@@ -4,9 +4,9 @@ import logging
 
 import click
 
+from edgefsl._util.text import printable
 from edgefsl.cli import options
 from edgefsl.cli.models import ensure_bundle
-from edgefsl.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +24,11 @@ log = logging.getLogger(__name__)
 )
 def command(model: str, precision: str, capabilities: tuple[int, ...]) -> None:
     """Build the TensorRT engine and the solver kernel ahead of their first use."""
-    from edgefsl.backends import cache_engine
+    from edgefsl.backends.cuda.device import open_gpu
+    from edgefsl.backends.cuda.solver import load_kernels
+    from edgefsl.backends.cuda.solver.source import install_cubin
+    from edgefsl.backends.selection import cache_engine
     from edgefsl.errors import BackendError
-    from edgefsl.gpu.device import open_gpu
-    from edgefsl.solvers.cuda import load_kernels
-    from edgefsl.solvers.cuda.source import install_cubin
 
     for capability in capabilities:
         print(printable(str(install_cubin(capability))))

@@ -21,7 +21,7 @@ from edgefsl.errors import InputError
     multiple=True,
     required=True,
     metavar="PATH...",
-    help="Pictures, or folders of them at any depth.",
+    help="Images, or folders of them at any depth.",
 )
 @click.argument("more_queries", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="")
 @options.classifier_options
@@ -43,28 +43,26 @@ def command(
     report: Path | None,
     **settings: Any,
 ) -> None:
-    """Label pictures from a few examples of each class."""
+    """Label images from a few examples of each class."""
     from edgefsl.images import find_images
 
     paths = [*query, *more_queries]
     if not any(path.exists() for path in paths):
         raise click.BadParameter(f"{str(paths[0])!r} does not exist", param_hint="--query")
-    pictures = find_images(paths)
+    images = find_images(paths)
     opening = {name: settings.pop(name) for name in ("model", "backend", "precision", "roi")}
     with open_classifier(support, **opening, progress=True) as classifier:
         examples = [Path(example.name) for example in classifier.examples]
-        refuse_to_overwrite([output, report], [support, classifier.encoder.bundle.path, *examples, *pictures])
+        refuse_to_overwrite([output, report], [support, classifier.encoder.bundle.path, *examples, *images])
         with open_output(output) as stream:
             # The page comes first, because a reader of the rows may close the pipe.
             with open_output(report) if report else nullcontext() as page:
-                predictions = classifier.predict(pictures, keep_going=True, **settings)
+                predictions = classifier.predict(images, keep_going=True, **settings)
                 if page:
-                    from edgefsl.report import write_report
+                    from edgefsl.reporting.html import write_report
 
                     write_report(page, classifier.support, predictions)
             WRITERS[output_format](stream, predictions, classifier.classes)
     if unreadable := [prediction for prediction in predictions if prediction.error]:
         first = f"{unreadable[0].path}: {unreadable[0].error}"
-        raise InputError(
-            f"{len(unreadable)} of {len(predictions)} pictures could not be read, such as {first}"
-        )
+        raise InputError(f"{len(unreadable)} of {len(predictions)} images could not be read, such as {first}")

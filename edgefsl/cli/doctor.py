@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgefsl._util.text import printable
 from edgefsl.cli.options import format_option, output_option
 from edgefsl.cli.output import open_output, refuse_to_overwrite, table
-from edgefsl.text import printable
 
 if TYPE_CHECKING:
-    from edgefsl.doctor import Report
+    from edgefsl.jetson.doctor import Report
 
 DAY_SECONDS = 86_400
 
@@ -33,7 +33,7 @@ def command(model: str | None, timeout: int | None, output_format: str, output: 
 
     Runs a small network on each back end. The status is 1 if any check failed.
     """
-    from edgefsl.doctor import examine
+    from edgefsl.jetson.doctor import examine
 
     refuse_to_overwrite([output], [Path(model)] if model else [])
     with open_output(output) as stream:

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class Changes:
     support: Path | None
     label: str | None
-    pictures: tuple[Path, ...]
+    images: tuple[Path, ...]
     source: str | None
     frames: int
     interval: float
@@ -33,8 +33,8 @@ class Changes:
     adapt: Path | None
 
     def __post_init__(self) -> None:
-        if (self.label is not None) != bool(self.pictures or self.source):
-            raise click.UsageError("--add LABEL and its pictures, or its --source, go together")
+        if (self.label is not None) != bool(self.images or self.source):
+            raise click.UsageError("--add LABEL and its images, or its --source, go together")
 
     @property
     def adds(self) -> bool:
@@ -58,9 +58,9 @@ class Changes:
     "label",
     **options.ONCE,
     metavar="LABEL",
-    help="Add PICTURES, or frames from --source, to this class.",
+    help="Add IMAGES, or frames from --source, to this class.",
 )
-@click.argument("pictures", nargs=-1, type=options.EXISTING)
+@click.argument("images", nargs=-1, type=options.EXISTING)
 @options.source_option(required=False)
 @click.option("--frames", type=click.IntRange(1, 1000), default=5, help="How many to take from --source.")
 @click.option("--interval", type=click.FloatRange(0, 3600), default=1.0, help="Seconds between those frames.")
@@ -71,7 +71,7 @@ class Changes:
     **options.ONCE,
     type=options.EXISTING,
     metavar="DIR",
-    help="Learn once from unlabelled pictures.",
+    help="Learn once from unlabelled images.",
 )
 @click.option("--list", "listing", is_flag=True, help="List every example.")
 @options.classifier_options
@@ -127,11 +127,11 @@ def _change(output: Path, changes: Changes, model: str | None, roi: Any, **openi
 
 def _add(classifier: "Classifier", label: str, changes: Changes) -> None:
     from edgefsl.images import find_images
-    from edgefsl.live.capture import VideoSource
-    from edgefsl.live.frames import snapshots
+    from edgefsl.video.capture import VideoSource
+    from edgefsl.video.frames import snapshots
 
-    if changes.pictures:
-        classifier.add(label, find_images(changes.pictures))
+    if changes.images:
+        classifier.add(label, find_images(changes.images))
     if changes.source:
         for image in snapshots(VideoSource(changes.source), changes.frames, changes.interval):
             classifier.add(label, image)
@@ -144,7 +144,7 @@ def _classes_table(support: "SupportSet") -> str:
 
 
 def _examples_table(support: "SupportSet") -> str:
-    adapted = f"{len(support.adaptation.unlabelled)} pictures" if support.adaptation else None
+    adapted = f"{len(support.adaptation.unlabelled)} images" if support.adaptation else None
     facts = {
         "model": support.model,
         "roi": support.roi,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from edgefsl.choices import DEFAULT_MODEL, PRIORS, SOLVERS
+from edgefsl._util.choices import DEFAULT_MODEL, PRIORS, SOLVERS
 from edgefsl.cli import options
 from edgefsl.cli.models import open_encoder
 from edgefsl.cli.output import open_output, refuse_to_overwrite, table
@@ -38,9 +38,7 @@ def _several(name: str, kind: click.ParamType, *default: object, help: str) -> o
 
 @click.command()
 @click.option("--data", type=options.FOLDER, required=True, help="A folder with one subfolder a class.")
-@click.option(
-    "--split", type=options.EXISTING, help="A CSV of the pictures under --data to use, with labels."
-)
+@click.option("--split", type=options.EXISTING, help="A CSV of the images under --data to use, with labels.")
 @_several("--ways", click.IntRange(min=2), 5, help="Classes an episode.")
 @_several("--shots", click.IntRange(min=1), 1, help="Examples a class.")
 @click.option("--queries", type=click.IntRange(min=1), default=15, help="Queries a class, when balanced.")
@@ -78,13 +76,13 @@ def command(
     plot: Path | None,
     **chosen: Any,
 ) -> None:
-    """Measure accuracy on seeded few-shot episodes of labelled pictures."""
-    from edgefsl.datasets import labelled_images
+    """Measure accuracy on seeded few-shot episodes of labelled images."""
     from edgefsl.evaluation import accuracy_report
     from edgefsl.evaluation.accuracy import evaluate
+    from edgefsl.evaluation.embedding import embed_classes, without_copies
     from edgefsl.evaluation.episodes import Protocol
-    from edgefsl.evaluation.pictures import embed_classes, without_copies
-    from edgefsl.plots import check_plot
+    from edgefsl.images.datasets import labelled_images
+    from edgefsl.reporting.plots import check_plot
 
     solvers = _solvers(chosen)
     mixes = MIXES if "all" in chosen["mix"] else chosen["mix"]
@@ -147,8 +145,8 @@ def _solvers(chosen: dict[str, Any]) -> list["SolverOptions"]:
 
 
 def _write(results: Sequence[tuple[str, "Result"]], output_format: str, stream: TextIO) -> None:
+    from edgefsl._util.text import spreadsheet_cell
     from edgefsl.evaluation.accuracy_report import record, solver_name
-    from edgefsl.text import spreadsheet_cell
 
     records = [record(model, result) for model, result in results]
     if output_format == "json":

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from edgefsl._util.text import printable
 from edgefsl.cli.options import FOLDER, NEW_FILE
-from edgefsl.text import printable
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 size_option = click.option("--size", type=int, help="The input's side in pixels.  [default: the backbone's]")
@@ -47,7 +47,7 @@ def command(
     """
     with export_extra():
         from edgefsl_export import export_bundle
-    from edgefsl.backends import prebuild_engine
+    from edgefsl.backends.selection import prebuild_engine
 
     path = export_bundle(backbone, output, checkpoint=checkpoint, size=size, int8=int8)
     click.echo(printable(str(path)))

@@ -11,8 +11,8 @@ from typing import Any
 
 import click
 
+from edgefsl._util.text import printable
 from edgefsl.errors import EdgeFSLError
-from edgefsl.text import printable
 
 INTERRUPTED = 130
 
@@ -25,7 +25,7 @@ class Messages(logging.Handler):
 
 def _restrain_numpy_threads() -> None:
     """NumPy reads these as it loads."""
-    from edgefsl.cores import core_count
+    from edgefsl._util.parallel import core_count
 
     # It would take every core of the host, whatever a container's quota.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", str(core_count())))

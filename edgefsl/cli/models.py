@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgefsl.choices import DEFAULT_MODEL
+from edgefsl._util.choices import DEFAULT_MODEL
 from edgefsl.errors import BundleError
 
 if TYPE_CHECKING:

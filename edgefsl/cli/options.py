@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from edgefsl.choices import BACKENDS, DEFAULT_MODEL, PRECISIONS, PRIORS, SOLVERS
+from edgefsl._util.choices import BACKENDS, DEFAULT_MODEL, PRECISIONS, PRIORS, SOLVERS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -86,11 +86,11 @@ classifier_options = combine(
     backend_option,
     precision_option,
     click.option(
-        "--roi", metavar="X,Y,W,H", callback=_parse_roi, help="Look only at this part of each picture."
+        "--roi", metavar="X,Y,W,H", callback=_parse_roi, help="Look only at this part of each image."
     ),
 )
 verdict_options = combine(
-    click.option("--reject", is_flag=True, help="Mark a picture that fits no class as unknown."),
+    click.option("--reject", is_flag=True, help="Mark an image that fits no class as unknown."),
     click.option(
         "--min-confidence",
         type=click.FloatRange(0, 1),

@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from edgefsl.text import printable
+from edgefsl._util.text import printable
 
 
 def table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> str:
@@ -27,7 +27,7 @@ def open_output(path: Path | None) -> Iterator[TextIO]:
         yield sys.stdout
         sys.stdout.flush()  # a closed pipe must show here, not at exit
         return
-    from edgefsl.files import atomic_write
+    from edgefsl._util.files import atomic_write
 
     with atomic_write(path) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8", newline="")

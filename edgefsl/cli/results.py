@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
+from edgefsl._util.text import spreadsheet_cell
 from edgefsl.cli.output import table
-from edgefsl.text import spreadsheet_cell
 
 if TYPE_CHECKING:
     from edgefsl.prediction import Prediction
@@ -54,7 +54,7 @@ def write_table(stream: TextIO, predictions: Sequence["Prediction"], classes: Se
     for status, meaning in REMARKS.items():
         if count := statuses[status]:
             print(f"{count} of {len(predictions)} {meaning}", end="\n\n", file=stream)
-    print(table([(label, labels[label]) for label in classes], ("class", "pictures")), file=stream)
+    print(table([(label, labels[label]) for label in classes], ("class", "images")), file=stream)
 
 
 WRITERS = {"table": write_table, "csv": write_csv, "json": write_json}

@@ -5,19 +5,19 @@ from typing import Any
 
 import click
 
+from edgefsl._util.text import printable
 from edgefsl.cli.export import FILE, export_extra, size_option
 from edgefsl.cli.options import FOLDER
-from edgefsl.text import printable
 
 
 @click.command()
-@click.option("--data", type=FOLDER, required=True, help="One subfolder of pictures for each class.")
-@click.option("--split", type=FILE, help="A CSV of picture and label: train on these pictures of --data.")
+@click.option("--data", type=FOLDER, required=True, help="One subfolder of images for each class.")
+@click.option("--split", type=FILE, help="A CSV of image and label: train on these images of --data.")
 @click.option(
     "--val-data", type=FOLDER, help="Other classes to validate on.  [default: a fifth of the classes]"
 )
 @click.option(
-    "--val-split", type=FILE, help="A CSV of the validation pictures, in --val-data or else in --data."
+    "--val-split", type=FILE, help="A CSV of the validation images, in --val-data or else in --data."
 )
 @click.option(
     "--backbone", metavar="NAME", help="As `export` takes it.  [default: the checkpoint's, or mobilenet]"
@@ -39,7 +39,7 @@ from edgefsl.text import printable
 )
 @click.option("--batch-size", type=click.IntRange(min=2), help="[default: the recipe's]")
 @click.option("--learning-rate", type=float, help="[default: the recipe's]")
-@click.option("--flip/--no-flip", default=True, help="Mirror pictures at random.")
+@click.option("--flip/--no-flip", default=True, help="Mirror images at random.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
 @click.option("--device", type=click.Choice(["auto", "cuda", "cpu"]), default="auto")
 @click.option("--mixed/--no-mixed", default=None, help="Mixed precision.  [default: on a GPU]")
@@ -73,7 +73,7 @@ def command(
     """
     if scratch and checkpoint:
         raise click.UsageError("--scratch and --checkpoint each choose the starting weights: give one")
-    from edgefsl.datasets import labelled_images
+    from edgefsl.images.datasets import labelled_images
 
     classes = labelled_images(data, split)
     validation = labelled_images(val_data or data, val_split) if val_data or val_split else None

@@ -17,9 +17,9 @@ from edgefsl.cli.models import open_classifier
 from edgefsl.cli.results import record
 
 if TYPE_CHECKING:
-    from edgefsl.live.frames import Frame
-    from edgefsl.live.latencies import Latencies
     from edgefsl.prediction import Prediction
+    from edgefsl.video.frames import Frame
+    from edgefsl.video.latencies import Latencies
 
 log = logging.getLogger(__name__)
 
@@ -55,10 +55,10 @@ def command(
     **opening: Any,
 ) -> None:
     """Label a camera's or a video's frames, one JSON line each."""
-    from edgefsl.live.capture import VideoSource
-    from edgefsl.live.frames import frames
-    from edgefsl.live.latencies import Latencies
-    from edgefsl.live.saving import FrameSaver
+    from edgefsl.video.capture import VideoSource
+    from edgefsl.video.frames import frames
+    from edgefsl.video.latencies import Latencies
+    from edgefsl.video.saving import FrameSaver
 
     if "unknown" in statuses and not reject:
         raise click.UsageError("--save-status unknown needs --reject")

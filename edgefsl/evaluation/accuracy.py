@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgefsl._util.progress import progress_bar
 from edgefsl.evaluation.episodes import Protocol, draw_episodes
 from edgefsl.evaluation.metrics import Scores, Tally
 from edgefsl.evaluation.solving import EpisodeSolver
-from edgefsl.progress import progress_bar
 from edgefsl.solvers import SolverOptions
 
 

@@ -1,4 +1,4 @@
-"""`evaluate`'s results as records and as pictures."""
+"""`evaluate`'s results as records and as images."""
 
 import csv
 from collections import defaultdict
@@ -8,13 +8,13 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from edgefsl._util.files import StrPath
+from edgefsl._util.text import printable, spreadsheet_cell
 from edgefsl.evaluation.accuracy import Result
-from edgefsl.files import StrPath
-from edgefsl.plots import figure
+from edgefsl.reporting.plots import figure
 from edgefsl.solvers import SolverOptions
-from edgefsl.text import printable, spreadsheet_cell
 
-MOST_NAMED_CLASSES, MOST_NUMBERED_CLASSES, LONGEST_NAME = 60, 20, 30
+MAX_NAMED_CLASSES, MAX_NUMBERED_CLASSES, LONGEST_NAME = 60, 20, 30
 
 
 def solver_name(options: SolverOptions) -> str:
@@ -72,17 +72,17 @@ def write_confusion(result: Result, names: Sequence[str], stream: TextIO) -> Non
 def plot_confusion(result: Result, names: Sequence[str], path: StrPath) -> None:
     counts, protocol = result.scores.confusion, result.protocol
     shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    side = 4 + 0.25 * min(len(names), MOST_NAMED_CLASSES)
+    side = 4 + 0.25 * min(len(names), MAX_NAMED_CLASSES)
     with figure(path, figsize=(side + 1, side)) as drawing:
         axes = drawing.subplots()
         drawing.colorbar(axes.imshow(shares, cmap="Blues", vmin=0, vmax=100), label="% of the true class")
         title = f"{solver_name(result.options)}, {protocol.ways}-way {protocol.shots}-shot, {protocol.mix}"
         axes.set(title=title, xlabel="answer", ylabel="true class")
-        if len(names) <= MOST_NAMED_CLASSES:
+        if len(names) <= MAX_NAMED_CLASSES:
             shown = [printable(name)[:LONGEST_NAME] for name in names]
             axes.set_xticks(range(len(names)), shown, rotation=90)
             axes.set_yticks(range(len(names)), shown)
-        if len(names) <= MOST_NUMBERED_CLASSES:
+        if len(names) <= MAX_NUMBERED_CLASSES:
             for row, column in np.argwhere(shares >= 0.5):
                 share = shares[row, column]
                 colour = "white" if share > 50 else "black"

@@ -1,4 +1,4 @@
-"""Seeded few-shot tasks, drawn from labelled pictures."""
+"""Seeded few-shot tasks, drawn from labelled images."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgefsl.choices import check_choice
+from edgefsl._util.choices import check_choice
 from edgefsl.errors import InputError
 from edgefsl.evaluation import MIXES
 from edgefsl.evaluation.mixes import USUAL_QUERIES, Mix
 
-IMAGES_A_DRAW = 2**16
-MOST_ANSWERS = 2 * 10**8  # episodes × queries; each answer is kept, in five bytes
+IMAGES_PER_DRAW = 2**16
+MAX_ANSWERS = 2 * 10**8  # episodes × queries; each answer is kept, in five bytes
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Protocol:
             if getattr(self, name) < least:
                 raise InputError(f"{name} must be at least {least}, not {getattr(self, name)}")
         check_choice("mix", self.mix, MIXES)
-        if self.episodes * self.ways * self.queries > MOST_ANSWERS:
-            raise InputError(f"episodes × ways × queries may be at most {MOST_ANSWERS:,}")
+        if self.episodes * self.ways * self.queries > MAX_ANSWERS:
+            raise InputError(f"episodes × ways × queries may be at most {MAX_ANSWERS:,}")
 
     @property
     def query_mix(self) -> Mix:
@@ -39,7 +39,7 @@ class Protocol:
     @property
     def batch_starts(self) -> range:
         images = self.ways * self.shots + int(self.query_mix.counts.sum())
-        return range(0, self.episodes, max(1, IMAGES_A_DRAW // images))
+        return range(0, self.episodes, max(1, IMAGES_PER_DRAW // images))
 
     def check(self, sizes: Mapping[str, int]) -> None:
         """Raise unless classes of these `sizes` can fill every episode."""
@@ -50,7 +50,7 @@ class Protocol:
         if small:
             size, name = small[0]
             raise InputError(
-                f"class {name} has {size} pictures, and a {self.mix} episode needs {self.shots + queries} "
+                f"class {name} has {size} images, and a {self.mix} episode needs {self.shots + queries} "
                 f"({self.shots} for shots, {queries} for queries)"
                 + (f"; {len(small)} classes are too small" if len(small) > 1 else "")
             )
@@ -59,14 +59,14 @@ class Protocol:
 class Episodes(NamedTuple):
     """A batch of B tasks of K classes."""
 
-    indices: np.ndarray  # (B, N) pictures: S examples, then Q queries, all different
+    indices: np.ndarray  # (B, N) images: S examples, then Q queries, all different
     targets: np.ndarray  # (S,) the examples' classes, from 0 to K - 1
     truth: np.ndarray  # (B, Q) the queries' classes, likewise
     classes: np.ndarray  # (B, K) which of the data's classes those are
 
 
 def draw_episodes(labels: np.ndarray, protocol: Protocol) -> Iterator[Episodes]:
-    """The protocol's episodes, from pictures of class `labels` (M,), which cover 0 to C - 1."""
+    """The protocol's episodes, from images of class `labels` (M,), which cover 0 to C - 1."""
     sizes = np.bincount(labels)
     protocol.check({str(label): size for label, size in enumerate(sizes)})
     by_class, starts = labels.argsort(kind="stable"), sizes.cumsum() - sizes
@@ -77,9 +77,9 @@ def draw_episodes(labels: np.ndarray, protocol: Protocol) -> Iterator[Episodes]:
         classes = _sample(np.full(batch, len(sizes)), np.full(batch, ways), random)
         counts = mix.draw(sizes[classes] - shots, random)
         places = _sample(sizes[classes], shots + counts, random)
-        pictures = by_class[starts[classes][..., None] + places]
+        images = by_class[starts[classes][..., None] + places]
         asked = np.arange(places.shape[-1] - shots) < counts[..., None]
-        support, queries = pictures[..., :shots], pictures[..., shots:][asked]
+        support, queries = images[..., :shots], images[..., shots:][asked]
         indices = np.concatenate([support.reshape(batch, -1), queries.reshape(batch, -1)], axis=1)
         truth = asked.nonzero()[1].reshape(batch, -1)
         yield Episodes(indices, np.repeat(np.arange(ways), shots), truth, classes)

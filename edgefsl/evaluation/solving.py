@@ -6,15 +6,16 @@ from functools import cached_property, partial
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from edgefsl.cores import map_on_threads
+from edgefsl._util.parallel import map_on_threads
+from edgefsl.backends.cuda import solver as cuda
 from edgefsl.evaluation.episodes import Episodes
-from edgefsl.solvers import SolverOptions, cuda, solve_task
-from edgefsl.solvers.chunks import MOST_EXAMPLES, chunk_size
+from edgefsl.solvers import SolverOptions, solve_task
+from edgefsl.solvers.chunks import MAX_EXAMPLES, chunk_size
 from edgefsl.solvers.methods import ON_GRAM, run_solver
 from edgefsl.solvers.task import FeatureTask, GramTask, Task, transposed
 
-MOST_POOLED = 6000  # pictures whose whole Gram matrix may be kept: 144 MB
-NUMBERS_A_BATCH = 2**20  # in its largest array: enough to hide Python's overhead, and still in the cache
+MAX_POOLED = 6000  # images whose whole Gram matrix may be kept: 144 MB
+NUMBERS_PER_BATCH = 2**20  # in its largest array: enough to hide Python's overhead, and still in the cache
 
 
 class EpisodeSolver:
@@ -28,13 +29,13 @@ class EpisodeSolver:
         """Probabilities (B, K, Q): for each episode, what `solve` gives."""
         indices, targets = episodes.indices, episodes.targets
         examples, queries, classes = len(targets), episodes.truth.shape[1], episodes.classes.shape[1]
-        if examples > MOST_EXAMPLES or queries > chunk_size(examples, classes):
+        if examples > MAX_EXAMPLES or queries > chunk_size(examples, classes):
             return np.stack([self._solve_large(row, targets, options) for row in indices])
         if self._gpu and cuda.takes(examples, queries, classes, options):
             return transposed(self._uploaded.solve(indices, targets, options))
 
         make_task, width = self._tasks(options, indices.shape[1])
-        step = max(1, NUMBERS_A_BATCH // (indices.shape[1] * width))
+        step = max(1, NUMBERS_PER_BATCH // (indices.shape[1] * width))
         batches = np.split(indices, range(step, len(indices), step))
         with self._thread_pools.limit(limits=1, user_api="blas"):  # the batches take the cores instead
             solved = map_on_threads(lambda batch: run_solver(make_task(batch, targets), options), batches)
@@ -46,7 +47,7 @@ class EpisodeSolver:
         """How to make a batch of tasks, and the numbers that it holds for each image."""
         if options.solver not in ON_GRAM:
             return self._feature_tasks, self._features.shape[1]
-        if len(self._features) > MOST_POOLED:
+        if len(self._features) > MAX_POOLED:
             return self._multiplied_tasks, images
         return partial(GramTask.drawn, self._gram), images
 

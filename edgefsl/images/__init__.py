@@ -1,16 +1,16 @@
-"""Finding, decoding and resizing pictures."""
+"""Finding, decoding and resizing images."""
 
+from edgefsl.images.decoded import DecodedImage, kept_side, read_image
 from edgefsl.images.decoding import Source, name_of
-from edgefsl.images.finding import as_sources, find_classes, find_images
+from edgefsl.images.discover import as_sources, find_classes, find_images
 from edgefsl.images.levels import Extent, Levels, levels_for_examples
-from edgefsl.images.picture import Picture, kept_side, read_picture
 from edgefsl.images.reading import Reader
 from edgefsl.images.region import Region
 
 __all__ = [
+    "DecodedImage",
     "Extent",
     "Levels",
-    "Picture",
     "Reader",
     "Region",
     "Source",
@@ -20,5 +20,5 @@ __all__ = [
     "kept_side",
     "levels_for_examples",
     "name_of",
-    "read_picture",
+    "read_image",
 ]

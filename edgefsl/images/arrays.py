@@ -1,17 +1,17 @@
-"""Pictures that come as NumPy arrays."""
+"""Images that come as NumPy arrays."""
 
 import numpy as np
 from PIL import Image
 
 
 def checked_samples(array: np.ndarray) -> np.ndarray:
-    """`array` as (H, W, C), unless it could be misread as a picture that it is not."""
+    """`array` as (H, W, C), unless it could be misread as an image that it is not."""
     if array.dtype.kind != "u" or array.itemsize > 2:
         raise ValueError(f"its dtype is {array.dtype}; pass uint8 in the range 0 to 255, or uint16")
     is_grey = array.ndim == 2 and array.shape[1] not in (3, 4)  # those would be a list of colour pixels
     if not (is_grey or (array.ndim == 3 and array.shape[2] in (1, 3, 4))):
         raise ValueError(f"its shape is {array.shape}; pass (height, width, 3) in RGB order, RGBA or grey")
-    if array[:1].max(initial=0) <= 1 and array.max(initial=0) == 1:  # one row clears nearly every picture
+    if array[:1].max(initial=0) <= 1 and array.max(initial=0) == 1:  # one row clears nearly every image
         raise ValueError("its range is 0 to 1; pass values from 0 to 255")
     return np.atleast_3d(array)
 

@@ -1,6 +1,6 @@
 """From a file, a Pillow image or an array to upright pixels.
 
-An array comes back as an array (H, W, C) of grey or RGB and perhaps alpha, and so does a deep picture, of
+An array comes back as an array (H, W, C) of grey or RGB and perhaps alpha, and so does a deep image, of
 more than 8 bits a sample. Any other comes back as a Pillow image.
 """
 
@@ -15,7 +15,7 @@ from PIL import Image, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 from pillow_heif import register_heif_opener
 
-from edgefsl.files import StrPath
+from edgefsl._util.files import StrPath
 from edgefsl.images import deep
 from edgefsl.images.arrays import checked_samples
 from edgefsl.images.orientation import upright
@@ -40,7 +40,7 @@ _one_at_a_time = threading.Lock()
 
 
 def name_of(source: object, index: int) -> str:
-    """What to call a picture in results and errors."""
+    """What to call an image in results and errors."""
     if isinstance(source, str | os.PathLike):
         return os.fspath(source)
     return str(getattr(source, "filename", "")) or f"image {index}"

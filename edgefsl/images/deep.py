@@ -1,4 +1,4 @@
-"""Every bit of a deep picture, as an array (H, W, C). Left to itself, Pillow clips them or drops some."""
+"""Every bit of a deep image, as an array (H, W, C). Left to itself, Pillow clips them or drops some."""
 
 import sys
 from typing import BinaryIO

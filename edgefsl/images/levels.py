@@ -1,4 +1,4 @@
-"""Bringing deep pictures, of more than 8 bits, down to 8 on one scale for all of them."""
+"""Bringing deep images, of more than 8 bits, down to 8 on one scale for all of them."""
 
 import math
 from collections.abc import Sequence
@@ -8,15 +8,15 @@ import numpy as np
 
 TOPS = (1, 255, 1023, 4095, 65535)  # floating point, then 8, 10, 12 and 16 bits
 NARROW_BAND = 0.3  # of the bit depth's range; thermal cameras fill a few per cent of theirs
-NARROW_BAND_IN_A_MIX = 0.03  # beside 8-bit pictures, only a band that would otherwise be a flat grey
+NARROW_BAND_IN_A_MIX = 0.03  # beside 8-bit images, only a band that would otherwise be a flat grey
 HEADROOM = 0.25  # of the band, on each side, for queries that are darker or brighter than any example
-OUTLIERS = 0.001  # the share of a picture left out at each end
+OUTLIERS = 0.001  # the share of an image left out at each end
 STUCK_PIXELS = 0.01  # the largest share at exactly 0 or 65535 that is taken for a sensor's fault
 SAMPLED_PIXELS = 100_000
 
 
 class Extent(NamedTuple):
-    """The range of one picture's values."""
+    """The range of one image's values."""
 
     darkest: float
     median: float
@@ -32,10 +32,10 @@ class Levels(NamedTuple):
 
     black: float
     white: float
-    dimmest: float  # the brightest value of the darkest picture that they were chosen for
+    dimmest: float  # the brightest value of the darkest image that they were chosen for
 
     def suit(self, extent: Extent) -> bool:
-        """False for a picture on another scale altogether, which would come out all white or all black."""
+        """False for an image on another scale altogether, which would come out all white or all black."""
         span = self.white - self.black
         fewer_bits = TOPS[1] < extent.brightest <= min(self.white / 16, self.dimmest / 4)
         return self.black - span <= extent.median <= self.white + span and not fewer_bits
@@ -63,12 +63,12 @@ def measure_extent(samples: np.ndarray) -> Extent:
 
 
 def sensor_levels(extents: Sequence[Extent]) -> Levels:
-    """The full range of the bit depth that holds these pictures, which gives back their 8-bit originals."""
+    """The full range of the bit depth that holds these images, which gives back their 8-bit originals."""
     return _choose(extents, narrow=0)
 
 
 def levels_for_examples(extents: Sequence[Extent | None]) -> Levels | None:
-    """`sensor_levels`, or the narrow band of them that the pictures fill. An 8-bit one has no extent."""
+    """`sensor_levels`, or the narrow band of them that the images fill. An 8-bit one has no extent."""
     deep = [extent for extent in extents if extent]
     if not deep:
         return None

@@ -1,4 +1,4 @@
-"""Turning a picture the way that its camera was held."""
+"""Turning an image the way that its camera was held."""
 
 import struct
 

@@ -8,7 +8,7 @@ from edgefsl.errors import InputError
 
 
 class Region(NamedTuple):
-    """A rectangle in the pixels of the upright, full-size picture, from its top left corner."""
+    """A rectangle in the pixels of the upright, full-size image, from its top left corner."""
 
     x: int
     y: int

@@ -8,13 +8,13 @@ from edgefsl.solvers.features import Rows
 from edgefsl.solvers.task import BLOCK
 
 SMALLEST_CHUNK, LARGEST_CHUNK = 128, 2048
-QUERIES_A_CLASS = 20
-MOST_EXAMPLES = 2048  # past this, the queries add little to what the examples say, and a graph is too large
+QUERIES_PER_CLASS = 20
+MAX_EXAMPLES = 2048  # past this, the queries add little to what the examples say, and a graph is too large
 
 
 def chunk_size(examples: int, classes: int) -> int:
     """The most queries that share one neighbour graph."""
-    return min(max(SMALLEST_CHUNK, QUERIES_A_CLASS * classes, examples), LARGEST_CHUNK)
+    return min(max(SMALLEST_CHUNK, QUERIES_PER_CLASS * classes, examples), LARGEST_CHUNK)
 
 
 def content_keys(features: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The default solver's constants, which benchmarks/fit_constants.py fits and docs/methods.md explains.
+"""The default solver's constants. docs/methods.md explains them, and how they are fitted.
 
 Lengths are in units of the support set's own spread, so the constants carry over between backbones.
 """

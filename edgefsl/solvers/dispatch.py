@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgefsl.errors import InputError
-from edgefsl.solvers.chunks import MOST_EXAMPLES, chunk_size, in_chunks
+from edgefsl.solvers.chunks import MAX_EXAMPLES, chunk_size, in_chunks
 from edgefsl.solvers.features import Rows, class_indices, unit_rows
 from edgefsl.solvers.inductive import support_head
 from edgefsl.solvers.methods import run_solver
@@ -54,7 +54,7 @@ def solve_task(
         return np.ones((len(queries), classes), np.float32)
     if not options.estimates_prior:
         return _solve_whole(support, targets, queries, options, gpu)
-    if len(support) > MOST_EXAMPLES:
+    if len(support) > MAX_EXAMPLES:
         return support_head(support, targets).probabilities(queries)
     size = chunk_size(len(support), classes)
     return in_chunks(lambda chunk: _solve_whole(support, targets, chunk, options, gpu), queries, size)
@@ -64,7 +64,7 @@ def _solve_whole(
     support: np.ndarray, targets: np.ndarray, queries: Rows, options: SolverOptions, gpu: bool
 ) -> np.ndarray:
     if gpu:
-        from edgefsl.solvers import cuda
+        from edgefsl.backends.cuda import solver as cuda
 
         if cuda.takes(len(support), len(queries), int(targets.max()) + 1, options):
             return cuda.solve_task(support, targets, queries[:], options)

@@ -30,7 +30,7 @@ def build_graph(task: GramTask, link_sharpness: float, duplicate_sharpness: floa
     gram -= transposed(offsets)
     gram /= variance
 
-    # Copies of one picture, such as video frames, count as one, and are no evidence for each other.
+    # Copies of one image, such as video frames, count as one, and are no evidence for each other.
     copies = _likeness(task.gram, duplicate_sharpness / variance)
     mass = 1 / copies[..., examples:, examples:].sum(axis=-2, keepdims=True)
     distinct = np.subtract(1, copies, out=copies)
@@ -48,7 +48,7 @@ def build_graph(task: GramTask, link_sharpness: float, duplicate_sharpness: floa
 
 
 def _likeness(cosines: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
-    """1 for two copies of a picture, falling quickly to 0 with distance."""
+    """1 for two copies of an image, falling quickly to 0 with distance."""
     apart = 1 - cosines
     apart *= sharpness
     np.square(apart, out=apart)

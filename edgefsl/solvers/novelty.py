@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from edgefsl.solvers.chunks import MOST_EXAMPLES, chunk_size, in_chunks
+from edgefsl.solvers.chunks import MAX_EXAMPLES, chunk_size, in_chunks
 from edgefsl.solvers.constants import FITTED
 from edgefsl.solvers.graph import build_graph
 from edgefsl.solvers.prior import sigmoid, trust_in_count
-from edgefsl.solvers.ridge import LEAST_VARIANCE, held_out_outputs, regress
+from edgefsl.solvers.ridge import MIN_VARIANCE, held_out_outputs, regress
 from edgefsl.solvers.task import FeatureTask, one_hot
 
 PENALTY = 0.2
@@ -32,7 +32,7 @@ EVEN, SHIFT, LEAN = 1.4, 70.0, 20.0
 
 
 def typical_spread(features: np.ndarray, targets: np.ndarray) -> float:
-    """The mean of 1 - cosine over pairs of pictures of one class, from unit features (N, D)."""
+    """The mean of 1 - cosine over pairs of images of one class, from unit features (N, D)."""
     onehot = one_hot(targets).astype(float)
     shots = onehot.sum(axis=1)
     return float(1 - (np.square(onehot @ features).sum() - shots.sum()) / (shots @ (shots - 1)))
@@ -61,7 +61,7 @@ class Novelty:
     def scores(self, queries: np.ndarray, *, together: bool = False) -> np.ndarray:
         """Novelty (Q,) of unit features (Q, D). With `together`, the queries inform each other's scores."""
         examples, classes = len(self._support), len(self._weights)
-        if together and len(queries) > 1 and classes > 1 and examples <= MOST_EXAMPLES:
+        if together and len(queries) > 1 and classes > 1 and examples <= MAX_EXAMPLES:
             return in_chunks(self._scores_together, queries, chunk_size(examples, classes))
         return 1 - (self._weights @ queries.T).max(axis=0)
 
@@ -109,13 +109,13 @@ def _spreads(support: np.ndarray, targets: np.ndarray, typical: float) -> tuple[
     """The mean of 1 - cosine within a class, and between classes."""
     onehot = one_hot(targets)
     classes, degrees = len(onehot), len(targets) - len(onehot)
-    between, within = 1.0, max(typical, LEAST_VARIANCE)
+    between, within = 1.0, max(typical, MIN_VARIANCE)
     if classes > 1:
         means = (onehot @ support / onehot.sum(axis=1, keepdims=True)).astype(float)
         cosine = (np.square(means.sum(axis=0)).sum() - np.square(means).sum()) / (classes * (classes - 1))
-        between = float(np.clip(1 - cosine, LEAST_VARIANCE, 1))
+        between = float(np.clip(1 - cosine, MIN_VARIANCE, 1))
         within = (min(within, WITHIN_SHARE * between) * WITHIN_SHARE * between) ** 0.5
     if degrees:
-        seen = max(typical_spread(support, targets), LEAST_VARIANCE)
+        seen = max(typical_spread(support, targets), MIN_VARIANCE)
         within = seen * (within / seen) ** (PRIOR_DEGREES / (degrees + PRIOR_DEGREES))
     return min(within, WITHIN_SHARE * between), between

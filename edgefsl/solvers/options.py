@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from edgefsl.choices import PRIORS, SOLVERS, check_choice
+from edgefsl._util.choices import PRIORS, SOLVERS, check_choice
 from edgefsl.errors import InputError
 
 DEFAULT_ITERATIONS = {"tim-adm": 10, "tim-gd": 1000, "cosine": 100, "prototype": 0}

@@ -79,7 +79,7 @@ def trust_in_count(distinct: np.ndarray, constants: Constants) -> np.ndarray:
 def _trust(counts: np.ndarray, constants: Constants) -> np.ndarray:
     """How far (..., 1, 1) to heed the other queries, from how many distinct ones (..., K, 1) each class has.
 
-    A very large class has members close to every picture.
+    A very large class has members close to every image.
     """
     largest = counts.max(axis=-2, keepdims=True) / LARGE_CLASS
     return trust_in_count(counts.sum(axis=-2, keepdims=True), constants) / (1 + largest**4)

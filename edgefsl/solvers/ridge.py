@@ -1,10 +1,10 @@
-"""Ridge regression on the examples: the default solver's answer for a picture that is judged alone."""
+"""Ridge regression on the examples: the default solver's answer for an image that is judged alone."""
 
 import numpy as np
 
 from edgefsl.solvers.task import GramTask, row_dots, transposed
 
-LEAST_VARIANCE = 1e-4  # float32 dot products cannot resolve examples that lie closer
+MIN_VARIANCE = 1e-4  # float32 dot products cannot resolve examples that lie closer
 
 
 def centre_coefficients(onehot: np.ndarray) -> np.ndarray:
@@ -14,7 +14,7 @@ def centre_coefficients(onehot: np.ndarray) -> np.ndarray:
 
 def variance_about(centre_square: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The unbiased variance of unit examples, from the squared length of their centre."""
-    return np.maximum((1 - centre_square) / (1 - shares @ shares), LEAST_VARIANCE)
+    return np.maximum((1 - centre_square) / (1 - shares @ shares), MIN_VARIANCE)
 
 
 def class_boost(boost: float, within: np.ndarray | float, shots: np.ndarray) -> np.ndarray:

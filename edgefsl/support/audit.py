@@ -10,7 +10,7 @@ from edgefsl.support.support_set import SupportSet
 
 MISPLACED = 0.8  # an example's squared distance to another class, over that to its own
 ALIKE = 0.08  # the squared distance between two classes, over the scatter within them
-MOST_DOUBTS = 10  # of each kind; more would bury the ones that matter
+MAX_DOUBTS = 10  # of each kind; more would bury the ones that matter
 
 
 def doubts(support: SupportSet) -> list[str]:
@@ -20,7 +20,7 @@ def doubts(support: SupportSet) -> list[str]:
         return []
     names = Counter(example.name for example in examples if Path(example.name).suffix)
     replaced = [
-        f"{name} has changed, and its old picture is still an example: see --list and --remove-example"
+        f"{name} has changed, and its old image is still an example: see --list and --remove-example"
         for name, count in names.items()
         if count > 1
     ]
@@ -73,6 +73,6 @@ def _statistics(features: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _shortened(sentences: list[str], rest: str) -> Iterator[str]:
-    yield from sentences[:MOST_DOUBTS]
-    if len(sentences) > MOST_DOUBTS:
-        yield f"{len(sentences) - MOST_DOUBTS} more {rest}"
+    yield from sentences[:MAX_DOUBTS]
+    if len(sentences) > MAX_DOUBTS:
+        yield f"{len(sentences) - MAX_DOUBTS} more {rest}"

@@ -1,4 +1,4 @@
-"""One labelled picture."""
+"""One labelled image."""
 
 import hashlib
 import io
@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgefsl.archive import array_bytes
-from edgefsl.cores import started_on_threads
+from edgefsl._util.archive import array_bytes
+from edgefsl._util.parallel import started_on_threads
 from edgefsl.errors import ImageError, InputError
-from edgefsl.images import Extent, Picture, Region, Source, name_of, read_picture
-from edgefsl.images.finding import normal_label
+from edgefsl.images import DecodedImage, Extent, Region, Source, name_of, read_image
+from edgefsl.images.discover import normal_label
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +27,16 @@ class Example:
     content: np.ndarray | bytes = field(repr=False)
 
     @classmethod
-    def of(cls, label: str, name: str, picture: Picture) -> "Example":
-        digest = hashlib.sha256(repr(picture.samples.shape).encode())
-        digest.update(np.ascontiguousarray(picture.samples).data)
-        return cls(label, name, digest.hexdigest()[:16], picture.aspect, picture.extent, picture.samples)
+    def of(cls, label: str, name: str, image: DecodedImage) -> "Example":
+        digest = hashlib.sha256(repr(image.samples.shape).encode())
+        digest.update(np.ascontiguousarray(image.samples).data)
+        return cls(label, name, digest.hexdigest()[:16], image.aspect, image.extent, image.samples)
 
-    def picture(self) -> Picture:
+    def decoded(self) -> DecodedImage:
         samples = self.content
         if isinstance(samples, bytes):
             samples = np.load(io.BytesIO(zlib.decompress(samples)), allow_pickle=False)
-        return Picture(np.asarray(samples), self.aspect, self.extent)
+        return DecodedImage(np.asarray(samples), self.aspect, self.extent)
 
     def packed(self) -> bytes:
         if isinstance(self.content, bytes):
@@ -54,12 +54,12 @@ def checked_label(label: str) -> str:
 def reading_examples(
     sources: Sequence[tuple[str, Source]], side: int, roi: Region | None
 ) -> Iterator[Iterator[Example]]:
-    """Start to decode (label, picture) pairs. Unlike a query, an unreadable example stops the job."""
+    """Start to decode (label, image) pairs. Unlike a query, an unreadable example stops the job."""
 
     def read(index: int) -> Example:
         label, source = sources[index]
         try:
-            return Example.of(label, name_of(source, index), read_picture(source, side, roi, index))
+            return Example.of(label, name_of(source, index), read_image(source, side, roi, index))
         except ImageError as error:
             raise ImageError(error.source, f"{error.reason}; replace or remove this example") from error
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edgefsl.archive import Archive, Format, array_bytes, write_archive
+from edgefsl._util.archive import Archive, Format, array_bytes, write_archive
+from edgefsl._util.files import StrPath
+from edgefsl._util.parallel import map_on_threads
 from edgefsl.bundle import Preprocessing
-from edgefsl.cores import map_on_threads
 from edgefsl.errors import InputError
-from edgefsl.files import StrPath
 from edgefsl.images import Extent, Levels, Region
 from edgefsl.solvers import Head
 from edgefsl.support.example import Example

@@ -11,7 +11,7 @@ import numpy as np
 from edgefsl.bundle import Bundle, Preprocessing, cached_path
 from edgefsl.errors import InputError
 from edgefsl.images import Levels, Region, levels_for_examples
-from edgefsl.images.finding import normal_label
+from edgefsl.images.discover import normal_label
 from edgefsl.solvers import Head, fit
 from edgefsl.solvers.inductive import support_head
 from edgefsl.solvers.novelty import Novelty
@@ -72,7 +72,7 @@ class SupportSet:
 
     @cached_property
     def head(self) -> Head:
-        """The classifier for a picture that is judged alone."""
+        """The classifier for an image that is judged alone."""
         return self.adaptation.head if self.adaptation else support_head(self.features, self.targets)
 
     @cached_property
@@ -91,7 +91,7 @@ class SupportSet:
             if example.extent is None or levels == self.levels
         }
         new = [example for example in kept if example.id not in rows]
-        encoding = encoder.encode([example.picture() for example in new], levels=levels, progress=progress)
+        encoding = encoder.encode([example.decoded() for example in new], levels=levels, progress=progress)
         rows.update(zip((example.id for example in new), encoding.features, strict=True))
         features = np.array([rows[example.id] for example in kept], np.float32).reshape(
             -1, self.model.dimension
@@ -127,13 +127,13 @@ class SupportSet:
 
 
 def _distinct(examples: Iterable[Example]) -> tuple[Example, ...]:
-    """Each picture once, in an order that file names have no part in."""
+    """Each image once, in an order that file names have no part in."""
     by_id: dict[str, Example] = {}
     for example in examples:
         first = by_id.setdefault(example.id, example)
         if first.label != example.label:
             raise InputError(
-                f"{example.name} in class {example.label} is the same picture as {first.name} "
+                f"{example.name} in class {example.label} is the same image as {first.name} "
                 f"in class {first.label}: remove one of them"
             )
     return tuple(sorted(by_id.values(), key=lambda example: (example.label, example.id)))

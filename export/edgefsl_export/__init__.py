@@ -2,7 +2,7 @@
 
 import torch
 
-from edgefsl.cores import core_count
+from edgefsl._util.parallel import core_count
 from edgefsl_export.exporting import export_bundle
 
 __all__ = ["export_bundle"]

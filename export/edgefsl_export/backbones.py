@@ -13,10 +13,10 @@ from timm.layers import resample_abs_pos_embed
 from timm.models.vision_transformer import VisionTransformer
 from torch import nn
 
+from edgefsl._util.choices import DEFAULT_MODEL
+from edgefsl._util.files import StrPath
 from edgefsl.bundle import Preprocessing
-from edgefsl.choices import DEFAULT_MODEL
 from edgefsl.errors import EdgeFSLError, InputError
-from edgefsl.files import StrPath
 from edgefsl_export import spta
 from edgefsl_export.checkpoints import Checkpoint, read_checkpoint
 from edgefsl_export.hub import fetch_weights
@@ -38,7 +38,7 @@ UNKNOWN_LICENSE = "unknown"
 @dataclass(frozen=True)
 class Backbone:
     name: str
-    network: nn.Module  # normalised pictures (N, 3, size, size) to features (N, D)
+    network: nn.Module  # normalised images (N, 3, size, size) to features (N, D)
     dimension: int
     preprocessing: Preprocessing
     trained: bool

@@ -13,10 +13,10 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from edgefsl.archive import Format
+from edgefsl._util.archive import Format
+from edgefsl._util.files import StrPath, atomic_write
 from edgefsl.bundle import Preprocessing
 from edgefsl.errors import InputError
-from edgefsl.files import StrPath, atomic_write
 
 RECORD_KEY = "edgefsl"
 FORMAT = Format("checkpoint", version=1, error=InputError, remedy="copy it again")

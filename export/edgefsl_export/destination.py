@@ -36,7 +36,7 @@ def _holds_other_weights(name: str, manifest: Manifest) -> bool:
 def with_earlier_int8(
     path: Path, manifest: Manifest, graphs: dict[str, bytes]
 ) -> tuple[Manifest, dict[str, bytes]]:
-    """Carry over the INT8 graph of the same network at `path`, whose calibration pictures may be gone."""
+    """Carry over the INT8 graph of the same network at `path`, whose calibration images may be gone."""
     with suppress(FileNotFoundError, BundleError):
         earlier = Bundle(path)
         same = (earlier.manifest.weights, earlier.manifest.preprocessing) == (

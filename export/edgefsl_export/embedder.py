@@ -31,7 +31,7 @@ class Embedder(nn.Module):
 
     @torch.no_grad()
     def embed(self, pixels: np.ndarray) -> np.ndarray:
-        """Run in evaluation mode on any number of pictures, wherever the network is."""
+        """Run in evaluation mode on any number of images, wherever the network is."""
         batches = torch.from_numpy(pixels).split(max(1, BATCH_PIXELS // pixels.shape[1] ** 2))
         self.eval()
         return torch.cat([self(batch.to(self.mean.device)) for batch in batches]).cpu().numpy()

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from edgefsl._util.files import StrPath
 from edgefsl.bundle import Manifest, cached_path, check_features, write_bundle
-from edgefsl.datasets import Classes, flatten, labelled_images
 from edgefsl.errors import InputError
-from edgefsl.files import StrPath
+from edgefsl.images.datasets import Classes, flatten, labelled_images
 from edgefsl.solvers.novelty import typical_spread
 from edgefsl_export.backbones import Backbone, explained, load_backbone
 from edgefsl_export.destination import cache_name, with_earlier_int8
@@ -24,10 +24,10 @@ from edgefsl_export.tracing import trace
 log = logging.getLogger(__name__)
 
 SAMPLE = Path(__file__).with_name("sample")
-# Five unlike pictures of the sample. They are checked in batches of four and one, and the trace sees two.
+# Five unlike images of the sample. They are checked in batches of four and one, and the trace sees two.
 PROBE = [2, 18, 30, 46, 58]
 TRACED_BATCH = 2
-ONE_A_CLASS = slice(None, None, 4)  # none of them is in the probe
+ONE_PER_CLASS = slice(None, None, 4)  # none of them is in the probe
 
 
 def export_bundle(
@@ -76,7 +76,7 @@ def _checked_graphs(
     models = {"fp32": full, "fp16": to_half(full, probe)}
     if int8_classes is not None:
         models["int8"], notes["int8"] = quantise(
-            full, int8_classes, source.preprocessing, pixels[ONE_A_CLASS]
+            full, int8_classes, source.preprocessing, pixels[ONE_PER_CLASS]
         )
         log.info("INT8: %s", notes["int8"])
     for precision, model in models.items():

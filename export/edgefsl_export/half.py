@@ -8,7 +8,7 @@ from edgefsl_export.graphs import constants_of, rebuilt, tensors_of, with_inputs
 
 FULL, HALF = TensorProto.FLOAT, TensorProto.FLOAT16
 NETWORK_SCOPE = "/network"  # the tracer names nodes after their modules
-HALF_LIMIT = np.finfo(np.float16).max / 2  # with room for pictures that excite the network more
+HALF_LIMIT = np.finfo(np.float16).max / 2  # with room for images that excite the network more
 
 FULL_OPERATORS = {
     # Squares and long sums overflow FP16, and the small constants that guard divisions vanish in it.

@@ -4,8 +4,8 @@ import huggingface_hub
 from timm.models import PretrainedCfg, load_state_dict_from_hf
 from torch import Tensor
 
+from edgefsl._util.text import one_line
 from edgefsl.errors import EdgeFSLError, InputError
-from edgefsl.text import one_line
 
 CACHED_NAMES = ("model.safetensors", "open_clip_model.safetensors")
 

@@ -1,4 +1,4 @@
-"""Lee and Yoo's backbones for 84 px pictures, with the parameter names of their checkpoints.
+"""Lee and Yoo's backbones for 84 px images, with the parameter names of their checkpoints.
 
 Each maps (N, 3, H, W) to pooled features (N, D), and has no classifier.
 """

@@ -7,11 +7,11 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from edgefsl import backends
-from edgefsl.backends import open_backend
+from edgefsl.backends import selection as backends
+from edgefsl.backends.cuda.device import gpu_present
+from edgefsl.backends.selection import open_backend
 from edgefsl.bundle import Bundle, check_features, write_bundle
 from edgefsl.errors import BackendError, BundleError, InputError
-from edgefsl.gpu.device import gpu_present
 
 no_gpu = pytest.mark.skipif(gpu_present(), reason="needs a machine with no GPU")
 
@@ -21,7 +21,7 @@ def bundle(bundle_path):
     return Bundle(bundle_path)
 
 
-def test_the_cpu_embeds_any_number_of_pictures(bundle):
+def test_the_cpu_embeds_any_number_of_images(bundle):
     backend = open_backend(bundle, "cpu")
     for count in 1, 9:
         rows = np.arange(count) % len(bundle.probe_pixels)
@@ -69,7 +69,7 @@ def test_auto_says_why_it_passes_over_a_gpu(bundle, monkeypatch, caplog):
 @no_gpu
 def test_with_no_gpu_auto_and_export_import_no_gpu_library(bundle_path):
     script = (
-        "import sys; from edgefsl import Encoder; from edgefsl.backends import prebuild_engine;"
+        "import sys; from edgefsl import Encoder; from edgefsl.backends.selection import prebuild_engine;"
         "Encoder(sys.argv[1]); prebuild_engine(sys.argv[1]);"
         "print({'pycuda', 'tensorrt', 'tensorrt_rtx'} & set(sys.modules))"
     )

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from edgefsl.backends.cuda.device import gpu_present
 from edgefsl.bundle import SUFFIX
-from edgefsl.gpu.device import gpu_present
 
 QUICK = ("--runs", 2, "--warmup", 0, "--backend", "cpu")
 

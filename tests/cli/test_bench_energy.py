@@ -5,9 +5,9 @@ import pytest
 from boards import BOARDS, Tree
 from click.testing import CliRunner
 
+from edgefsl.bench import energy
 from edgefsl.cli.bench import command
-from edgefsl.doctor.examination import SMALL_NETWORK
-from edgefsl.evaluation import energy
+from edgefsl.jetson.doctor.examination import SMALL_NETWORK
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def test_an_unreadable_query_gets_a_row_and_status_1(classify, queries, tmp_path
     good, truncated, gone = json.loads(result.stdout)
     assert (good["label"], truncated["label"], gone["status"]) == ("cardboard", None, "error")
     assert "truncated" in truncated["error"]
-    assert "2 of 3 pictures could not be read" in result.stderr
+    assert "2 of 3 images could not be read" in result.stderr
 
 
 def test_names_stay_text(run_cli, support_copy, bundle_path, queries, tmp_path):

@@ -30,7 +30,7 @@ def test_add_remove_adapt_and_list(run_cli, file, examples, queries):
         False,
         False,
     )
-    assert "12 pictures" in listing
+    assert "12 images" in listing
 
 
 def test_enrolling_a_folder_again_keeps_what_was_added(run_cli, file, examples, queries):

@@ -59,11 +59,11 @@ def test_copies_do_not_count_toward_a_class(evaluate, support_copy):
     first, *others = folder.iterdir()
     for path in others:
         shutil.copyfile(first, path)
-    assert f"class {folder.name} has 1 pictures" in evaluate(status=1).stderr
+    assert f"class {folder.name} has 1 images" in evaluate(status=1).stderr
 
 
-def test_an_unreadable_picture_is_named_and_the_rest_are_scored(evaluate, support_copy):
-    (min(support_copy.iterdir()) / "broken.jpg").write_bytes(b"not a picture")
+def test_an_unreadable_image_is_named_and_the_rest_are_scored(evaluate, support_copy):
+    (min(support_copy.iterdir()) / "broken.jpg").write_bytes(b"not an image")
     result = evaluate(status=1)
     assert "broken.jpg" in result.stderr
     assert "tim-adm" in result.stdout

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from edgefsl.solvers.cuda import source
+from edgefsl.backends.cuda.solver import source
 
 DEFAULT_SHARED_BYTES = 48 * 1024
 

@@ -33,12 +33,12 @@ class HostTensorRT:
             session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
 
             def network(pixels):
-                # Probes repeat their pictures, and tests are quicker for embedding each once.
-                distinct = {picture.tobytes(): picture for picture in pixels}
+                # Probes repeat their images, and tests are quicker for embedding each once.
+                distinct = {image.tobytes(): image for image in pixels}
                 rows = dict(
                     zip(distinct, session.run(None, {"pixels": list(distinct.values())})[0], strict=True)
                 )
-                return self.spoil(np.stack([rows[picture.tobytes()] for picture in pixels]), onnx)
+                return self.spoil(np.stack([rows[image.tobytes()] for image in pixels]), onnx)
 
             profiles = [range(1, 2), range(2, engine[1] + 1)]
             return SimpleNamespace(

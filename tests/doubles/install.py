@@ -4,11 +4,11 @@ from contextlib import contextmanager
 
 from doubles.driver import HostDriver
 from doubles.engine import HostTensorRT
-from edgefsl import backends
+from edgefsl.backends import selection as backends
+from edgefsl.backends.cuda import device as devices
+from edgefsl.backends.cuda.solver import launcher, source, tasks
 from edgefsl.backends.tensorrt import backend, engines
 from edgefsl.backends.tensorrt.library import TensorRT
-from edgefsl.gpu import device as devices
-from edgefsl.solvers.cuda import launcher, source, tasks
 
 
 @contextmanager

@@ -20,8 +20,8 @@ SOLVERS = [
 @pytest.mark.parametrize("options", SOLVERS, ids=str)
 @pytest.mark.parametrize(("queries", "most_pooled"), [(6, 0), (6, 1000), (100, 1000)])
 def test_a_batch_gives_what_each_episode_gives_alone(options, queries, most_pooled, monkeypatch):
-    monkeypatch.setattr(solving, "MOST_POOLED", most_pooled)
-    monkeypatch.setattr(solving, "NUMBERS_A_BATCH", 4000)
+    monkeypatch.setattr(solving, "MAX_POOLED", most_pooled)
+    monkeypatch.setattr(solving, "NUMBERS_PER_BATCH", 4000)
     features, labels = clusters([110] * 4)
     (episodes,) = draw_episodes(labels, Protocol(3, 2, queries, "dirichlet", episodes=9))
     batched = solving.EpisodeSolver(features).solve(episodes, options)

@@ -25,7 +25,7 @@ def counts(episodes):
     queries=st.integers(1, 15),
     spare=st.lists(st.integers(0, 9), min_size=6, max_size=8),
 )
-def test_pictures_never_repeat_and_carry_their_labels(mix, ways, shots, queries, spare):
+def test_images_never_repeat_and_carry_their_labels(mix, ways, shots, queries, spare):
     least = shots + Protocol(ways, shots, queries, mix).query_mix.counts.max()
     labels = np.random.default_rng(0).permutation(np.repeat(np.arange(len(spare)), least + np.array(spare)))
     episodes = drawn(labels, ways=ways, shots=shots, queries=queries, mix=mix, episodes=20)
@@ -61,7 +61,7 @@ def test_random_mixes_have_the_dirichlet_multinomial_variance(mix, total, concen
     assert found.var() == pytest.approx(variance, rel=0.06)
 
 
-def test_every_picture_is_as_likely_in_every_place():
+def test_every_image_is_as_likely_in_every_place():
     indices = drawn(np.arange(15) % 3, ways=2, queries=2, episodes=15_000).indices
     for place in indices.T:
         np.testing.assert_allclose(np.bincount(place), 1000, rtol=0.13)
@@ -74,7 +74,7 @@ def test_the_seed_sets_the_episodes():
 
 
 def test_the_class_that_is_too_small_is_named():
-    with pytest.raises(InputError, match=r"class dent has 19 pictures, and a balanced episode needs 20"):
+    with pytest.raises(InputError, match=r"class dent has 19 images, and a balanced episode needs 20"):
         Protocol(ways=2, shots=5).check({"good": 90, "dent": 19})
     with pytest.raises(InputError, match="need 5 classes, and there are 2"):
         Protocol().check({"good": 90, "dent": 90})

@@ -33,11 +33,11 @@ def test_a_checkpoint_of_each_backbone_gives_pytorchs_features(name, save_weight
     )  # at the backbone's own size, so a transformer's positions must be refitted
     path = export_bundle(name, tmp_path / "model.bundle", checkpoint=checkpoint, size=size)
 
-    backbone, pictures = load_backbone(name, checkpoint, size), find_images([tiles])[::6]
-    expected = Embedder(backbone).embed(read_pixels(pictures, backbone.preprocessing))
+    backbone, images = load_backbone(name, checkpoint, size), find_images([tiles])[::6]
+    expected = Embedder(backbone).embed(read_pixels(images, backbone.preprocessing))
     with Encoder(path, backend="cpu") as encoder:
         assert encoder.bundle.manifest.dimension == DIMENSIONS[name]
-        np.testing.assert_allclose(encoder.embed(pictures), expected, atol=1e-4)
+        np.testing.assert_allclose(encoder.embed(images), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_the_papers_networks_have_the_authors_names_and_strides(name, shapes, re
     assert seen == [reduced_to]
 
 
-def test_hub_backbones_see_the_whole_picture_and_the_papers_crop_it():
+def test_hub_backbones_see_the_whole_image_and_the_papers_crop_it():
     whole, cropped = default_preprocessing("dinov2-small"), default_preprocessing("spta-resnet18")
     assert (whole.size, whole.shorter_side, cropped.size, cropped.shorter_side) == (224, None, 84, 96)
     assert load_backbone("spta-mobilenet", size=42).preprocessing.shorter_side == 48

@@ -31,8 +31,8 @@ class Computing(nn.Module):
         super().__init__()
         self.function = function
 
-    def forward(self, pictures):
-        return self.function(pictures.flatten(1))
+    def forward(self, images):
+        return self.function(images.flatten(1))
 
 
 def input_types(model, operator):
@@ -94,7 +94,7 @@ def test_an_operator_that_onnx_lacks_is_one_line(export_network):
         export_network(Computing(lambda x: torch.digamma(x + 5)))
 
 
-def test_the_probe_tells_its_pictures_apart(bundle_path):
+def test_the_probe_tells_its_images_apart(bundle_path):
     features = Bundle(bundle_path).probe_features
     assert (features @ features.T)[~np.eye(len(features), dtype=bool)].max() < 0.8
 

@@ -21,19 +21,19 @@ from edgefsl_export.int8.ranges import channel_peaks, equalised, fit_ranges
 
 @pytest.fixture(scope="module")
 def bundle(examples, tmp_path_factory):
-    """Fifteen held-out pictures are too few for a verdict, so the limit is lifted; others test the gate."""
+    """Fifteen held-out images are too few for a verdict, so the limit is lifted; others test the gate."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(gate, "MOST_POINTS_LOST", 100)
+        patch.setattr(gate, "MAX_POINTS_LOST", 100)
         path = tmp_path_factory.mktemp("int8") / "model.bundle"
         return Bundle(export_bundle("mobilenet-small", path, size=128, int8=examples / "support"))
 
 
-def test_int8_features_stay_close_on_new_pictures(bundle, examples):
+def test_int8_features_stay_close_on_new_images(bundle, examples):
     full, int8 = (
         Encoder(bundle.path, "cpu", precision).embed(examples / "query") for precision in ("fp32", "int8")
     )
     assert 0.98 < (full * int8).sum(axis=1).mean() < 0.9999
-    assert "held-out pictures, 1-shot accuracy" in bundle.manifest.provenance["int8"]
+    assert "held-out images, 1-shot accuracy" in bundle.manifest.provenance["int8"]
 
 
 def test_the_pairs_are_as_tensorrt_wants_them(bundle):
@@ -106,18 +106,18 @@ def test_exporting_again_keeps_the_calibrated_graph(bundle, own_cache):
     assert again.manifest.provenance == bundle.manifest.provenance
 
 
-def test_no_picture_both_calibrates_and_judges():
+def test_no_image_both_calibrates_and_judges():
     classes = {
         label: [f"{label}{index}" for index in range(size)]
         for label, size in zip("abcd", (1, 4, 30, 2000), strict=True)
     }
     calibrating, judging = (
-        {path for paths in part.values() for path in paths} for part in gate.split_pictures(classes)
+        {path for paths in part.values() for path in paths} for part in gate.split_images(classes)
     )
     assert calibrating.isdisjoint(judging)
-    assert len(calibrating) <= gate.CALIBRATION_PICTURES < len(judging) <= gate.JUDGING_PICTURES
+    assert len(calibrating) <= gate.CALIBRATION_IMAGES < len(judging) <= gate.JUDGING_IMAGES
     with pytest.raises(InputError, match="2 or more classes with 4 or more"):
-        gate.split_pictures({"a": classes["a"], "c": classes["c"]})
+        gate.split_images({"a": classes["a"], "c": classes["c"]})
 
 
 def test_a_transformer_is_refused(save_weights, examples, tmp_path):

@@ -22,7 +22,7 @@ def test_the_paper_recipe_has_the_papers_rates():
 
 
 @pytest.mark.parametrize(
-    ("epochs", "pretrained", "pictures", "name"),
+    ("epochs", "pretrained", "images", "name"),
     [
         (None, False, 100, "paper"),
         (50, False, 38_400, "paper"),
@@ -30,8 +30,8 @@ def test_the_paper_recipe_has_the_papers_rates():
         (None, True, 100, "adapt"),
     ],
 )
-def test_the_recipe_follows_the_weights_and_the_length_of_the_run(epochs, pretrained, pictures, name):
-    assert choose_recipe(Settings("supcon", epochs=epochs), pretrained, pictures).name == name
+def test_the_recipe_follows_the_weights_and_the_length_of_the_run(epochs, pretrained, images, name):
+    assert choose_recipe(Settings("supcon", epochs=epochs), pretrained, images).name == name
 
 
 def test_fine_tuning_can_be_skipped():
@@ -54,7 +54,7 @@ def test_settings_that_would_be_ignored_or_are_senseless_are_refused(choices):
 
 
 @given(st.lists(st.integers(1, 300), min_size=2, max_size=12))
-def test_an_epoch_shares_its_pictures_by_the_root_of_each_class(sizes):
+def test_an_epoch_shares_its_images_by_the_root_of_each_class(sizes):
     targets = np.repeat(np.arange(len(sizes)), sizes)
     order = epoch_order(targets, np.random.default_rng(0))
     assert len(order) == len(targets)

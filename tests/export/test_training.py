@@ -7,8 +7,8 @@ import torch
 from PIL import Image, ImageDraw
 
 from edgefsl.bundle import Bundle
-from edgefsl.datasets import labelled_images
 from edgefsl.errors import EdgeFSLError, ImageError, InputError
+from edgefsl.images.datasets import labelled_images
 from edgefsl_export.backbones import load_backbone
 from edgefsl_export.checkpoints import load_data
 from edgefsl_export.reading import read_pixels
@@ -109,7 +109,7 @@ def test_another_run_never_overwrites_this_one(run_tiny, tiles):
     kept = best.read_bytes()
     with pytest.raises(InputError, match="differs in learning rate: "):
         run_tiny(data=tiles, learning_rate=0.5)
-    with pytest.raises(InputError, match="differs in pictures"):
+    with pytest.raises(InputError, match="differs in images"):
         run_tiny()
     best.with_name("state.pt").unlink()
     with pytest.raises(InputError, match="would be lost"):
@@ -150,15 +150,15 @@ def test_divergence_is_an_error_and_leaves_no_checkpoint(run_tiny, tmp_path):
     assert run_tiny(learning_rate=1e-3).exists()
 
 
-def test_an_unreadable_picture_is_named_before_training(run_tiny, tiles, tmp_path, monkeypatch):
+def test_an_unreadable_image_is_named_before_training(run_tiny, tiles, tmp_path, monkeypatch):
     data = shutil.copytree(tiles, tmp_path / "data")
-    (data / "River/broken.jpg").write_text("no picture")
+    (data / "River/broken.jpg").write_text("no image")
     monkeypatch.delattr(Learner, "run_epoch")
     with pytest.raises(ImageError, match=r"broken\.jpg"):
         run_tiny(data=data)
 
 
-def test_training_sees_turned_and_deep_pictures_as_the_runtime_does(tmp_path):
+def test_training_sees_turned_and_deep_images_as_the_runtime_does(tmp_path):
     ramp = np.add.outer(np.arange(40), 3 * np.arange(60))
     turned, exif = Image.fromarray(ramp.astype(np.uint8)), Image.Exif()
     exif[0x0112] = 6

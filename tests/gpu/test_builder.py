@@ -9,12 +9,12 @@ from importlib.util import find_spec
 import pytest
 from doubles import require
 
+from edgefsl.backends.cuda.cache import read_checksummed
+from edgefsl.backends.cuda.device import gpu_present
 from edgefsl.backends.tensorrt import library
 from edgefsl.backends.tensorrt.builder import build_engine
 from edgefsl.bundle import Bundle
 from edgefsl.errors import BackendError
-from edgefsl.gpu.cache import read_sealed
-from edgefsl.gpu.device import gpu_present
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no-ops in TensorRT-RTX")
 
@@ -39,7 +39,7 @@ def build(trt, tmp_path):
 def test_both_precisions_build_and_keep_their_timings(build, bundle_path, tmp_path):
     single, half = (build(Bundle(bundle_path).graph(precision)) for precision in ("fp32", "fp16"))
     assert 1e6 < len(half) < len(single)
-    assert read_sealed(tmp_path / "timings")
+    assert read_checksummed(tmp_path / "timings")
 
 
 @pytest.mark.toolchain

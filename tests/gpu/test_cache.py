@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
-from edgefsl.gpu.cache import load_or_make, read_sealed, write_sealed
+from edgefsl.backends.cuda.cache import load_or_make, read_checksummed, write_checksummed
 
 ENGINE = b"engine" * 1000
 PROCESS = """
 import os, resource, signal, sys, time
 from pathlib import Path
-from edgefsl.gpu.cache import load_or_make
+from edgefsl.backends.cuda.cache import load_or_make
 
 def build():
     print("built", flush=True)
@@ -40,15 +40,15 @@ def start(path, fault=""):
     ids=["empty", "truncated", "one byte"],
 )
 def test_a_damaged_file_is_made_again_and_never_loaded(path, damage):
-    write_sealed(path, ENGINE)
+    write_checksummed(path, ENGINE)
     path.write_bytes(damage(path.read_bytes()))
     loaded = []
     load_or_make(path, lambda: b"new", loaded.append)
-    assert loaded == [b"new"] and read_sealed(path) == b"new"
+    assert loaded == [b"new"] and read_checksummed(path) == b"new"
 
 
 def test_another_machines_engine_under_our_name_is_made_again(path):
-    write_sealed(path.with_name("theirs.engine"), b"theirs")
+    write_checksummed(path.with_name("theirs.engine"), b"theirs")
     path.with_name("theirs.engine").rename(path)
     assert load_or_make(path, lambda: b"ours", bytes) == b"ours"
 
@@ -63,7 +63,7 @@ def test_a_kill_while_writing_leaves_no_engine_and_no_lock(path):
     killed = start(path, "os.fsync = lambda file: os.kill(os.getpid(), signal.SIGKILL)")
     killed.communicate()
     assert killed.returncode == -signal.SIGKILL and not path.exists()
-    assert load_or_make(path, lambda: ENGINE, bytes) == read_sealed(path) == ENGINE
+    assert load_or_make(path, lambda: ENGINE, bytes) == read_checksummed(path) == ENGINE
 
 
 def test_a_full_disk_keeps_the_engine_in_memory_and_leaves_no_part(path):
@@ -79,6 +79,6 @@ def test_a_cache_that_cannot_be_written_keeps_the_engine_in_memory(path, caplog)
 
 
 def test_a_cached_engine_is_read_without_writing(path):
-    write_sealed(path, ENGINE)
+    write_checksummed(path, ENGINE)
     assert load_or_make(path, pytest.fail, bytes) == ENGINE
     assert list(path.parent.iterdir()) == [path]

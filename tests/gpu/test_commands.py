@@ -8,10 +8,11 @@ import pytest
 from click.testing import CliRunner
 
 from edgefsl import Classifier
-from edgefsl.backends import open_backend
+from edgefsl.backends.selection import open_backend
+from edgefsl.bench import latency
+from edgefsl.bench import tasks as latency_tasks
 from edgefsl.cli import bench, build, evaluate
 from edgefsl.errors import BackendError
-from edgefsl.evaluation import latency, latency_tasks
 from edgefsl.solvers import SolverOptions
 
 
@@ -21,7 +22,7 @@ def invoke(command, *arguments):
 
 @pytest.fixture
 def small_task(monkeypatch):
-    """Threads in place of a GPU take seconds over 100 pictures. Thirty still need two batches."""
+    """Threads in place of a GPU take seconds over 100 images. Thirty still need two batches."""
     monkeypatch.setattr(latency_tasks, "QUERIES", 5)
     monkeypatch.setattr(latency_tasks, "IMAGES", 30)
     monkeypatch.setattr(latency, "SPLIT_RUNS", 1)

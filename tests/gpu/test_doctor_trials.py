@@ -3,14 +3,14 @@ import json
 import numpy as np
 import pytest
 
+from edgefsl.backends.cuda import solver as cuda
+from edgefsl.backends.cuda.solver import source
 from edgefsl.bundle import Bundle, check_features
-from edgefsl.doctor import trials
-from edgefsl.doctor.examination import SMALL_NETWORK
-from edgefsl.doctor.finding import Finding
-from edgefsl.doctor.remedies import prescribe
 from edgefsl.errors import BackendError
-from edgefsl.solvers import cuda
-from edgefsl.solvers.cuda import source
+from edgefsl.jetson.doctor import trials
+from edgefsl.jetson.doctor.examination import SMALL_NETWORK
+from edgefsl.jetson.doctor.finding import Finding
+from edgefsl.jetson.doctor.remedies import prescribe
 
 
 @pytest.fixture

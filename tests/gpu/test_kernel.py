@@ -11,11 +11,12 @@ import pytest
 from doubles import require
 from doubles.driver import compile_for_host
 
-from edgefsl.choices import PRIORS
+from edgefsl._util.choices import PRIORS
+from edgefsl.backends.cuda import solver as cuda
+from edgefsl.backends.cuda.solver import launcher, source
+from edgefsl.backends.cuda.solver.source import compile_cubin
 from edgefsl.errors import BackendError
-from edgefsl.solvers import SolverOptions, cuda, solve_task
-from edgefsl.solvers.cuda import launcher, source
-from edgefsl.solvers.cuda.source import compile_cubin
+from edgefsl.solvers import SolverOptions, solve_task
 
 PAPER = SolverOptions(prior="uniform")
 
@@ -91,7 +92,7 @@ def test_a_class_that_wins_no_point_keeps_its_mean(device):
 
 @pytest.mark.parametrize("prior", PRIORS)
 def test_episodes_are_drawn_by_index_over_several_launches(device, monkeypatch, prior):
-    monkeypatch.setattr(launcher.Shape, "tasks_a_launch", 2)
+    monkeypatch.setattr(launcher.Shape, "tasks_per_launch", 2)
     support, _, queries = make_task([10, 10], 10, 48)
     features, targets = np.concatenate([support, queries]), np.array([1, 0, 1])
     indices = np.random.default_rng(0).random((3, 30)).argsort()[:, :9]
@@ -152,7 +153,8 @@ import sys
 import numpy as np
 from pytest import MonkeyPatch
 from doubles.install import installed
-from edgefsl.solvers import SolverOptions, cuda
+from edgefsl.solvers import SolverOptions
+from edgefsl.backends.cuda import solver as cuda
 
 features = np.random.default_rng(0).random((37, 35), np.float32)
 features /= np.linalg.norm(features, axis=1, keepdims=True)

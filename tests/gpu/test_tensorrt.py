@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from edgefsl.backends import open_backend, prebuild_engine
+from edgefsl.backends.selection import open_backend, prebuild_engine
 from edgefsl.bundle import Bundle, check_features
 from edgefsl.errors import BackendError
 
@@ -17,11 +17,9 @@ def bundle(bundle_path):
 
 
 @pytest.fixture(scope="module")
-def pictures(bundle, encoder):
-    """Twenty-eight distinct pictures, and the CPU's features for them."""
-    turned = [
-        np.roll(picture, 20 * step, axis=1) for step in range(14) for picture in bundle.probe_pixels[:2]
-    ]
+def images(bundle, encoder):
+    """Twenty-eight distinct images, and the CPU's features for them."""
+    turned = [np.roll(image, 20 * step, axis=1) for step in range(14) for image in bundle.probe_pixels[:2]]
     return np.stack(turned), encoder.backend.embed(np.stack(turned))
 
 
@@ -30,8 +28,8 @@ def open_fp32(bundle):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_every_row_matches_the_cpu_at_any_count(device, bundle, pictures, precision):
-    pixels, expected = pictures
+def test_every_row_matches_the_cpu_at_any_count(device, bundle, images, precision):
+    pixels, expected = images
     backend = open_backend(bundle, "tensorrt", precision)
     answers = {count: backend.embed(pixels[-count:]) for count in (28, 1, 2, 5)}
     for count, features in answers.items():
@@ -40,15 +38,15 @@ def test_every_row_matches_the_cpu_at_any_count(device, bundle, pictures, precis
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_onnxruntime_on_cuda_matches_the_cpu(bundle, pictures, precision):
+def test_onnxruntime_on_cuda_matches_the_cpu(bundle, images, precision):
     if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
         pytest.skip("needs onnxruntime-gpu")
-    pixels, expected = pictures
+    pixels, expected = images
     check_features(open_backend(bundle, "cuda", precision).embed(pixels), expected, precision, "CUDA")
 
 
-def test_threads_share_a_back_end_that_another_thread_opened(device, bundle, pictures):
-    pixels, expected = pictures
+def test_threads_share_a_back_end_that_another_thread_opened(device, bundle, images):
+    pixels, expected = images
     with ThreadPoolExecutor(1) as opener:
         backend = opener.submit(open_fp32, bundle).result()
     with ThreadPoolExecutor(4) as pool:

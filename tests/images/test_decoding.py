@@ -5,19 +5,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pictures import deepen, png_chunk, write_deep_png, write_deep_tiff, write_png
 from PIL import Image, ImageCms
+from synthetic import deepen, png_chunk, write_deep_png, write_deep_tiff, write_png
 
 from edgefsl.bundle import Preprocessing
 from edgefsl.errors import ImageError, InputError
-from edgefsl.images import Region, kept_side, read_picture
+from edgefsl.images import Region, kept_side, read_image
 from edgefsl.images.decoding import decode
 
 WHOLE = Preprocessing(224, None, "bicubic", (0, 0, 0), (1, 1, 1))
 
 
 def load_pixels(source, preprocessing):
-    return read_picture(source, kept_side(preprocessing)).pixels(preprocessing)
+    return read_image(source, kept_side(preprocessing)).pixels(preprocessing)
 
 
 def difference(first, second):
@@ -44,7 +44,7 @@ def difference(first, second):
         ("misnamed.jpg", "RGB", {"format": "PNG"}, 0),
     ],
 )
-def test_formats_give_the_clean_picture(photo, tmp_path, name, mode, options, limit):
+def test_formats_give_the_clean_image(photo, tmp_path, name, mode, options, limit):
     photo.convert(mode).save(tmp_path / name, **options)
     assert difference(tmp_path / name, photo) <= limit
 
@@ -74,22 +74,22 @@ def test_orientations_come_upright_before_the_crop(photo, tmp_path, orientation,
     assert difference(path, photo) < 2.5
     with Image.open(path) as opened:
         assert difference(opened, photo) < 2.5
-    crop = read_picture(path, 224, Region(50, 4, 40, 20)).samples
+    crop = read_image(path, 224, Region(50, 4, 40, 20)).samples
     assert np.abs(crop - np.asarray(photo, int)[4:24, 50:90]).mean() < 3
 
 
 def test_a_large_jpeg_is_decoded_small_and_looks_the_same(photo, tmp_path):
     photo.resize((4000, 3000)).save(path := tmp_path / "large.jpg", quality=90)
     assert decode(path, 224).width <= 1000
-    assert difference(path, read_picture(path, None).image()) < 0.7
+    assert difference(path, read_image(path, None).image()) < 0.7
 
 
 def test_the_roi_keeps_full_resolution(tmp_path):
     stripes = np.tile(np.uint8([0, 255]), (2000, 1000))
     Image.fromarray(stripes).save(path := tmp_path / "stripes.jpg", quality=95)
-    assert read_picture(path, 224, Region(100, 100, 200, 200)).samples.std() > 120
+    assert read_image(path, 224, Region(100, 100, 200, 200)).samples.std() > 120
     with pytest.raises(ImageError, match="outside its 2000×2000"):
-        read_picture(path, 224, Region(1900, 0, 200, 200))
+        read_image(path, 224, Region(1900, 0, 200, 200))
 
 
 @pytest.mark.parametrize("numbers", [(0, 0, 0, 5), (-1, 0, 5, 5), (1, 2, 3), (0.5, 0, 1, 1), "0,0,5,5"])
@@ -148,7 +148,7 @@ def test_unusual_tiffs_are_read_right_or_refused(tmp_path):
     (ppm := tmp_path / "a.ppm").write_bytes(b"P6 1 1 65535 " + bytes(6))
     for unreadable in write_deep_tiff(path, samples.repeat(3, axis=2), tags={284: 2}), ppm:
         with pytest.raises(ImageError, match="save it as PNG"):
-            read_picture(unreadable, 224)
+            read_image(unreadable, 224)
 
 
 @pytest.mark.parametrize("extension", ["png", "webp"])
@@ -158,7 +158,7 @@ def test_broken_exif_is_ignored(photo, tmp_path, extension):
 
 
 @pytest.mark.parametrize("bits", [10, 12, 16])
-def test_deep_pictures_match_their_originals(photo, tmp_path, bits):
+def test_deep_images_match_their_originals(photo, tmp_path, bits):
     grey = photo.convert("L")
     Image.fromarray(deepen(grey, bits)).save(tmp_path / "grey.tif")
     assert difference(tmp_path / "grey.tif", grey) < 0.5
@@ -182,14 +182,14 @@ def test_deep_pictures_match_their_originals(photo, tmp_path, bits):
 )
 def test_a_wrong_array_is_refused_by_name(source, cause):
     with pytest.raises(ImageError, match=f"image 7: .*{cause}"):
-        read_picture(source, 224, index=7)
+        read_image(source, 224, index=7)
 
 
 @pytest.mark.parametrize("side", [16_000, 60_000])
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
     with pytest.raises(ImageError, match="250,000,000"):
-        read_picture(write_png(tmp_path / "huge.png", side, side, 8, 0, []), 224)
+        read_image(write_png(tmp_path / "huge.png", side, side, 8, 0, []), 224)
 
 
 def test_a_200_megapixel_photo_is_read(tmp_path):
@@ -197,14 +197,14 @@ def test_a_200_megapixel_photo_is_read(tmp_path):
     assert load_pixels(tmp_path / "phone.jpg", WHOLE).mean() == 99
 
 
-def test_what_is_not_a_picture_says_why(tmp_path):
+def test_what_is_not_an_image_says_why(tmp_path):
     (tmp_path / "empty.jpg").touch()
     (tmp_path / "text.jpg").write_text("hello")
     os.mkfifo(tmp_path / "pipe.jpg")
     causes = {"empty": "empty", "text": "none of the formats", "pipe": "not a plain file", "gone": "No such"}
     for name, cause in causes.items():
         with pytest.raises(ImageError, match=cause):
-            read_picture(tmp_path / f"{name}.jpg", 224)
+            read_image(tmp_path / f"{name}.jpg", 224)
 
 
 @given(extension=st.sampled_from(["jpg", "png", "webp", "tif", "bmp", "gif", "avif"]), kept=st.floats(0, 0.9))
@@ -213,7 +213,7 @@ def test_a_truncated_file_is_an_error(photo, tmp_path, extension, kept):
     photo.resize((64, 48)).save(path := tmp_path / f"cut.{extension}")
     os.truncate(path, int(path.stat().st_size * kept))
     with pytest.raises(ImageError):
-        read_picture(path, 224)
+        read_image(path, 224)
 
 
 @pytest.mark.parametrize("size", [(84, 84), (227, 150), (131, 300), (640, 480)])

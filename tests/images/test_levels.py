@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from pictures import deepen
 from PIL import Image
+from synthetic import deepen
 
 from edgefsl import Classifier
 from edgefsl.errors import ImageError
-from edgefsl.images import Extent, find_classes, levels_for_examples, read_picture
+from edgefsl.images import Extent, find_classes, levels_for_examples, read_image
 
 ENCODINGS = {
     "10-bit": lambda grey: deepen(grey, 10),
@@ -34,7 +34,7 @@ def probabilities(classifier, images):
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 @pytest.mark.parametrize("deep_support", [True, False])
-def test_deep_pictures_classify_as_their_originals(examples, queries, encoder, encoding, deep_support):
+def test_deep_images_classify_as_their_originals(examples, queries, encoder, encoding, deep_support):
     convert = ENCODINGS[encoding]
     original = taught(examples, encoder, np.asarray)
     expected = probabilities(original, [grey(path) for path in queries])
@@ -57,7 +57,7 @@ def test_brightness_can_be_the_signal(queries, encoder, tmp_path, dim, bright):
         assert labels.count(label) >= 5
 
 
-def test_a_query_on_another_scale_is_an_error_not_a_white_picture(examples, queries, encoder):
+def test_a_query_on_another_scale_is_an_error_not_a_white_image(examples, queries, encoder):
     classifier = taught(examples, encoder, ENCODINGS["10-bit"])
     with pytest.raises(ImageError, match="another scale than the examples', 0 to 1023"):
         classifier.predict(deepen(grey(queries[0]), 16))
@@ -76,7 +76,7 @@ def test_any_extent_fits_its_scale(extent):
     assert black < white
 
 
-def test_queries_of_fewer_bits_are_an_error_not_black_pictures(examples, queries, encoder):
+def test_queries_of_fewer_bits_are_an_error_not_black_images(examples, queries, encoder):
     classifier = taught(examples, encoder, ENCODINGS["16-bit"])
     with pytest.raises(ImageError, match="another scale"):
         classifier.predict(deepen(grey(queries[0]), 12))
@@ -86,9 +86,9 @@ def test_a_thermal_scale_survives_dead_pixels_an_8_bit_example_and_a_hot_spot():
     scene = np.random.default_rng(0).integers(29_200, 29_400, (512, 640), np.uint16)
     faulty, hot = scene.copy(), scene.copy()
     faulty[:, 100], faulty[::70, ::70], hot[:80, :80] = 0, 65535, 31_000
-    levels = levels_for_examples([read_picture(faulty, 224).extent, None])
+    levels = levels_for_examples([read_image(faulty, 224).extent, None])
     assert levels[:2] == pytest.approx((29_150, 29_450), abs=3)
-    assert levels.suit(read_picture(hot, 224).extent)
+    assert levels.suit(read_image(hot, 224).extent)
 
 
 def test_8_bit_examples_take_full_range_and_12_bit_queries_at_once(examples, queries, encoder):

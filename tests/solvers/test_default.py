@@ -5,11 +5,11 @@ import pytest
 from clusters import clusters, unit
 
 from edgefsl import solve
-from edgefsl.datasets import labelled_images
 from edgefsl.evaluation import MIXES
 from edgefsl.evaluation.accuracy import evaluate
+from edgefsl.evaluation.embedding import embed_classes
 from edgefsl.evaluation.episodes import Protocol
-from edgefsl.evaluation.pictures import embed_classes
+from edgefsl.images.datasets import labelled_images
 from edgefsl.solvers import SolverOptions, fit
 
 
@@ -37,7 +37,7 @@ def test_a_class_of_one_example_keeps_its_recall_beside_one_of_thirty():
     assert recall([1, 30]) > recall([1, 1]) - 0.1
 
 
-def test_copies_of_one_picture_count_as_one():
+def test_copies_of_one_image_count_as_one():
     support, labels, queries, _ = clusters([2] * 3, [1])
     frames = solve(support, labels, queries.repeat(50, axis=0))
     np.testing.assert_allclose(frames, solve(support, labels, queries).repeat(50, axis=0), atol=1e-3)
@@ -46,7 +46,7 @@ def test_copies_of_one_picture_count_as_one():
 def test_the_scale_of_the_features_differences_plays_no_part():
     support, labels, queries, _ = clusters([2] * 3, [12, 6, 2])
 
-    def squeezed(rows):  # as a fixed camera gives: every picture much like every other
+    def squeezed(rows):  # as a fixed camera gives: every image much like every other
         return unit(np.hstack([rows, np.full((len(rows), 1), 8)]))
 
     found = solve(squeezed(support), labels, squeezed(queries))
@@ -69,14 +69,14 @@ def recalls_after_adapting(counts):
     return np.mean(found, axis=0)
 
 
-def test_adapting_helps_later_pictures_and_keeps_no_skew():
+def test_adapting_helps_later_images_and_keeps_no_skew():
     before = recalls_after_adapting([0] * 4)
     assert recalls_after_adapting([15] * 4).mean() > before.mean() + 0.05
     assert (recalls_after_adapting([100, 0, 0, 0]) > before - 0.03).all()
 
 
 @pytest.mark.parametrize("shots", [1, 5])
-def test_on_real_pictures_it_is_safe_and_calibrated_in_every_mix(satellite, shots):
+def test_on_real_images_it_is_safe_and_calibrated_in_every_mix(satellite, shots):
     protocols = [Protocol(shots=shots, mix=mix, episodes=3000 if mix == "single" else 400) for mix in MIXES]
     results = list(evaluate(*satellite, protocols, [SolverOptions(), SolverOptions("prototype")]))
     for ours, prototypes in zip(results[::2], results[1::2], strict=True):

@@ -12,7 +12,7 @@ SPREAD = 0.35  # of `clusters` at a noise of 1
 
 
 def rejected(shots, counts, together, noise=1.0):
-    """The shares of known pictures and of strangers, which are the last class, that are rejected."""
+    """The shares of known images and of strangers, which are the last class, that are rejected."""
     known, strange = [], []
     for seed in range(40):
         support, labels, queries, truth = clusters(shots, counts, noise=noise, seed=seed)
@@ -34,7 +34,7 @@ def rejected(shots, counts, together, noise=1.0):
         ([60, 60], [150] * 3),
     ],
 )
-def test_strangers_are_rejected_and_known_pictures_kept(shots, counts, together):
+def test_strangers_are_rejected_and_known_images_kept(shots, counts, together):
     known, strange = rejected(shots, counts, together)
     assert known < 0.12
     assert strange > 0.7

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from edgefsl import solve
 from edgefsl.errors import InputError
 from edgefsl.solvers import features
-from edgefsl.solvers.chunks import MOST_EXAMPLES
+from edgefsl.solvers.chunks import MAX_EXAMPLES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -83,7 +83,7 @@ def test_features_are_scaled_and_left_untouched(method, largest_copy, monkeypatc
 
 
 def test_very_many_examples():
-    support, labels, queries, truth = clusters([MOST_EXAMPLES, 40], [50, 50])
+    support, labels, queries, truth = clusters([MAX_EXAMPLES, 40], [50, 50])
     assert (solve(support, labels, queries).argmax(axis=1) == truth).mean() > 0.9
 
 

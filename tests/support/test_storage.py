@@ -40,7 +40,7 @@ def test_format_1_opens_whole(tmp_path):
     write_support(tmp_path / "again", support)
     for each in (support, read_support(tmp_path / "again")):
         assert (each.model.name, each.roi, each.levels) == ("mobilenet-small", (1, 0, 3, 2), (0, 4095, 3000))
-        assert [(one.label, one.picture().samples.max()) for one in each.examples] == [
+        assert [(one.label, one.decoded().samples.max()) for one in each.examples] == [
             ("a", 200),
             ("é", 3000),
         ]
@@ -103,7 +103,7 @@ def test_writers_that_disagree_leave_the_file_as_it_was(shared_file, encoder, qu
     first.add("first", queries[0])
     second.add("second", queries[0])
     first.save(shared_file)
-    with pytest.raises(InputError, match="same picture"):
+    with pytest.raises(InputError, match="same image"):
         second.save(shared_file)
     assert "first" in read_support(shared_file).classes
 

@@ -6,6 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from edgefsl.backends.cuda.device import open_gpu
+from edgefsl.backends.cuda.graph import Graph
+from edgefsl.backends.cuda.memory import DeviceArray, StagedArray
 from edgefsl.backends.probe import check_probe
 from edgefsl.backends.protocol import gpu_batch_size
 from edgefsl.backends.tensorrt.builder import BATCH_PROFILE, SINGLE_PROFILE
@@ -13,9 +16,6 @@ from edgefsl.backends.tensorrt.engines import load_engine
 from edgefsl.backends.tensorrt.library import load_tensorrt
 from edgefsl.bundle import INPUT_NAME, OUTPUT_NAME, Bundle
 from edgefsl.errors import BackendError
-from edgefsl.gpu.device import open_gpu
-from edgefsl.gpu.graph import Graph
-from edgefsl.gpu.memory import DeviceArray, StagedArray
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class TensorRTBackend:
         return self._features.download(len(pixels))
 
     def _launcher(self, rows: int) -> Callable[[], None]:
-        """What runs the engine on `rows` pictures or more. Each size passes the probe before it is used."""
+        """What runs the engine on `rows` images or more. Each size passes the probe before it is used."""
         if self._engine is None:
             raise BackendError("the TensorRT back end is closed")
         rows = min(1 << (rows - 1).bit_length(), self.batch_size)  # a few sizes, so a few graphs
@@ -93,7 +93,7 @@ class TensorRTBackend:
         self._contexts.append(context)
         profile = SINGLE_PROFILE if rows == 1 else BATCH_PROFILE
         call("choose a profile", context.set_optimization_profile_async, profile, stream)
-        call(f"take {rows} pictures", context.set_input_shape, INPUT_NAME, (rows, *self._pixels.shape[1:]))
+        call(f"take {rows} images", context.set_input_shape, INPUT_NAME, (rows, *self._pixels.shape[1:]))
         call("bind the input", context.set_tensor_address, INPUT_NAME, self._pixels.address)
         call("bind the output", context.set_tensor_address, OUTPUT_NAME, self._features.address)
         context.set_device_memory(self._activations.address, self._activations.bytes)

@@ -6,9 +6,9 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+from edgefsl.backends.cuda.cache import read_checksummed, write_checksummed
 from edgefsl.backends.tensorrt.library import TensorRT
 from edgefsl.bundle import INPUT_NAME
-from edgefsl.gpu.cache import read_sealed, write_sealed
 
 SINGLE_PROFILE, BATCH_PROFILE = 0, 1
 
@@ -16,7 +16,7 @@ SINGLE_PROFILE, BATCH_PROFILE = 0, 1
 def build_engine(
     trt: TensorRT, onnx: bytes, *, size: int, batch_size: int, workspace: int, timings_path: Path
 ) -> bytes:
-    """An engine for pictures of `size` pixels, tuned both for one picture and for `batch_size`."""
+    """An engine for images of `size` pixels, tuned both for one image and for `batch_size`."""
     api = trt.api
     builder = trt.call("start", api.Builder, trt.logger)
     network = builder.create_network(1 << int(api.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
@@ -31,12 +31,12 @@ def build_engine(
         config.add_optimization_profile(profile)
 
     # Most of a build is spent timing layers, which other models and precisions share.
-    timings = config.create_timing_cache(read_sealed(timings_path) or b"")
+    timings = config.create_timing_cache(read_checksummed(timings_path) or b"")
     timed = timings is not None and config.set_timing_cache(timings, ignore_mismatch=False)
     engine = trt.call("build the engine", _build_interruptibly, api, builder, network, config)
     if timed:
         with suppress(OSError):
-            write_sealed(timings_path, bytes(timings.serialize()))
+            write_checksummed(timings_path, bytes(timings.serialize()))
     return bytes(engine)
 
 

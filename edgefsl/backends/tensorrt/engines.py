@@ -5,12 +5,12 @@ import platform
 from pathlib import Path
 from typing import Any
 
+from edgefsl._util.files import cache_dir
+from edgefsl.backends.cuda.cache import fingerprint, load_or_make
+from edgefsl.backends.cuda.device import Gpu
 from edgefsl.backends.tensorrt.builder import build_engine
 from edgefsl.backends.tensorrt.library import TensorRT
 from edgefsl.bundle import Bundle
-from edgefsl.files import cache_dir
-from edgefsl.gpu.cache import fingerprint, load_or_make
-from edgefsl.gpu.device import Gpu
 from edgefsl.jetson import find_board
 
 log = logging.getLogger(__name__)

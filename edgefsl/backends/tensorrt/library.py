@@ -7,8 +7,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from edgefsl._util.text import one_line
 from edgefsl.errors import BackendError
-from edgefsl.text import one_line
 
 log = logging.getLogger(__name__)
 

@@ -1,11 +1,11 @@
-"""Quantising on some of a user's pictures, and judging the result on the others."""
+"""Quantising on some of a user's images, and judging the result on the others."""
 
 import numpy as np
 import onnx
 
 from edgefsl.bundle import Preprocessing
-from edgefsl.datasets import Classes, flatten
 from edgefsl.errors import BundleError, InputError
+from edgefsl.images.datasets import Classes, flatten
 from edgefsl_export.graphs import features_of
 from edgefsl_export.int8.layers import find_layers, with_int8
 from edgefsl_export.int8.ranges import equalised, fit_ranges
@@ -13,27 +13,27 @@ from edgefsl_export.int8.selection import choose_layers
 from edgefsl_export.reading import read_pixels, thinned
 from edgefsl_export.scoring import episode_accuracy
 
-MOST_POINTS_LOST = 1.0
+MAX_POINTS_LOST = 1.0
 ERROR_BUDGETS = (0.02, 0.005)  # the second try leaves more layers in FP32
-FEWEST_PER_CLASS = 4
-CALIBRATION_STRIDE = 4  # every fourth picture of a class may calibrate; the others judge
-CALIBRATION_PICTURES = 96
-SELECTION_PICTURES = 16
-JUDGING_PICTURES = 1000
+MIN_PER_CLASS = 4
+CALIBRATION_STRIDE = 4  # every fourth image of a class may calibrate; the others judge
+CALIBRATION_IMAGES = 96
+SELECTION_IMAGES = 16
+JUDGING_IMAGES = 1000
 EPISODES = 2000
 
 
-def split_pictures(classes: Classes) -> tuple[Classes, Classes]:
-    """The pictures that calibrate, and the pictures that judge."""
-    usable = {label: paths for label, paths in classes.items() if len(paths) >= FEWEST_PER_CLASS}
+def split_images(classes: Classes) -> tuple[Classes, Classes]:
+    """The images that calibrate, and the images that judge."""
+    usable = {label: paths for label, paths in classes.items() if len(paths) >= MIN_PER_CLASS}
     if len(usable) < 2:
-        raise InputError(f"--int8 needs 2 or more classes with {FEWEST_PER_CLASS} or more pictures each")
+        raise InputError(f"--int8 needs 2 or more classes with {MIN_PER_CLASS} or more images each")
     calibrating = {label: paths[::CALIBRATION_STRIDE] for label, paths in classes.items()}
     judging = {
         label: [path for index, path in enumerate(paths) if index % CALIBRATION_STRIDE]
         for label, paths in usable.items()
     }
-    return thinned(calibrating, CALIBRATION_PICTURES, least=1), thinned(judging, JUDGING_PICTURES, least=6)
+    return thinned(calibrating, CALIBRATION_IMAGES, least=1), thinned(judging, JUDGING_IMAGES, least=6)
 
 
 def quantise(
@@ -41,17 +41,17 @@ def quantise(
 ) -> tuple[onnx.ModelProto, str]:
     """The INT8 graph and a line on how it fared, or BundleError if it loses too much accuracy.
 
-    `general` pixels, from other fields, join the calibration, so that the ranges fit an odd picture too.
+    `general` pixels, from other fields, join the calibration, so that the ranges fit an odd image too.
     """
     if not (uneven_layers := find_layers(model)):
         raise BundleError(
             "INT8 covers convolutional backbones only, and this is not one: export without --int8"
         )
-    calibrating, judging = split_pictures(classes)
+    calibrating, judging = split_images(classes)
     judging_paths, targets = flatten(judging)
     pixels = read_pixels([*judging_paths, *flatten(calibrating)[0]], preprocessing)
     held_out, own = np.split(pixels, [len(judging_paths)])
-    own = np.random.default_rng(0).permutation(own)[:CALIBRATION_PICTURES]
+    own = np.random.default_rng(0).permutation(own)[:CALIBRATION_IMAGES]
     calibration = np.concatenate([own, general])
 
     even = equalised(model, uneven_layers, calibration)
@@ -62,13 +62,13 @@ def quantise(
         sum(node.op_type == "Conv" for node in model.graph.node),
     )
     for budget in ERROR_BUDGETS:
-        chosen = choose_layers(even, layers, ranges, own[:SELECTION_PICTURES], budget)
+        chosen = choose_layers(even, layers, ranges, own[:SELECTION_IMAGES], budget)
         quantised = with_int8(even, chosen, ranges)
         passed, verdict = judge(full, features_of(quantised, held_out), targets)
         if passed:
             return quantised, f"{len(chosen)} of {convolutions} convolutions; {verdict}"
     raise BundleError(
-        f"INT8 loses more than {MOST_POINTS_LOST:g} point ({verdict}), so nothing was written: "
+        f"INT8 loses more than {MAX_POINTS_LOST:g} point ({verdict}), so nothing was written: "
         "export without --int8, or choose another backbone"
     )
 
@@ -82,5 +82,5 @@ def judge(full: np.ndarray, int8: np.ndarray, targets: np.ndarray) -> tuple[bool
     }
     changes = [f"{shots}-shot accuracy {old:.2f}% to {new:.2f}%" for shots, (old, new) in scores.items()]
     cosine = (full * int8).sum(axis=1).mean()
-    verdict = f"on {len(targets)} held-out pictures, {', '.join(changes)}, mean cosine {cosine:.3f}"
-    return all(old - new <= MOST_POINTS_LOST for old, new in scores.values()), verdict
+    verdict = f"on {len(targets)} held-out images, {', '.join(changes)}, mean cosine {cosine:.3f}"
+    return all(old - new <= MAX_POINTS_LOST for old, new in scores.values()), verdict

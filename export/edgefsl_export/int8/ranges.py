@@ -10,7 +10,7 @@ from edgefsl_export.graphs import constants_of, rebuilt, tensors_of, with_inputs
 from edgefsl_export.int8.layers import Layer, Range, readers_of
 
 LEVELS = 127
-MOST_GAIN = 64  # a channel that calibration hardly excites must keep room for other pictures
+MAX_GAIN = 64  # a channel that calibration hardly excites must keep room for other images
 CLIPS = np.geomspace(0.1, 1, 24)  # the candidates, as shares of the largest value seen
 BINS = 2048
 
@@ -54,7 +54,7 @@ def equalised(model: onnx.ModelProto, layers: Sequence[Layer], pixels: np.ndarra
     nodes = []
     for node in model.graph.node:
         if (name := depthwise.get(node.name)) and (top := peaks[name].max()) > 0:
-            gains = top / np.maximum(peaks[name], top / MOST_GAIN)
+            gains = top / np.maximum(peaks[name], top / MAX_GAIN)
             multiply(node.input[1], 1 / gains)
             if convolution := absorbing_convolution(name):
                 for weight in convolution.input[1:]:

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import onnx
 
-from edgefsl.progress import progress_bar
+from edgefsl._util.progress import progress_bar
 from edgefsl_export.graphs import features_of
 from edgefsl_export.int8.layers import Layer, Range, with_int8
 
-MOST_LEFT = 0.5  # the share of the layers beyond which the graph is not worth calling INT8
+MAX_LEFT = 0.5  # the share of the layers beyond which the graph is not worth calling INT8
 
 
 def choose_layers(
@@ -19,7 +19,7 @@ def choose_layers(
     pixels: np.ndarray,
     share: float,
 ) -> list[Layer]:
-    """The layers that together move features by at most `share` of the distance between pictures."""
+    """The layers that together move features by at most `share` of the distance between images."""
     reference = features_of(model, pixels)
     budget = share * reference.var(axis=0).sum()  # for unit vectors, the mean 1 - cosine of pairs
 
@@ -35,7 +35,5 @@ def choose_layers(
     )
     # The layers' rounding errors are nearly independent, so they add up.
     order = alone.argsort()
-    count = max(
-        np.count_nonzero(alone[order].cumsum() <= budget), int(np.ceil(len(layers) * (1 - MOST_LEFT)))
-    )
+    count = max(np.count_nonzero(alone[order].cumsum() <= budget), int(np.ceil(len(layers) * (1 - MAX_LEFT))))
     return [layers[index] for index in sorted(order[:count])]

@@ -1,4 +1,4 @@
-"""Batches of augmented pictures."""
+"""Batches of augmented images."""
 
 import io
 from collections.abc import Iterator
@@ -11,27 +11,27 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from edgefsl.bundle import Preprocessing
-from edgefsl.datasets import Classes, flatten
-from edgefsl.images import Levels, Picture
+from edgefsl.images import DecodedImage, Levels
+from edgefsl.images.datasets import Classes, flatten
 from edgefsl_export.reading import read_each
 from edgefsl_export.training.recipes import Stage
 
-CROP_ROOM = 2  # pictures are kept at this many times the network's size, so that small crops stay sharp
-WIDEST = 3.0  # the most elongated shape that is kept; the runtime sees only the middle of such a picture
+CROP_ROOM = 2  # images are kept at this many times the network's size, so that small crops stay sharp
+WIDEST = 3.0  # the most elongated shape that is kept; the runtime sees only the middle of such an image
 
 
 class TrainingSet:
-    """Every picture, kept in memory as a small JPEG, so that no epoch waits for large files to decode."""
+    """Every image, kept in memory as a small JPEG, so that no epoch waits for large files to decode."""
 
     def __init__(self, classes: Classes, preprocessing: Preprocessing) -> None:
         self.preprocessing = preprocessing
         paths, self.targets = flatten(classes)
         self._files = read_each(paths, CROP_ROOM * preprocessing.size, self._compress)
 
-    def _compress(self, picture: Picture, levels: Levels | None) -> bytes:
-        image = picture.image(levels)
+    def _compress(self, decoded: DecodedImage, levels: Levels | None) -> bytes:
+        image = decoded.image(levels)
         # The network must see shapes as the runtime shows them: cropped, or else squeezed into a square.
-        aspect = min(max(picture.aspect, 1 / WIDEST), WIDEST) if self.preprocessing.shorter_side else 1
+        aspect = min(max(decoded.aspect, 1 / WIDEST), WIDEST) if self.preprocessing.shorter_side else 1
         side = min(image.size) if self.preprocessing.shorter_side else max(image.size)
         image = image.resize((round(side * max(aspect, 1)), round(side / min(aspect, 1))))
         stream = io.BytesIO()
@@ -43,7 +43,7 @@ class TrainingSet:
 
 
 def epoch_order(targets: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """One epoch's pictures (N,). A class's share goes by the root of its size, so that small ones count."""
+    """One epoch's images (N,). A class's share goes by the root of its size, so that small ones count."""
     roots = np.sqrt(np.bincount(targets))
     ends = np.rint(np.cumsum(roots) / roots.sum() * len(targets)).astype(int)
     quotas = np.diff(ends, prepend=0)
@@ -73,31 +73,31 @@ def augmentation(stage: Stage, preprocessing: Preprocessing, flip: bool) -> tran
 
 
 class Views(Dataset):
-    """A picture and a seed, to its augmented views (V, size, size, 3) uint8 and its class."""
+    """An image and a seed, to its augmented views (V, size, size, 3) uint8 and its class."""
 
-    def __init__(self, pictures: TrainingSet, stage: Stage, flip: bool) -> None:
-        self._pictures = pictures
+    def __init__(self, images: TrainingSet, stage: Stage, flip: bool) -> None:
+        self._images = images
         self._views = stage.views
-        self._augment = augmentation(stage, pictures.preprocessing, flip)
+        self._augment = augmentation(stage, images.preprocessing, flip)
 
     def __getitem__(self, draw: tuple[int, int]) -> tuple[np.ndarray, int]:
         index, seed = draw
-        image = self._pictures.image(index)
+        image = self._images.image(index)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             views = np.stack([self._augment(image) for _ in range(self._views)])
-        return views, self._pictures.targets[index]
+        return views, self._images.targets[index]
 
 
 class Batches:
     """The batches of one stage. An epoch depends on its seed alone, whatever the number of workers."""
 
-    def __init__(self, pictures: TrainingSet, stage: Stage, flip: bool, workers: int, pinned: bool) -> None:
-        self._targets = pictures.targets
+    def __init__(self, images: TrainingSet, stage: Stage, flip: bool, workers: int, pinned: bool) -> None:
+        self._targets = images.targets
         self._draws: list[tuple[int, int]] = []
         self._loader = DataLoader(
-            Views(pictures, stage, flip),
-            min(stage.batch_size, len(pictures.targets)),
+            Views(images, stage, flip),
+            min(stage.batch_size, len(images.targets)),
             sampler=self._draws,
             drop_last=True,
             num_workers=workers,
@@ -105,7 +105,7 @@ class Batches:
             pin_memory=pinned,
             generator=torch.Generator(),  # or starting the workers would draw on the network's random numbers
         )
-        self.count = len(pictures.targets) // min(stage.batch_size, len(pictures.targets))
+        self.count = len(images.targets) // min(stage.batch_size, len(images.targets))
 
     def epoch(self, random: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
         order = epoch_order(self._targets, random)

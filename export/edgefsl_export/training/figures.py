@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from sklearn.manifold import TSNE
 
-from edgefsl.plots import figure
-from edgefsl.text import printable
+from edgefsl._util.text import printable
+from edgefsl.reporting.plots import figure
 from edgefsl_export.training.folder import Epoch
 
 COLOURED_CLASSES = 10
-PICTURES_PER_CLASS = 100
+IMAGES_PER_CLASS = 100
 
 
 def plot_curves(path: Path, history: Sequence[Epoch], best: Epoch) -> None:
@@ -38,7 +38,7 @@ def plot_features(
 ) -> None:
     """t-SNE of the features (N, D): training classes in grey, and the first held-out ones in colour."""
     labels = labels[:COLOURED_CLASSES]
-    members = [novel[novel_targets == target][:PICTURES_PER_CLASS] for target in range(len(labels))]
+    members = [novel[novel_targets == target][:IMAGES_PER_CLASS] for target in range(len(labels))]
     features = np.concatenate([base, *members])
     points = TSNE(perplexity=min(30, (len(features) - 1) / 3), random_state=0).fit_transform(features)
     base_points, *novel_points = np.split(points, np.cumsum([len(base), *map(len, members[:-1])]))

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edgefsl._util.files import atomic_write
 from edgefsl.errors import InputError
-from edgefsl.files import atomic_write
 from edgefsl_export.checkpoints import load_data
 
 BEST = "best.safetensors"

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edgefsl.cores import core_count
+from edgefsl._util.parallel import core_count
+from edgefsl._util.progress import progress_bar
 from edgefsl.errors import InputError
-from edgefsl.progress import progress_bar
 from edgefsl_export.embedder import Embedder
 from edgefsl_export.training.data import Batches
 from edgefsl_export.training.recipes import Stage
@@ -21,7 +21,7 @@ MOMENTUM = 0.9
 class Hardware:
     device: torch.device
     half: torch.dtype | None  # the type of mixed precision, if it is on
-    workers: int  # processes that augment pictures
+    workers: int  # processes that augment images
 
     @classmethod
     def choose(

@@ -39,7 +39,7 @@ class Stage:
     learning_rate: float
     weight_decay: float
     schedule: Callable[[float], float]  # the share of the stage that is done, to a factor on the rate
-    smallest_crop: float  # as a share of the picture's area
+    smallest_crop: float  # as a share of the image's area
     rand_augment: int = 0  # the magnitude, of 30
     head_from_means: bool = False  # for a network that has already learnt something
 
@@ -92,16 +92,16 @@ def _adamw_recipe(name: str, rate: float, pretrained: bool) -> Recipe:
 ADAPT = _adamw_recipe("adapt", 3e-4, pretrained=True)
 SHORT = _adamw_recipe("short", 1e-3, pretrained=False)
 RECIPES = {recipe.name: recipe for recipe in (PAPER, ADAPT, SHORT)}
-FEWEST_PAPER_STEPS = 3000
+MIN_PAPER_STEPS = 3000
 
 
-def choose_recipe(settings: Settings, pretrained: bool, pictures: int) -> Recipe:
+def choose_recipe(settings: Settings, pretrained: bool, images: int) -> Recipe:
     if settings.recipe != "auto":
         return RECIPES[settings.recipe]
     if pretrained:
         return ADAPT
     stage = plan_stages(settings, PAPER)[0]
-    cut_short = settings.epochs and stage.epochs * max(1, pictures // stage.batch_size) < FEWEST_PAPER_STEPS
+    cut_short = settings.epochs and stage.epochs * max(1, images // stage.batch_size) < MIN_PAPER_STEPS
     return SHORT if cut_short else PAPER
 
 

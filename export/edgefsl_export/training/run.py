@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from edgefsl.datasets import Classes
+from edgefsl._util.files import StrPath, locked
 from edgefsl.errors import EdgeFSLError
-from edgefsl.files import StrPath, locked
+from edgefsl.images.datasets import Classes
 from edgefsl_export.backbones import Backbone
 from edgefsl_export.checkpoints import Record, read_checkpoint, write_checkpoint
 from edgefsl_export.embedder import Embedder
@@ -45,8 +45,8 @@ def train(
         "backbone": backbone.name,
         "size": backbone.preprocessing.size,
         "starting_weights": backbone.fingerprint(),
-        "pictures": _listing(classes),
-        "validation_pictures": _listing(validation),
+        "images": _listing(classes),
+        "validation_images": _listing(validation),
         **asdict(settings),
     }
     with locked(Path(output, STATE)):
@@ -59,7 +59,7 @@ def train(
 
 
 def _listing(classes: Classes) -> str:
-    """A digest of the pictures that stays the same when their folder moves."""
+    """A digest of the images that stays the same when their folder moves."""
     entries = [(label, path.name, path.stat().st_size) for label, paths in classes.items() for path in paths]
     return hashlib.sha256(ascii(entries).encode()).hexdigest()
 
@@ -78,17 +78,15 @@ class Run:
         self._embedder = Embedder(backbone).to(hardware.device).to(memory_format=torch.channels_last)
         self._training = TrainingSet(classes, backbone.preprocessing)
         self._base, self._novel = plain_samples(classes, validation, backbone.preprocessing)
-        pictures = len(self._training.targets)
-        recipe = choose_recipe(settings, backbone.trained, pictures)
+        images = len(self._training.targets)
+        recipe = choose_recipe(settings, backbone.trained, images)
         self._stages = plan_stages(settings, recipe)
         self._last_epoch = sum(stage.epochs for stage in self._stages)
         start, processor = backbone.provenance["source"], "GPU" if hardware.gpu else "CPU"
         log.info(
             "Training %s from %s, by the %s recipe, on the %s", backbone.name, start, recipe.name, processor
         )
-        log.info(
-            "%d pictures of %d classes, and %d classes held out", pictures, len(classes), len(validation)
-        )
+        log.info("%d images of %d classes, and %d classes held out", images, len(classes), len(validation))
 
     def finish(self) -> None:
         torch.backends.cudnn.benchmark = True

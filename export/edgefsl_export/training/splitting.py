@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from edgefsl.bundle import Preprocessing
-from edgefsl.datasets import Classes, flatten
 from edgefsl.errors import InputError
+from edgefsl.images.datasets import Classes, flatten
 from edgefsl_export.reading import read_pixels, thinned
 
 HELD_OUT_SHARE = 0.2
-BASE_PICTURES = 1000
-NOVEL_PICTURES = 4000
-EPISODE_PICTURES = 16  # of one class: an example and 15 queries
+BASE_IMAGES = 1000
+NOVEL_IMAGES = 4000
+EPISODE_IMAGES = 16  # of one class: an example and 15 queries
 
 
 class Sample(NamedTuple):
@@ -29,7 +29,7 @@ def split_classes(classes: Classes, validation: Classes | None, seed: int) -> tu
         if len(classes) < 4 or len(candidates) < 2:
             raise InputError(
                 "training holds 2 or more classes out to judge the result, so it needs 4 classes, 2 of them "
-                f"with 2 or more pictures; there are {len(classes)} and {len(candidates)}. "
+                f"with 2 or more images; there are {len(classes)} and {len(candidates)}. "
                 "Add some, or give --val-data"
             )
         chosen = sorted(np.random.default_rng(seed).permutation(len(candidates))[:count])
@@ -40,7 +40,7 @@ def split_classes(classes: Classes, validation: Classes | None, seed: int) -> tu
     if shared := sorted(classes.keys() & validation.keys()):
         raise InputError(f"validation must use classes that training does not see, but both have {shared[0]}")
     if len(scorable := _scorable(validation)) < 2:
-        raise InputError("validation needs 2 or more classes with 2 or more pictures each")
+        raise InputError("validation needs 2 or more classes with 2 or more images each")
     return classes, scorable
 
 
@@ -52,8 +52,8 @@ def _scorable(classes: Classes) -> Classes:
 def plain_samples(
     classes: Classes, validation: Classes, preprocessing: Preprocessing
 ) -> tuple[Sample, Sample]:
-    """Some pictures of each training class and of each validation class, as the runtime would see them."""
-    base_paths, base_targets = flatten(thinned(classes, BASE_PICTURES, least=1))
-    novel_paths, novel_targets = flatten(thinned(validation, NOVEL_PICTURES, least=EPISODE_PICTURES))
+    """Some images of each training class and of each validation class, as the runtime would see them."""
+    base_paths, base_targets = flatten(thinned(classes, BASE_IMAGES, least=1))
+    novel_paths, novel_targets = flatten(thinned(validation, NOVEL_IMAGES, least=EPISODE_IMAGES))
     base, novel = np.split(read_pixels([*base_paths, *novel_paths], preprocessing), [len(base_paths)])
     return Sample(base, base_targets, list(classes)), Sample(novel, novel_targets, list(validation))

@@ -1,0 +1,41 @@
+"""Resident memory of `edgefsl watch` over a long video that is made from real images."""
+
+import re
+import subprocess
+import tempfile
+from itertools import cycle, islice
+from pathlib import Path
+
+import click
+import cv2
+
+from benchmarks.speed.processes import EDGEFSL, make_task
+
+SIZE = (320, 240)
+
+
+@click.command(help=__doc__)
+@click.argument("photos", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--frames", default=20_000)
+def main(photos: Path, frames: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        support, query = make_task(photos, Path(scratch), ways=5, shots=5, queries=200)
+        video = str(Path(scratch, "video.avi"))
+        writer = cv2.VideoWriter(video, cv2.VideoWriter.fourcc(*"MJPG"), 30, SIZE)
+        images = [cv2.resize(cv2.imread(str(path)), SIZE) for path in sorted(query.iterdir())]
+        for image in islice(cycle(images), frames):
+            writer.write(image)
+        writer.release()
+
+        command = [EDGEFSL, "watch", "--support", support, "--source", video, "--reject"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            for number, _ in enumerate(process.stdout):
+                if number % (frames // 10) == frames // 20:
+                    kilobytes = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[
+                        1
+                    ]
+                    print(f"frame {number:6}: {int(kilobytes) * 1024 / 1e6:.1f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Plumbing that is not particular to few-shot classification."""

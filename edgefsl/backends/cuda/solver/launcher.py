@@ -1,0 +1,114 @@
+"""The loaded kernels and their buffers, which are allocated once."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from edgefsl.backends.cuda.device import Gpu, open_gpu
+from edgefsl.backends.cuda.memory import DeviceArray, StagedArray
+from edgefsl.backends.cuda.solver.source import MATRICES, THREADS, TILE, load_cubin
+from edgefsl.solvers.constants import FITTED, Settings
+from edgefsl.solvers.options import SolverOptions
+
+WARPS = THREADS // 32
+MAX_IMAGES = 512
+# The most that kernels.cu takes from its arena at one time.
+SHARED_ROWS_PER_CLASS, SHARED_VECTORS = 4, 9
+# Room for one launch: some 250 tasks of the paper's size.
+INDEX_WORDS, MATRIX_WORDS, RESULT_WORDS = 2**16, 2**23, 2**18
+UNUSED_SETTINGS = (0.0,) * len(Settings._fields)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of one task."""
+
+    examples: int
+    queries: int
+    classes: int
+
+    @property
+    def images(self) -> int:
+        return self.examples + self.queries
+
+    @property
+    def stride(self) -> int:
+        return -(-self.images // TILE) * TILE
+
+    @property
+    def shared_bytes(self) -> int:
+        return 4 * (SHARED_ROWS_PER_CLASS * self.classes + SHARED_VECTORS) * self.stride
+
+    @property
+    def tasks_per_launch(self) -> int:
+        return min(
+            (INDEX_WORDS - self.examples) // self.images,
+            MATRIX_WORDS // (MATRICES * self.stride**2),
+            RESULT_WORDS // (self.queries * self.classes),
+        )
+
+
+class Kernels:
+    def __init__(self, gpu: Gpu) -> None:
+        self.gpu = gpu
+        module = load_cubin(gpu.capability, self._load)
+        with gpu.active():
+            self._gram_matrices = module.get_function("gram_matrices").prepare("PPPiii")
+            self._solve_tasks = module.get_function("solve_tasks").prepare(
+                "PPPiiiiifi" + "f" * len(UNUSED_SETTINGS)
+            )
+            limit = gpu.cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
+            self._solve_tasks.set_attribute(limit, gpu.shared_bytes)
+            self._indices = StagedArray(gpu, (INDEX_WORDS,), np.int32)
+            self._matrices = DeviceArray(gpu, (MATRIX_WORDS,), np.float32)
+            self._results = StagedArray(gpu, (RESULT_WORDS,), np.float32)
+
+    def _load(self, cubin: bytes) -> Any:
+        with self.gpu.active():
+            module = self.gpu.cuda.module_from_buffer(cubin)
+        self.gpu.tie(self, module, lambda module: None)  # dropping the last reference unloads it
+        return module
+
+    def fits(self, shape: Shape) -> bool:
+        return (
+            shape.queries > 0 and shape.images <= MAX_IMAGES and shape.shared_bytes <= self.gpu.shared_bytes
+        )
+
+    def solve(
+        self, features: DeviceArray, indices: np.ndarray, targets: np.ndarray, options: SolverOptions
+    ) -> np.ndarray:
+        """Probabilities (B, Q, K) of tasks drawn by `indices` (B, N) from unit `features` (M, D)."""
+        shots = np.bincount(targets)
+        shape = Shape(len(targets), indices.shape[1] - len(targets), len(shots))
+        settings = Settings.of(shots, FITTED) if options.estimates_prior else UNUSED_SETTINGS
+        solving = (options.steps, float(options.tolerance or 0), int(options.estimates_prior), *settings)
+        step, parts = shape.tasks_per_launch, []
+        with self.gpu.active():
+            for start in range(0, len(indices), step):
+                batch = indices[start : start + step]
+                self._indices.upload(np.concatenate([targets, batch.ravel()]))
+                self._enqueue(features, shape, len(batch), solving)
+                parts.append(self._results.download(len(batch) * shape.queries * shape.classes))
+        return np.concatenate(parts).reshape(-1, shape.queries, shape.classes)
+
+    def _enqueue(self, features: DeviceArray, shape: Shape, tasks: int, solving: tuple[float, ...]) -> None:
+        stream, block, stride = self.gpu.stream, (THREADS, 1, 1), shape.stride
+        targets, matrices = self._indices.address, self._matrices.address
+        bands = stride // TILE
+        tiles = bands * (bands + 1) // 2
+        self._gram_matrices.prepared_async_call(
+            (-(-tiles // WARPS), tasks), block, stream,
+            features.address, targets + 4 * shape.examples, matrices, features.shape[1], shape.images, stride,
+        )  # fmt: skip
+        self._solve_tasks.prepared_async_call(
+            (tasks, 1), block, stream,
+            matrices, targets, self._results.address, shape.classes, shape.examples, shape.images, stride,
+            *solving, shared_size=shape.shared_bytes,
+        )  # fmt: skip
+
+
+@cache
+def load_kernels() -> Kernels:
+    return Kernels(open_gpu())

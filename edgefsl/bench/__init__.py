@@ -1,0 +1,1 @@
+"""Latency by the paper's protocol, and energy on a Jetson."""

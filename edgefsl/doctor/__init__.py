@@ -1,9 +1,0 @@
-"""Finds what is wrong with an install, and how to mend it. It never exports, and never uses the network.
-
-This process imports nothing that could be the broken part, not even NumPy: each trial has its own.
-"""
-
-from edgefsl.doctor.examination import Report, examine
-from edgefsl.doctor.finding import Finding
-
-__all__ = ["Finding", "Report", "examine"]

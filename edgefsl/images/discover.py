@@ -1,0 +1,137 @@
+"""Finding the images in folders as people really keep them."""
+
+import logging
+import os
+import unicodedata
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from edgefsl._util.files import StrPath
+from edgefsl.errors import InputError
+from edgefsl.images.decoding import Source
+
+log = logging.getLogger(__name__)
+
+SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .avif .bmp .tif .tiff .gif .heic .heif .hif "  # noqa: SIM905
+    ".pbm .pgm .ppm .pnm".split()
+)
+CLUTTER = frozenset(
+    {
+        "__macosx",
+        "thumbs.db",
+        "desktop.ini",
+        "@eadir",
+        "$recycle.bin",
+        "system volume information",
+        "lost+found",
+    }
+)
+
+
+def as_sources(images: Source | Iterable[Source]) -> list[Source]:
+    """The images in an argument that may be one image, one folder, or any number of images."""
+    if isinstance(images, str | os.PathLike):
+        return list(find_images([images]))
+    # Iterating over one array would pass its rows off as images.
+    if isinstance(images, Image.Image) or (isinstance(images, np.ndarray) and _is_one_image(images)):
+        return [images]
+    if not isinstance(images, Iterable) or isinstance(images, bytes):
+        raise InputError(f"expected paths, Pillow images or NumPy arrays, not {type(images).__name__}")
+    return list(images)
+
+
+def _is_one_image(array: np.ndarray) -> bool:
+    return array.ndim != 4 and not (array.ndim == 1 and array.dtype.kind in "UO")  # a batch; paths
+
+
+def find_images(paths: Iterable[StrPath]) -> list[Path]:
+    """Each named file, whatever it is called, and the images at any depth in each named folder."""
+    found: list[Path] = []
+    ignored: list[Path] = []
+    for path in map(Path, paths):
+        images = _images_under(path, ignored) if path.is_dir() else [path]
+        if not images:
+            raise InputError(f"there are no images in {path}")
+        found += images
+    _mention(ignored)
+    return list(dict.fromkeys(found))
+
+
+def find_classes(folder: StrPath) -> dict[str, list[Path]]:
+    """The images of each class, in a folder that has one subfolder a class."""
+    root = Path(folder)
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder; it should hold one subfolder of images for each class")
+    classes: dict[str, list[Path]] = {}
+    ignored: list[Path] = []
+    for path in sorted(root.iterdir()):
+        if _is_clutter(path.name) or _leads_back(path):
+            continue
+        if path.is_dir():
+            if not (images := _images_under(path, ignored)):
+                raise InputError(f"the class folder {path} has no images: add some, or remove the folder")
+            classes.setdefault(normal_label(path.name), []).extend(images)
+        elif path.suffix.lower() in SUFFIXES:
+            raise InputError(f"{path} lies beside the class folders: move it into a subfolder for its class")
+        elif not path.exists():
+            raise InputError(f"{path} is a link to nothing: mend it or remove it")
+    if not classes:
+        raise InputError(f"{root} has no classes: give it one subfolder of images for each class")
+    _mention(ignored)
+    return classes
+
+
+def normal_label(label: str) -> str:
+    """One spelling for labels that look the same: macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", label.strip() or label)
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in CLUTTER
+
+
+def _leads_back(path: Path) -> bool:
+    """Whether `path` is a link to a folder above it, which would bring in that folder's other branches."""
+    if not path.is_symlink() or not path.is_dir():
+        return False
+    target = path.resolve()
+    # Not `resolve`, which would follow the link; nor `absolute`, which keeps the folder before a `..`.
+    return any(parent.resolve().is_relative_to(target) for parent in Path(os.path.abspath(path)).parents)  # noqa: PTH100
+
+
+def _images_under(root: Path, ignored: list[Path]) -> list[Path]:
+    images = []
+    visited = set()
+    folders = deque([root])
+    while folders:
+        folder = folders.popleft()
+        if (real := folder.resolve()) in visited:
+            continue
+        visited.add(real)
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except PermissionError:
+            images.append(folder)  # so that it is reported as unreadable, not passed over
+            continue
+        for entry in entries:
+            path = folder / entry.name
+            if _is_clutter(entry.name):
+                continue
+            if entry.is_symlink() and path.is_dir():
+                if not _leads_back(path):
+                    folders.append(path)  # last, so that a folder goes by its real name where it has one
+            elif entry.is_dir(follow_symlinks=False):
+                folders.appendleft(path)
+            else:
+                (images if path.suffix.lower() in SUFFIXES else ignored).append(path)
+    return sorted(images, key=str)
+
+
+def _mention(ignored: list[Path]) -> None:
+    if ignored:
+        log.info("Files passed over, as not named like images: %d, such as %s", len(ignored), ignored[0])

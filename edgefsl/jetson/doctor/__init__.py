@@ -1,0 +1,9 @@
+"""Finds what is wrong with an install, and how to mend it. It never exports, and never uses the network.
+
+This process imports nothing that could be the broken part, not even NumPy: each trial has its own.
+"""
+
+from edgefsl.jetson.doctor.examination import Report, examine
+from edgefsl.jetson.doctor.finding import Finding
+
+__all__ = ["Finding", "Report", "examine"]

@@ -1,0 +1,50 @@
+"""Running a trial in a process of its own, so that a crash or a hang becomes a finding."""
+
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from edgefsl.jetson.doctor.finding import Finding
+
+LOG_CHARACTERS = 4000
+DYING_SECONDS = 5
+
+
+def run_trial(trial: str, model: str, timeout: float) -> Finding:
+    # The child gets this process's import path, not the working folder that `-c` or `-m` would add.
+    program = (
+        f"import sys; sys.path[:] = {sys.path!r}; from {__package__}.trials import main; main(*sys.argv[1:])"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        answer_path, log_path = Path(folder, "answer"), Path(folder, "log")
+        command = [sys.executable, "-X", "faulthandler", "-c", program, trial, model, str(answer_path)]
+        accident = _run(command, log_path, timeout)
+        log = log_path.read_text(errors="replace")[-LOG_CHARACTERS:].strip()
+        try:
+            status, detail = json.loads(answer_path.read_text())
+        except (OSError, ValueError):
+            return Finding(trial, "failed", f"the check {accident or 'gave no answer'}", log=log)
+    if accident:
+        return Finding(trial, "failed", f"{detail}; then, at exit, it {accident}", log=log)
+    return Finding(trial, status, detail, log=log)
+
+
+def _run(command: list[str], log_path: Path, timeout: float) -> str | None:
+    """What befell the process, or None if it ended well."""
+    with log_path.open("wb") as log:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    try:
+        status = process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        return f"was still running after {timeout:g} s"
+    finally:
+        process.kill()
+        with suppress(subprocess.TimeoutExpired):  # one that is stuck in a driver cannot die
+            process.wait(DYING_SECONDS)
+    if status < 0:
+        return f"died of signal {-status} ({signal.strsignal(-status)})"
+    return f"ended with status {status}" if status else None

@@ -1,6 +1,0 @@
-"""TIM-ADM as a fused CUDA kernel: the twin of the NumPy solver, for tasks that fit one thread block."""
-
-from edgefsl.solvers.cuda.launcher import load_kernels
-from edgefsl.solvers.cuda.tasks import Episodes, solve_task, takes
-
-__all__ = ["Episodes", "load_kernels", "solve_task", "takes"]
