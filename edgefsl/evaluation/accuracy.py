@@ -9,7 +9,7 @@ from edgefsl._util.progress import progress_bar
 from edgefsl.evaluation.episodes import Protocol, draw_episodes
 from edgefsl.evaluation.metrics import Scores, Tally
 from edgefsl.evaluation.solving import EpisodeSolver
-from edgefsl.solvers import SolverOptions
+from edgefsl.solvers import Kernel, SolverOptions
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ def evaluate(
     protocols: Sequence[Protocol],
     solvers: Sequence[SolverOptions],
     *,
+    kernel: Kernel | None = None,
     gpu: bool = False,
     progress: bool = False,
 ) -> Iterator[Result]:
@@ -32,7 +33,9 @@ def evaluate(
 
     `features` (M, D) are float32 of unit length, and their `labels` (M,) cover 0 to C - 1.
     """
-    solver = EpisodeSolver(features, gpu)
+    if gpu:  # until the callers pass a kernel
+        from edgefsl.backends.cuda import solver as kernel  # type: ignore
+    solver = EpisodeSolver(features, kernel)
     for protocol in protocols:
         tallies = [Tally(int(labels.max()) + 1) for _ in solvers]
         description = f"{protocol.ways}-way {protocol.shots}-shot, {protocol.mix}"

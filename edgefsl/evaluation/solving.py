@@ -7,10 +7,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from edgefsl._util.parallel import map_on_threads
-from edgefsl.backends.cuda import solver as cuda
 from edgefsl.evaluation.episodes import Episodes
 from edgefsl.solvers import SolverOptions, solve_task
 from edgefsl.solvers.chunks import MAX_EXAMPLES, chunk_size
+from edgefsl.solvers.kernel import Kernel, ResidentFeatures
 from edgefsl.solvers.methods import ON_GRAM, run_solver
 from edgefsl.solvers.task import FeatureTask, GramTask, Task, transposed
 
@@ -19,10 +19,10 @@ NUMBERS_PER_BATCH = 2**20  # in its largest array: enough to hide Python's overh
 
 
 class EpisodeSolver:
-    """Unit features (M, D) that episodes point into. With `gpu`, they are uploaded once."""
+    """Unit features (M, D) that episodes point into. With a `kernel`, they are uploaded once."""
 
-    def __init__(self, features: np.ndarray, gpu: bool = False) -> None:
-        self._features, self._gpu = features, gpu
+    def __init__(self, features: np.ndarray, kernel: Kernel | None = None) -> None:
+        self._features, self._kernel = features, kernel
         self._thread_pools = ThreadpoolController()
 
     def solve(self, episodes: Episodes, options: SolverOptions) -> np.ndarray:
@@ -31,7 +31,7 @@ class EpisodeSolver:
         examples, queries, classes = len(targets), episodes.truth.shape[1], episodes.classes.shape[1]
         if examples > MAX_EXAMPLES or queries > chunk_size(examples, classes):
             return np.stack([self._solve_large(row, targets, options) for row in indices])
-        if self._gpu and cuda.takes(examples, queries, classes, options):
+        if self._kernel and self._kernel.takes(examples, queries, classes, options):
             return transposed(self._uploaded.solve(indices, targets, options))
 
         make_task, width = self._tasks(options, indices.shape[1])
@@ -60,12 +60,13 @@ class EpisodeSolver:
 
     def _solve_large(self, indices: np.ndarray, targets: np.ndarray, options: SolverOptions) -> np.ndarray:
         support, queries = np.split(self._features[indices], [len(targets)])
-        return solve_task(support, targets, queries, options, gpu=self._gpu).T
+        return solve_task(support, targets, queries, options, kernel=self._kernel).T
 
     @cached_property
     def _gram(self) -> np.ndarray:
         return self._features @ self._features.T
 
     @cached_property
-    def _uploaded(self) -> cuda.Episodes:
-        return cuda.Episodes(self._features)
+    def _uploaded(self) -> ResidentFeatures:
+        assert self._kernel
+        return self._kernel.Episodes(self._features)

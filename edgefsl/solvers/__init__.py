@@ -1,8 +1,25 @@
 """Few-shot solvers, on arrays alone."""
 
-from edgefsl.solvers.adaptation import fit
+from edgefsl.solvers.adaptation import adapt
 from edgefsl.solvers.dispatch import solve, solve_task
-from edgefsl.solvers.inductive import Head
+from edgefsl.solvers.features import Features
+from edgefsl.solvers.heads import Scores, fit_head
+from edgefsl.solvers.inductive import LinearClassifier
+from edgefsl.solvers.kernel import Kernel
 from edgefsl.solvers.options import SolverOptions
 
-__all__ = ["Head", "SolverOptions", "fit", "solve", "solve_task"]
+Head, fit = LinearClassifier, adapt  # until support/ has moved
+
+__all__ = [
+    "Features",
+    "Head",
+    "Kernel",
+    "LinearClassifier",
+    "Scores",
+    "SolverOptions",
+    "adapt",
+    "fit",
+    "fit_head",
+    "solve",
+    "solve_task",
+]

@@ -6,7 +6,7 @@ from edgefsl.solvers.chunks import LARGEST_CHUNK, MAX_EXAMPLES, shuffled_by_cont
 from edgefsl.solvers.constants import FITTED
 from edgefsl.solvers.dispatch import solve_task
 from edgefsl.solvers.graph import build_graph
-from edgefsl.solvers.inductive import Head, ridge_head, support_head
+from edgefsl.solvers.inductive import LinearClassifier, ridge_head, support_head
 from edgefsl.solvers.options import SolverOptions
 from edgefsl.solvers.task import FeatureTask
 
@@ -17,7 +17,7 @@ WITHIN = 0.93  # the share of variance within classes, which guessed labels woul
 SOFTENING = 0.8  # for the same reason, the regression is surer than it should be
 
 
-def fit(support: np.ndarray, targets: np.ndarray, unlabelled: np.ndarray) -> Head:
+def adapt(support: np.ndarray, targets: np.ndarray, unlabelled: np.ndarray) -> LinearClassifier:
     """A head from unit features: `support` (S, D) of classes `targets` (S,), and `unlabelled` (U, D).
 
     The default solver labels the unlabelled images, which then join the examples. A class gains a bounded
@@ -35,4 +35,4 @@ def fit(support: np.ndarray, targets: np.ndarray, unlabelled: np.ndarray) -> Hea
     shots = task.shots[:, 0] + SHOT_WORTH * added.sum(axis=1)
     membership = np.concatenate([task.onehot, added], axis=1)
     head = ridge_head(np.concatenate([support, sample]), membership, shots, WITHIN)
-    return Head(SOFTENING * head.weights, SOFTENING * head.bias)
+    return LinearClassifier(SOFTENING * head.weights, SOFTENING * head.bias)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgefsl.solvers.features import Rows
+from edgefsl.solvers.checks import Rows
 from edgefsl.solvers.task import BLOCK
 
 SMALLEST_CHUNK, LARGEST_CHUNK = 128, 2048

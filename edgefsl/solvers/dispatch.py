@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgefsl.errors import InputError
+from edgefsl.solvers.checks import Rows, class_indices, unit_rows
 from edgefsl.solvers.chunks import MAX_EXAMPLES, chunk_size, in_chunks
-from edgefsl.solvers.features import Rows, class_indices, unit_rows
 from edgefsl.solvers.inductive import support_head
+from edgefsl.solvers.kernel import Kernel
 from edgefsl.solvers.methods import run_solver
 from edgefsl.solvers.options import SolverOptions
 from edgefsl.solvers.task import FeatureTask
@@ -46,26 +47,26 @@ def solve_task(
     queries: Rows,
     options: SolverOptions,
     *,
+    kernel: Kernel | None = None,
     gpu: bool = False,
 ) -> np.ndarray:
     """`solve` without its checks: unit float32 features, and `targets` (S,) that cover 0 to K - 1."""
+    if gpu:  # until the callers pass a kernel
+        from edgefsl.backends.cuda import solver as kernel  # type: ignore
     classes = int(targets.max()) + 1
     if classes == 1 or not len(queries):
         return np.ones((len(queries), classes), np.float32)
     if not options.estimates_prior:
-        return _solve_whole(support, targets, queries, options, gpu)
+        return _solve_whole(support, targets, queries, options, kernel)
     if len(support) > MAX_EXAMPLES:
         return support_head(support, targets).probabilities(queries)
     size = chunk_size(len(support), classes)
-    return in_chunks(lambda chunk: _solve_whole(support, targets, chunk, options, gpu), queries, size)
+    return in_chunks(lambda chunk: _solve_whole(support, targets, chunk, options, kernel), queries, size)
 
 
 def _solve_whole(
-    support: np.ndarray, targets: np.ndarray, queries: Rows, options: SolverOptions, gpu: bool
+    support: np.ndarray, targets: np.ndarray, queries: Rows, options: SolverOptions, kernel: Kernel | None
 ) -> np.ndarray:
-    if gpu:
-        from edgefsl.backends.cuda import solver as cuda
-
-        if cuda.takes(len(support), len(queries), int(targets.max()) + 1, options):
-            return cuda.solve_task(support, targets, queries[:], options)
+    if kernel and kernel.takes(len(support), len(queries), int(targets.max()) + 1, options):
+        return kernel.solve_task(support, targets, queries[:], options)
     return np.ascontiguousarray(run_solver(FeatureTask(targets, support, queries), options).T)

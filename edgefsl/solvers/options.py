@@ -41,6 +41,12 @@ class SolverOptions:
         return DEFAULT_ITERATIONS[self.solver] if self.iterations is None else int(self.iterations)
 
     @property
+    def is_default(self) -> bool:
+        """Whether this is the default solver, untuned."""
+        untuned = self.steps == DEFAULT_ITERATIONS[self.solver] and self.tolerance is None
+        return self.solver == "tim-adm" and self.estimates_prior and untuned
+
+    @property
     def takes_prior(self) -> bool:
         return self.solver.startswith("tim")
 

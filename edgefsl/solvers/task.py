@@ -11,7 +11,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from edgefsl.solvers.features import Rows
+from edgefsl.solvers.checks import Rows
 
 GRAM_IMAGES = 512  # past this, products with the features cost less than a Gram matrix
 BLOCK = 8192  # queries read at a time

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from edgefsl import solve
 from edgefsl.errors import InputError
-from edgefsl.solvers import features
+from edgefsl.solvers import checks
 from edgefsl.solvers.chunks import MAX_EXAMPLES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -72,9 +72,9 @@ def test_copies_and_opposites_give_probabilities(method, data, shots, queries, d
 
 
 @every_method
-@pytest.mark.parametrize("largest_copy", [0, features.LARGEST_COPY])
+@pytest.mark.parametrize("largest_copy", [0, checks.LARGEST_COPY])
 def test_features_are_scaled_and_left_untouched(method, largest_copy, monkeypatch):
-    monkeypatch.setattr(features, "LARGEST_COPY", largest_copy)
+    monkeypatch.setattr(checks, "LARGEST_COPY", largest_copy)
     support, labels, queries, _ = clusters([2] * 3, [5] * 3)
     scaled = queries * np.geomspace(1e-30, 1e30, len(queries))[:, None]
     scaled.flags.writeable = False
