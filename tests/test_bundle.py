@@ -57,8 +57,8 @@ def test_format_1_opens_whole(precision):
 
 
 def test_a_newer_format_asks_for_an_upgrade(tiny):
-    rewrite(tiny, format_version=2, unheard_of=True)
-    with pytest.raises(BundleError, match=r"format 2.*upgrade edgefsl"):
+    rewrite(tiny, format_version=3, unheard_of=True)
+    with pytest.raises(BundleError, match=r"format 3.*upgrade edgefsl"):
         Bundle(tiny)
 
 
