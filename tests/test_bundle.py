@@ -70,7 +70,7 @@ def test_a_manifest_cannot_point_outside_the_file(tiny):
 
 
 def test_a_classifier_is_not_a_bundle(saved):
-    with pytest.raises(BundleError, match="is not an edgefsl bundle"):
+    with pytest.raises(BundleError, match="is a saved classifier, not a bundle"):
         Bundle(saved)
 
 

@@ -1,16 +1,22 @@
-"""Writing files so that a kill, a full disk or a second writer loses nothing."""
+"""Writing files so that a slip of the hand, a kill, a full disk or a second writer loses nothing."""
 
 import errno
 import os
 import shutil
+import signal
+import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import platformdirs
 
-StrPath = str | os.PathLike[str]
+from edgefsl._util.kinds import Kind, StrPath, kind_of
+from edgefsl.errors import InputError
+
+PARTIAL_PREFIX = ".edgefsl-"
 
 
 def cache_dir() -> Path:
@@ -18,9 +24,31 @@ def cache_dir() -> Path:
     return Path(os.environ.get("EDGEFSL_CACHE") or platformdirs.user_cache_path("edgefsl"))
 
 
+def check_output(path: StrPath, kind: Kind | None) -> None:
+    """Raise unless a file of this kind may be written at `path`. Call it before long work."""
+    path = Path(path)
+    if not path.is_file() and not path.is_dir():
+        return
+    if kind is Kind.BUNDLE and path.parent == cache_dir() / "bundles":
+        return  # however damaged it is, exporting again must mend it
+    if kind and (present := kind_of(path)) not in (kind, Kind.EMPTY):
+        raise InputError(f"{path} is {present.value}, and would be lost: choose another name, or remove it")
+    if not os.access(path, os.W_OK):  # a rename would ignore the protection
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+
+
 @contextmanager
-def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is whole and on the disk."""
+def atomic_write(path: StrPath, kind: Kind | None = None) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is whole and on the disk.
+
+    Until then it has no name, so a process that is killed leaves nothing behind.
+
+    Args:
+        path: Where the file goes. Missing folders are made.
+        kind: What is being written: an existing file of any other kind is refused. Leave it out only where
+            edgefsl chooses the name.
+    """
+    check_output(path, kind)
     if Path(path).exists() and not Path(path).is_file():
         # A pipe or a device such as /dev/stdout must be written to, never replaced.
         with Path(path).open("wb") as stream:
@@ -28,25 +56,20 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
         return
 
     target = Path(os.path.realpath(path))
-    if target.exists() and not os.access(target, os.W_OK):  # a rename would ignore the protection
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
-    partial = target.with_name(f".edgefsl-{os.urandom(6).hex()}.partial")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, partial)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(target)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(partial)):
-            error.filename = os.fspath(path)  # name the user's file, not the temporary one
-        raise
-    finally:
-        if partial.exists():
-            partial.unlink()
+    with _nameless_file(target.parent, path) as stream:
+        yield stream
+        _sync(stream)
+        _replace(stream, target)
+
+
+@contextmanager
+def create_new(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that appears at `path` once it is whole. Raises FileExistsError if anything is there."""
+    with _nameless_file(path.parent, path) as stream:
+        yield stream
+        stream.flush()
+        with _sigterm_deferred():
+            _link(stream, path)
 
 
 def locked(path: StrPath) -> AbstractContextManager[Any]:
@@ -55,3 +78,73 @@ def locked(path: StrPath) -> AbstractContextManager[Any]:
 
     target = Path(os.path.realpath(path))
     return FileLock(target.with_name(f".{target.name}.lock"))
+
+
+@contextmanager
+def _nameless_file(folder: Path, path: StrPath) -> Iterator[BinaryIO]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with _open_nameless(folder) as stream:
+            yield stream
+    except OSError as error:
+        if error.errno and (error.filename is None or PARTIAL_PREFIX in str(error.filename)):
+            error.filename = os.fspath(path)  # name the user's file, not a temporary one
+        raise
+
+
+def _open_nameless(folder: Path) -> BinaryIO:
+    try:
+        return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+    except (AttributeError, OSError):  # macOS, exFAT and NFS lack O_TMPFILE
+        return tempfile.TemporaryFile(dir=folder, prefix=PARTIAL_PREFIX)
+
+
+def _replace(stream: BinaryIO, target: Path) -> None:
+    """A link cannot replace a file, so the new one has a temporary name for a moment."""
+    partial = target.with_name(f"{PARTIAL_PREFIX}{os.urandom(6).hex()}.partial")
+    with _sigterm_deferred():
+        try:
+            _link(stream, partial)
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _link(stream: BinaryIO, path: Path) -> None:
+    try:
+        # With a src_dir_fd, which an absolute path ignores, Python calls linkat and follows the link.
+        os.link(f"/proc/self/fd/{stream.fileno()}", path, src_dir_fd=stream.fileno())
+    except OSError:  # only a file from O_TMPFILE can be linked
+        copy = path.open("xb")
+        try:
+            with copy:
+                stream.seek(0)
+                shutil.copyfileobj(stream, copy)
+                _sync(copy)
+        except BaseException:
+            path.unlink()
+            raise
+
+
+def _sync(stream: BinaryIO) -> None:
+    stream.flush()
+    os.fsync(stream.fileno())
+
+
+@contextmanager
+def _sigterm_deferred() -> Iterator[None]:
+    """Let the block finish before SIGTERM ends the process. A handler of the program's own is left alone."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    received = []
+    signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(signal.SIGTERM)

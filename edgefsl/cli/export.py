@@ -6,8 +6,10 @@ from pathlib import Path
 
 import click
 
+from edgefsl._util.kinds import Kind
 from edgefsl._util.text import printable
-from edgefsl.cli.options import FOLDER, NEW_FILE
+from edgefsl.cli.options import FOLDER
+from edgefsl.cli.output import OutputFile
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 size_option = click.option("--size", type=int, help="The input's side in pixels.  [default: the backbone's]")
@@ -37,7 +39,9 @@ def export_extra() -> Iterator[None]:
 @click.option(
     "--int8", type=FOLDER, help="Add an INT8 graph, calibrated and judged on this folder of classes."
 )
-@click.option("--output", type=NEW_FILE, help="[default: the cache, where --model NAME finds it]")
+@click.option(
+    "--output", type=OutputFile(Kind.BUNDLE), help="[default: the cache, where --model NAME finds it]"
+)
 def command(
     backbone: str | None, checkpoint: Path | None, size: int | None, int8: Path | None, output: Path | None
 ) -> None:

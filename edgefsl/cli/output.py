@@ -5,11 +5,40 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import click
 
+from edgefsl._util.kinds import Kind
 from edgefsl._util.text import printable
+from edgefsl.errors import InputError
+
+
+class OutputFile(click.Path):
+    """The type of an option that names a file to write. It refuses one that would be lost, before any work.
+
+    Args:
+        kind: What the command writes there.
+        by_suffix: Other kinds for certain suffixes, such as `csv=Kind.TEXT`.
+    """
+
+    def __init__(self, kind: Kind, **by_suffix: Kind) -> None:
+        super().__init__(dir_okay=False, path_type=Path)
+        self._kind = kind
+        self._by_suffix = by_suffix
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from edgefsl._util.files import check_output
+
+        path = Path(super().convert(value, param, ctx))  # type: ignore[arg-type]
+        try:
+            check_output(path, self._by_suffix.get(path.suffix.lower().removeprefix("."), self._kind))
+        except (InputError, OSError) as error:
+            self.fail(printable(str(error)), param, ctx)
+        outputs = ctx.meta.setdefault("edgefsl.outputs", {}) if ctx else {}
+        if outputs.setdefault(path.resolve(), param) is not param:
+            self.fail("two outputs have the same path", param, ctx)
+        return path
 
 
 def table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> str:
@@ -21,7 +50,7 @@ def table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> str:
 
 
 @contextmanager
-def open_output(path: Path | None) -> Iterator[TextIO]:
+def open_output(path: Path | None, kind: Kind = Kind.TEXT) -> Iterator[TextIO]:
     """Stdout, or a UTF-8 file that appears only when whole. Open it first, so that a bad path fails early."""
     if path is None:
         yield sys.stdout
@@ -29,10 +58,23 @@ def open_output(path: Path | None) -> Iterator[TextIO]:
         return
     from edgefsl._util.files import atomic_write
 
-    with atomic_write(path) as stream:
+    _refuse_an_input(path)
+    with atomic_write(path, kind) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
         yield text
         text.detach()
+
+
+def _refuse_an_input(output: Path) -> None:
+    """A labels CSV is of the same kind as results are, so its kind does not protect it."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        given = context.params.get(parameter.name or "")
+        is_input = (
+            isinstance(given, Path) and not isinstance(parameter.type, OutputFile) and given is not output
+        )
+        if is_input and given.is_file() and output.is_file() and output.samefile(given):
+            raise click.UsageError(f"{printable(str(output))} is an input too: write to another file")
 
 
 def refuse_to_overwrite(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:

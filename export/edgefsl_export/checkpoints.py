@@ -67,7 +67,7 @@ def _first_few(names: list[str]) -> str:
 def write_checkpoint(path: StrPath, weights: Mapping[str, Tensor], record: Record) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in weights.items()}
     fields = {"format_version": FORMAT.version, **asdict(record)}
-    with atomic_write(path) as stream:
+    with atomic_write(path, FORMAT.kind) as stream:
         stream.write(safetensors.torch.save(tensors, {RECORD_KEY: json.dumps(fields)}))
 
 
