@@ -70,7 +70,7 @@ def find_classes(folder: StrPath) -> dict[str, list[Path]]:
     classes: dict[str, list[Path]] = {}
     ignored: list[Path] = []
     for path in sorted(root.iterdir()):
-        if _is_clutter(path.name) or _leads_back(path):
+        if is_clutter(path.name) or _leads_back(path):
             continue
         if path.is_dir():
             if not (images := _images_under(path, ignored)):
@@ -91,8 +91,9 @@ def normal_label(label: str) -> str:
     return unicodedata.normalize("NFC", label.strip() or label)
 
 
-def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in CLUTTER
+def is_clutter(name: str) -> bool:
+    """Whether a system or a tool made this file or folder. A name such as `.5mm` is a number, not hidden."""
+    return (name.startswith(".") and not name[1:2].isdigit()) or name.lower() in CLUTTER
 
 
 def _leads_back(path: Path) -> bool:
@@ -120,7 +121,7 @@ def _images_under(root: Path, ignored: list[Path]) -> list[Path]:
             continue
         for entry in entries:
             path = folder / entry.name
-            if _is_clutter(entry.name):
+            if is_clutter(entry.name):
                 continue
             if entry.is_symlink() and path.is_dir():
                 if not _leads_back(path):
