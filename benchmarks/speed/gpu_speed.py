@@ -7,10 +7,12 @@ checks this script.
 import copy
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import numpy as np
@@ -19,7 +21,7 @@ from PIL import Image
 from torch import Tensor
 from torchvision import transforms
 
-from benchmarks.speed.gpu_timing import Call, Timing, captured, measure
+from benchmarks.speed.gpu_timing import Call, Timing, captured, kernel_ms, measure
 from benchmarks.speed.processes import make_task
 from benchmarks.speed.torch_tim import tim_adm
 from edgefsl import Classifier, Encoder
@@ -80,19 +82,21 @@ def paper(iterations: int) -> SolverOptions:
     return SolverOptions(prior="uniform", iterations=iterations)
 
 
-def show(against: str, target: int, theirs: Timing, ours: Timing, same_network: bool = True) -> None:
-    line = (
-        f"{against:44} {theirs.wall_ms:9.3f} / {ours.wall_ms:8.3f} ms = {theirs.wall_ms / ours.wall_ms:6.1f}×"
-    )
-    if ON_GPU:
-        line += f" (target {target}×)"
-    if theirs.kernel_ms and ours.kernel_ms:
-        ratio = theirs.kernel_ms / ours.kernel_ms
-        line += f"; kernels alone {theirs.kernel_ms:.3f} / {ours.kernel_ms:.3f} ms = {ratio:.1f}×"
-    print(line, flush=True)
-    disagreement = np.abs(theirs.answer - ours.answer).sum(axis=-1).mean() / 2
-    if same_network and not disagreement <= MAX_DISAGREEMENT:
-        sys.exit(f"the answers differ by {disagreement:.3f}, so the times do not compare")
+class Row(NamedTuple):
+    against: str
+    theirs: Timing
+    ours: Timing
+    same_network: bool = True
+
+    @property
+    def disagreement(self) -> float:
+        return np.abs(self.theirs.answer - self.ours.answer).sum(axis=-1).mean() / 2 * self.same_network
+
+    def show(self, theirs_ms: float, ours_ms: float) -> None:
+        print(
+            f"{self.against:44} {theirs_ms:9.3f} / {ours_ms:8.3f} ms = {theirs_ms / ours_ms:6.1f}×",
+            flush=True,
+        )
 
 
 def our_task(encoder: Encoder, paths: list[Path], options: SolverOptions):
@@ -100,43 +104,35 @@ def our_task(encoder: Encoder, paths: list[Path], options: SolverOptions):
     return prepare_task(encoder.backend, manifest, read_pixels(paths, manifest.preprocessing), options)
 
 
-def whole_task(timer: Timer, encoder: Encoder, paths: list[Path]) -> None:
-    task = our_task(encoder, paths, paper(10))
+def whole_task(timer: Timer, encoder: Encoder, paths: list[Path]) -> Iterator[Row]:
+    task, default = (our_task(encoder, paths, options) for options in (paper(10), SolverOptions()))
     print(f"{encoder.backend.description}; solved by {task.solved_by}")
-    ours = timer(lambda: task.run().probabilities)
-    baseline, peer = Peer.load("spta-resnet18", paths), Peer.load("spta-mobilenet", paths, encoder)
-    show("eager ResNet-18, 150 iterations", 40, timer(to_host(baseline.run, 150)), ours, same_network=False)
-    show("eager, the same network and iterations", 10, timer(to_host(peer.run, 10)), ours)
-    if ON_GPU:
-        show("FP16 torch.compile with CUDA graphs", 2, timer(to_host(peer.compiled(10))), ours)
-
-    default = our_task(encoder, paths, SolverOptions())
     whole = timer(lambda: default.run().probabilities).wall_ms
     estimating = timer(partial(default.solve, SolverOptions(iterations=0))).wall_ms
-    print(f"the default prior: {whole:.3f} ms, {estimating / whole:.1%} of it to estimate")
+    print(f"the default prior: {whole:.3f} ms a task, {estimating / whole:.1%} of it to estimate")
+
+    ours = timer(lambda: task.run().probabilities)
+    baseline, peer = Peer.load("spta-resnet18", paths), Peer.load("spta-mobilenet", paths, encoder)
+    yield Row("eager ResNet-18, 150 iterations", timer(to_host(baseline.run, 150)), ours, same_network=False)
+    yield Row("eager, the same network and iterations", timer(to_host(peer.run, 10)), ours)
+    if ON_GPU:
+        yield Row("FP16 torch.compile with CUDA graphs", timer(to_host(peer.compiled(10))), ours)
 
 
-def solver_alone(timer: Timer, encoder: Encoder, peer: Peer, paths: list[Path]) -> None:
+def solver_alone(timer: Timer, encoder: Encoder, peer: Peer, paths: list[Path]) -> Iterator[Row]:
     """On a trained network's features, whose answers are far from even and so worth comparing."""
     task = our_task(encoder, paths, paper(10))
     task.run()
     features = peer.embed(peer.inputs)
     for iterations in 10, 150:
-        ours, theirs = (
-            timer(partial(task.solve, paper(iterations))),
-            partial(peer.solve, features, iterations),
-        )
-        show(f"the solver, {iterations} iterations, eager", 100, timer(to_host(theirs)), ours)
+        name, theirs = f"the solver, {iterations} iterations", partial(peer.solve, features, iterations)
+        ours = timer(partial(task.solve, paper(iterations)))
+        yield Row(f"{name}, eager", timer(to_host(theirs)), ours)
         if ON_GPU:
-            show(
-                f"the solver, {iterations} iterations, in a CUDA graph",
-                10,
-                timer(to_host(captured(theirs))),
-                ours,
-            )
+            yield Row(f"{name}, in a CUDA graph", timer(to_host(captured(theirs))), ours)
 
 
-def one_frame(timer: Timer, encoder: Encoder, peer: Peer, support: Path, image: Path) -> None:
+def one_frame(timer: Timer, encoder: Encoder, peer: Peer, support: Path, image: Path) -> Iterator[Row]:
     """From an RGB array on the host to its label. PyTorch takes the nearest class mean."""
     frame = np.asarray(Image.open(image).convert("RGB").resize(FRAME_SIZE))
     settings = encoder.bundle.manifest.preprocessing
@@ -155,7 +151,7 @@ def one_frame(timer: Timer, encoder: Encoder, peer: Peer, support: Path, image: 
         (prediction,) = classifier.predict(frame, alone=True)
         return labels[classifier.classes.index(prediction.label)]
 
-    show("one camera frame to its label, eager", 8, timer(theirs), timer(ours))
+    yield Row("one camera frame to its label, eager", timer(theirs), timer(ours))
 
 
 @click.command(help=__doc__)
@@ -165,19 +161,32 @@ def one_frame(timer: Timer, encoder: Encoder, peer: Peer, support: Path, image: 
 @backend_option
 def main(photos: Path, runs: int, warmup: int, backend: str) -> None:
     torch.set_grad_enabled(False)
-    timer = partial(measure, runs=runs, warmup=warmup, on_gpu=ON_GPU)
+    timer = partial(measure, runs=runs, warmup=warmup)
     print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name() if ON_GPU else 'the CPU'}")
     with tempfile.TemporaryDirectory() as scratch:
         support, query = make_task(photos, Path(scratch), WAYS, SHOTS, QUERIES)
         paths = [*sorted(support.glob("*/*")), *sorted(query.iterdir())]
-        with open_encoder("spta-mobilenet", backend) as encoder:
-            if encoder.backend.on_gpu != ON_GPU:
-                sys.exit("only one of edgefsl and PyTorch is on the GPU, so the times would not compare")
-            whole_task(timer, encoder, paths)
-        with open_encoder("mobilenet", backend) as encoder:
-            peer = Peer.load("mobilenet", paths, encoder)
-            solver_alone(timer, encoder, peer, paths)
-            one_frame(timer, encoder, peer, support, paths[0])
+        small, trained = (open_encoder(name, backend) for name in ("spta-mobilenet", "mobilenet"))
+        if small.backend.on_gpu != ON_GPU:
+            sys.exit("only one of edgefsl and PyTorch is on the GPU, so the times would not compare")
+        peer, rows = Peer.load("mobilenet", paths, trained), []
+        for row in chain(
+            solver_alone(timer, trained, peer, paths),
+            one_frame(timer, trained, peer, support, paths[0]),
+            whole_task(timer, small, paths),
+        ):
+            row.show(row.theirs.wall_ms, row.ours.wall_ms)
+            rows.append(row)
+    if ON_GPU:
+        print("Inside kernels alone:")
+        for row in rows:
+            if (theirs := kernel_ms(row.theirs.call)) and (ours := kernel_ms(row.ours.call)):
+                row.show(theirs, ours)
+    for row in rows:
+        if not row.disagreement <= MAX_DISAGREEMENT:
+            sys.exit(
+                f"{row.against}: the answers differ by {row.disagreement:.3f}, so the times do not compare"
+            )
 
 
 if __name__ == "__main__":

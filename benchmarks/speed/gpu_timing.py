@@ -15,22 +15,25 @@ Call = Callable[[], np.ndarray]
 
 
 class Timing(NamedTuple):
+    call: Call
     wall_ms: float
-    kernel_ms: float | None  # None on a CPU, or where the profiler may not read the GPU
     answer: np.ndarray
 
 
-def measure(call: Call, runs: int, warmup: int, on_gpu: bool) -> Timing:
+def measure(call: Call, runs: int, warmup: int) -> Timing:
     seconds = []
     for _ in range(warmup + runs):
         start = time.perf_counter()
         answer = call()
         seconds.append(time.perf_counter() - start)
-    return Timing(1000 * statistics.mean(seconds[warmup:]), kernel_ms(call) if on_gpu else None, answer)
+    return Timing(call, 1000 * statistics.mean(seconds[warmup:]), answer)
 
 
 def kernel_ms(call: Call) -> float | None:
-    """Time inside kernels, with no launches or copies. The profiler sees all of a process's, so ours too."""
+    """Time inside kernels, ours too, with no launches or copies; None if the GPU may not be profiled.
+
+    The profiler stays attached and slows every later launch, so take all wall times first.
+    """
     with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]) as profiler:
         for _ in range(PROFILED_RUNS):
             call()

@@ -1,8 +1,10 @@
-"""ONNX Runtime, on the CPU or through its CUDA provider."""
+"""ONNX Runtime on arrays in the host's memory: on the CPU, or on CUDA where pycuda is missing."""
 
 import io
-from contextlib import redirect_stdout
-from functools import partial
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -10,68 +12,86 @@ import numpy as np
 from edgefsl._util.parallel import core_count, map_on_threads
 from edgefsl._util.shutdown import finished_before_exit
 from edgefsl._util.text import one_line
-from edgefsl.backends.probe import check_probe
-from edgefsl.backends.protocol import gpu_batch_size
-from edgefsl.bundle import INPUT_NAME, Bundle
+from edgefsl.backends.protocol import check_probe, gpu_batch_size
+from edgefsl.bundle import INPUT_NAME, OUTPUT_NAME, POOLED, Bundle
 from edgefsl.errors import BackendError
+
+log = logging.getLogger(__name__)
 
 CPU_PROVIDER, CUDA_PROVIDER = "CPUExecutionProvider", "CUDAExecutionProvider"
 CUDA_OPTIONS = {
     "arena_extend_strategy": "kSameAsRequested",  # a Jetson's memory is the CPU's too
     "cudnn_conv_algo_search": "HEURISTIC",  # the default times every algorithm for each new batch size
 }
+WARNINGS, FATAL_ERRORS = 2, 4  # ONNX Runtime's log levels
 IMAGES_PER_CORE = 16
-LONE_IMAGES_PER_STREAM = 5
+MIN_STREAM_RUNS = 5  # lone runs that repay loading a second session
 CPU_PROBE_ROWS = 2  # the fewest that can show rows being mixed up
 
 
 class OnnxRuntimeBackend:
-    def __init__(self, bundle: Bundle, precision: str, *, on_gpu: bool) -> None:
-        runtime = _import_runtime()
+    kernel = None
+
+    def __init__(self, bundle: Bundle, precision: str, *, on_gpu: bool, batch_size: int | None) -> None:
         self.name = "cuda" if on_gpu else "cpu"
         self.on_gpu = on_gpu
         self.precision = precision
+        runner = f"{version()} on {'CUDA' if on_gpu else 'the CPU'}"
+        self.description = f"{runner}, {precision}"
         size = bundle.manifest.preprocessing.size
-        self.batch_size = gpu_batch_size(size) if on_gpu else IMAGES_PER_CORE * core_count()
-        self._runner = f"ONNX Runtime {runtime.__version__} on {'CUDA' if on_gpu else 'the CPU'}"
-        self.description = f"{self._runner}, {precision}"
-        if on_gpu:
-            self._session = _cuda_session(runtime, bundle, precision)
-        else:
-            self._session = open_session(bundle.graph(precision), threads=1)
+        fastest = gpu_batch_size(size) if on_gpu else IMAGES_PER_CORE * core_count()
+        self.batch_size = min(fastest, batch_size or fastest)
         self._bundle = bundle
-        self._lone_images = 0
-        self._session_on_all_cores: Any = None
-        check_probe(
-            self.embed, bundle, self.batch_size if on_gpu else CPU_PROBE_ROWS, precision, self._runner
-        )
+        self._networks: dict[str, Sessions] | None = {}
+        check_probe(self.embed, bundle, self.batch_size if on_gpu else CPU_PROBE_ROWS, precision, runner)
 
-    @finished_before_exit()
     def embed(self, pixels: np.ndarray) -> np.ndarray:
-        if (session := self._session) is None:
-            raise BackendError(f"the {self.name} back end is closed")
-        if len(pixels) == 1 and not self.on_gpu:
-            session = self._session_for_a_lone_image() or session
+        network = self.load(POOLED)
+
+        def run(batch: np.ndarray) -> np.ndarray:
+            return network.run({INPUT_NAME: batch}, [OUTPUT_NAME])[OUTPUT_NAME]
+
         # An image a core stays in that core's cache, and is far faster than sharing out each small layer.
         rows, apply = (self.batch_size, map) if self.on_gpu else (1, map_on_threads)
-        feeds = [{INPUT_NAME: pixels[start : start + rows]} for start in range(0, len(pixels), rows)]
-        try:
-            return np.concatenate([outputs[0] for outputs in apply(partial(session.run, None), feeds)])
-        except Exception as error:  # ONNX Runtime's errors share no other base
-            raise BackendError(f"{self._runner} failed: {one_line(error)}") from error
+        return np.concatenate(list(apply(run, np.split(pixels, range(rows, len(pixels), rows)))))
 
-    def _session_for_a_lone_image(self) -> Any:
-        """A camera's frames come singly, so each should have every core. A few don't repay the loading."""
-        self._lone_images += 1
-        if self._lone_images == LONE_IMAGES_PER_STREAM and core_count() > 1:
-            self._session_on_all_cores = open_session(self._bundle.graph(self.precision))
-        return self._session_on_all_cores
+    def load(self, graph: str) -> "Sessions":
+        if (networks := self._networks) is None:
+            raise BackendError(f"the {self.name} back end is closed")
+        if graph not in networks:
+            networks[graph] = Sessions(self._bundle, self.precision, graph, self.on_gpu)
+        return networks[graph]
 
     def close(self) -> None:
-        self._session = self._session_on_all_cores = None
+        self._networks = None
 
 
-def _import_runtime() -> Any:
+class Sessions:
+    """One graph. On the CPU, runs side by side get a core each, and a camera's lone runs get every core."""
+
+    def __init__(self, bundle: Bundle, precision: str, graph: str, on_gpu: bool) -> None:
+        self._read = lambda: bundle.graph(precision, graph)
+        self._session = cuda_session(self._read()) if on_gpu else open_session(self._read(), threads=1)
+        self._session_on_all_cores: Any = self._session if on_gpu or core_count() == 1 else None
+        self._running: set[int] = set()  # threads
+        self._lone_runs = 0  # in a row
+
+    def run(self, inputs: Mapping[str, np.ndarray], outputs: Sequence[str]) -> dict[str, np.ndarray]:
+        self._lone_runs = 0 if self._running else self._lone_runs + 1
+        self._running.add(get_ident())
+        try:
+            session = self._session if self._lone_runs < MIN_STREAM_RUNS else self._stream_session()
+            with reported("failed"):
+                return dict(zip(outputs, session.run(list(outputs), dict(inputs)), strict=True))
+        finally:
+            self._running.remove(get_ident())
+
+    def _stream_session(self) -> Any:
+        self._session_on_all_cores = self._session_on_all_cores or open_session(self._read())
+        return self._session_on_all_cores
+
+
+def import_runtime() -> Any:
     try:
         import onnxruntime
     except Exception as error:  # built for another NumPy, it raises more than ImportError
@@ -81,38 +101,51 @@ def _import_runtime() -> Any:
     return onnxruntime
 
 
-@finished_before_exit()
+def version() -> str:
+    return f"ONNX Runtime {import_runtime().__version__}"
+
+
+@contextmanager
+def reported(failure: str) -> Iterator[None]:
+    """Around a call into ONNX Runtime, whose errors share no base class but Exception."""
+    with finished_before_exit():
+        try:
+            yield
+        except Exception as error:
+            raise BackendError(f"{version()} {failure}: {one_line(error)}") from error
+
+
 def open_session(
     graph: bytes, provider: str | tuple[str, dict[str, str]] = CPU_PROVIDER, threads: int | None = None
 ) -> Any:
-    runtime = _import_runtime()
+    runtime = import_runtime()
     options = runtime.SessionOptions()
-    options.log_severity_level = 4  # faults are raised, and its remarks on a graph are of no use to users
+    options.log_severity_level = WARNINGS if log.isEnabledFor(logging.DEBUG) else FATAL_ERRORS
     options.intra_op_num_threads = threads or core_count()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # frees the cores between runs
-    try:
+    with reported("cannot load the graph"):
         session = runtime.InferenceSession(graph, options, [provider])
-    except Exception as error:
-        raise BackendError(f"ONNX Runtime cannot load the graph: {one_line(error)}") from error
     session.disable_fallback()  # or a failed run would move the session to the CPU
     return session
 
 
-def _cuda_session(runtime: Any, bundle: Bundle, precision: str) -> Any:
-    if CUDA_PROVIDER not in runtime.get_available_providers():
+def require_cuda_build() -> None:
+    if CUDA_PROVIDER not in import_runtime().get_available_providers():
         raise BackendError(
-            f"ONNX Runtime {runtime.__version__} is the CPU build: uninstall onnxruntime, "
-            "then install onnxruntime-gpu afresh"
+            f"{version()} is the CPU build: uninstall onnxruntime, then install onnxruntime-gpu afresh"
         )
+
+
+def cuda_session(graph: bytes, **options: str) -> Any:
+    """A session on the CUDA provider, with `options` beside the usual ones."""
+    runtime = import_runtime()
     # When CUDA fails to start, ONNX Runtime prints why among the results, and carries on with the CPU.
     with redirect_stdout(io.StringIO()) as printed:
         if hasattr(runtime, "preload_dlls"):  # from 1.21; finds CUDA and cuDNN where pip puts them
             runtime.preload_dlls()
-        session = open_session(bundle.graph(precision), (CUDA_PROVIDER, CUDA_OPTIONS))
+        session = open_session(graph, (CUDA_PROVIDER, CUDA_OPTIONS | options), threads=1)
     if CUDA_PROVIDER not in session.get_providers():
-        lines = printed.getvalue().splitlines()
-        cause = next(
-            (line for line in lines if line.startswith(("EP Error", "Failed"))), "see its message above"
-        )
+        causes = [line for line in printed.getvalue().splitlines() if line.startswith(("EP Error", "Failed"))]
+        cause = "; ".join(causes) or "see its message above"
         raise BackendError(f"ONNX Runtime's CUDA provider does not start: {cause}")
     return session

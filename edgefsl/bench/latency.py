@@ -1,14 +1,15 @@
 """Latency by the paper's protocol: the time of one task, split into its three stages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 
 from edgefsl._util.progress import progress_bar
 from edgefsl.bench.energy import Energy, measure_energy
-from edgefsl.bench.tasks import IMAGES, prepare_task, random_pixels
+from edgefsl.bench.tasks import IMAGES, prepare_task, task_pixels
 from edgefsl.encoder import Encoder
 from edgefsl.errors import BackendError
 from edgefsl.solvers import SolverOptions
@@ -46,10 +47,16 @@ class Latency:
 
 
 def measure_latency(
-    encoder: Encoder, options: SolverOptions, *, runs: int, warmup: int, progress: bool = False
+    encoder: Encoder,
+    options: SolverOptions,
+    images: Sequence[Path] = (),
+    *,
+    runs: int,
+    warmup: int,
+    progress: bool = False,
 ) -> Latency:
     backend, manifest = encoder.backend, encoder.bundle.manifest
-    task = prepare_task(backend, manifest, random_pixels(manifest), options)
+    task = prepare_task(backend, manifest, task_pixels(manifest, images), options)
     times = []
     for _ in progress_bar(range(warmup + runs), description=f"Timing {manifest.name}", enabled=progress):
         start = perf_counter()

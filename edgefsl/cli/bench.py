@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 @click.command()
 @click.option("--runs", type=click.IntRange(min=1), default=100, help="Timed runs.")
 @click.option("--warmup", type=click.IntRange(min=0), default=100, help="Untimed runs before them.")
+@click.option("--images", type=options.FOLDER, help="Time the images in this folder, not random pixels.")
 @options.model_options
 @options.solver_option
 @options.prior_option
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 def command(
     runs: int,
     warmup: int,
+    images: Path | None,
     model: str,
     backend: str,
     precision: str,
@@ -51,6 +53,7 @@ def command(
     """Time a 5-way 5-shot task of 100 images, by the paper's protocol."""
     from edgefsl.bench.latency import PAPER_COMPARISON, measure_latency
     from edgefsl.bench.report import make_report, plot_latency
+    from edgefsl.images import find_images
     from edgefsl.reporting.plots import check_plot
     from edgefsl.solvers import SolverOptions
 
@@ -59,6 +62,7 @@ def command(
     if plot:
         check_plot(plot)
     refuse_to_overwrite([output, plot], [Path(model)])
+    paths = find_images([images]) if images else []
     settings = PAPER_COMPARISON if compare else {model: SolverOptions(solver, prior, iterations)}
     with open_output(output) as stream:
         for name in settings:
@@ -66,7 +70,9 @@ def command(
         results = []
         for name, solving in settings.items():
             with open_encoder(name, backend, precision) as encoder:
-                results.append(measure_latency(encoder, solving, runs=runs, warmup=warmup, progress=True))
+                results.append(
+                    measure_latency(encoder, solving, paths, runs=runs, warmup=warmup, progress=True)
+                )
         report = make_report(results, runs=runs, warmup=warmup)
         print(json.dumps(asdict(report), indent=2) if output_format == "json" else _text(report), file=stream)
     if any(result.energy and result.energy.throttling for result in results):
@@ -88,7 +94,7 @@ def _text(report: "LatencyReport") -> str:
     facts = [
         ("hardware", report.hardware),
         ("versions", ", ".join(f"{name} {version}" for name, version in report.versions.items())),
-        ("protocol", "{ways}-way {shots}-shot, {queries} queries a class, random pixels; "
+        ("protocol", "{ways}-way {shots}-shot, {queries} queries a class; "
                      "{runs} runs after {warmup} to warm up".format(**report.protocol)),
         ("peak memory", f"{report.peak_memory_mb:.0f} MB"),
     ]  # fmt: skip

@@ -2,11 +2,12 @@
 
 import atexit
 import gc
-import io
 import logging
 import os
 import sys
 import warnings
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,12 +16,40 @@ from edgefsl._util.text import printable
 from edgefsl.errors import EdgeFSLError
 
 INTERRUPTED = 130
+PACKAGES = ("edgefsl", "edgefsl_export")
+STDOUT, STDERR = 1, 2
+STDOUT_PATHS = (Path("/dev/stdout"), Path("/dev/fd/1"), Path("/proc/self/fd/1"))
 
 
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        click.echo(prefix + printable(record.getMessage()), err=True)
+        lines = self.format(record).splitlines() if record.exc_info else [record.getMessage()]
+        click.echo(prefix + "\n".join(map(printable, lines)), err=True)
+
+
+def _set_verbosity(context: click.Context, parameter: click.Parameter, verbose: bool) -> None:
+    for package in PACKAGES if verbose else ():
+        logging.getLogger(package).setLevel(logging.DEBUG)
+
+
+def _with_private_stdout(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give the results a descriptor of their own, and send what native libraries print to stderr.
+
+    That lasts until the exit, which is when C's buffers are flushed.
+    """
+
+    def run(**settings: Any) -> Any:
+        if sys.stdout is sys.__stdout__ and sys.stderr:
+            results = os.dup(STDOUT)
+            os.dup2(STDERR, STDOUT)
+            # Escapes stand in for names that the locale cannot spell.
+            sys.stdout = os.fdopen(results, "w", encoding=sys.stdout.encoding, errors="backslashreplace")
+            moved = Path(f"/dev/fd/{results}")
+            settings |= {name: moved for name, value in settings.items() if value in STDOUT_PATHS}
+        return command(**settings)
+
+    return run
 
 
 def _restrain_numpy_threads() -> None:
@@ -34,8 +63,20 @@ def _restrain_numpy_threads() -> None:
 
 
 class Commands(click.Group):
+    def add_command(self, command: click.Command, name: str | None = None) -> None:
+        verbose = click.option(
+            "--verbose",
+            "-v",
+            is_flag=True,
+            expose_value=False,
+            callback=_set_verbosity,
+            help="Also show the libraries' warnings, and the cause of each fall back.",
+        )
+        command.callback = command.callback and _with_private_stdout(command.callback)
+        super().add_command(verbose(command), name)
+
     def invoke(self, context: click.Context) -> Any:
-        for package in ("edgefsl", "edgefsl_export"):
+        for package in PACKAGES:
             logger = logging.getLogger(package)
             logger.handlers, logger.propagate = [Messages()], False
             logger.setLevel(logging.INFO)
@@ -44,8 +85,6 @@ class Commands(click.Group):
         warnings.filterwarnings("ignore", module=r"PIL\.")  # remarks on metadata that name no file
         if sys.stdout is None:
             raise click.ClickException("stdout is closed")
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
         try:
             return super().invoke(context)
         except KeyboardInterrupt:

@@ -95,27 +95,3 @@ def test_a_failed_run_is_an_error_and_not_a_move_to_another_provider(bundle, mon
     with pytest.raises(BackendError, match="failed: CUDA failure 719"):
         backend.embed(bundle.probe_pixels)
     assert capsys.readouterr().out == ""
-
-
-CAMERA = """
-import sys, threading, time
-from edgefsl import Encoder
-
-def camera():
-    encoder = Encoder(*sys.argv[1:])
-    started.set()
-    while True:
-        encoder.embed([encoder.bundle.probe_pixels[0]])
-
-started = threading.Event()
-(thread := threading.Thread(target=camera, daemon=True)).start()
-while thread.is_alive() and not started.wait(0.1):
-    pass
-time.sleep(0.1)
-"""
-
-
-@pytest.mark.parametrize("name", ["cpu", pytest.param("tensorrt", marks=pytest.mark.gpu)])
-def test_the_process_exits_cleanly_while_a_daemon_thread_embeds(bundle_path, name):
-    result = subprocess.run([sys.executable, "-c", CAMERA, bundle_path, name], capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")

@@ -36,10 +36,15 @@ class Pinned(np.ndarray):
     def free(self):
         self.driver.release("pinned")
 
+    def get_device_pointer(self):
+        assert self.flags_given == HostDriver.host_alloc_flags.DEVICEMAP
+        return self.ctypes.data
+
 
 class HostDriver:
     Error = CudaError
     device_attribute = SimpleNamespace(MULTIPROCESSOR_COUNT="sms", MAX_SHARED_MEMORY_PER_BLOCK_OPTIN="shared")
+    host_alloc_flags = SimpleNamespace(DEVICEMAP=2)
     function_attribute = SimpleNamespace(MAX_DYNAMIC_SHARED_SIZE_BYTES="shared")
 
     def __init__(self, kernel_library):
@@ -119,12 +124,15 @@ class HostDriver:
 
         return Allocation(block.ctypes.data)
 
-    def pagelocked_empty(self, shape, dtype):
+    def pagelocked_empty(self, shape, dtype, mem_flags):
         self.note("allocate")
         self.live["pinned"] += 1
         owner = Pinned(shape, dtype)
-        owner.driver = self
+        owner.driver, owner.flags_given = self, mem_flags
         return owner.view(np.ndarray)
+
+    def memset_d8_async(self, address, value, count, stream):
+        self.submit("memset", partial(self.view(address, count).fill, value))
 
     def memcpy_htod_async(self, address, array, stream):
         self.submit(

@@ -7,7 +7,7 @@ from doubles.engine import HostTensorRT
 from edgefsl.backends import selection as backends
 from edgefsl.backends.cuda import device as devices
 from edgefsl.backends.cuda.solver import launcher, source, tasks
-from edgefsl.backends.tensorrt import backend, engines
+from edgefsl.backends.tensorrt import runtime
 from edgefsl.backends.tensorrt.library import TensorRT
 
 
@@ -18,8 +18,8 @@ def installed(kernel_library, patch):
     driver.gpu, trt = devices.Gpu(driver, driver), TensorRT(driver.tensorrt)
     patch.setattr(devices, "_start", lambda: driver.gpu)
     patch.setattr(backends, "gpu_present", lambda: True)
-    patch.setattr(backend, "load_tensorrt", lambda: trt)
-    patch.setattr(engines, "build_engine", driver.tensorrt.build_engine)
+    patch.setattr(runtime, "load_tensorrt", lambda: trt)
+    patch.setattr(runtime, "build_engine", driver.tensorrt.build_engine)
     patch.setattr(source, "compile_cubin", lambda capability: b"compiled for the host")
     forget_kernels()
     yield driver

@@ -8,8 +8,8 @@ import pytest
 from doubles import require
 
 from edgefsl import Encoder
-from edgefsl.backends.tensorrt.builder import build_engine
-from edgefsl.backends.tensorrt.library import load_tensorrt
+from edgefsl.backends.tensorrt.builder import batch_profiles, build_engine
+from edgefsl.backends.tensorrt.library import TensorRT
 from edgefsl.bundle import Bundle, cached_path
 from edgefsl.errors import BundleError, InputError
 from edgefsl_export import export_bundle
@@ -53,9 +53,9 @@ def test_the_pairs_are_as_tensorrt_wants_them(bundle):
 @pytest.mark.toolchain
 @pytest.mark.filterwarnings("ignore:.*no-ops in TensorRT-RTX")
 def test_tensorrt_builds_the_int8_graph(bundle, tmp_path):
-    require(find_spec("tensorrt_rtx") or find_spec("tensorrt"), "tensorrt-rtx-cu13")
-    options = {"size": 128, "batch_size": 8, "workspace": 2**29, "timings_path": tmp_path / "timings"}
-    assert len(build_engine(load_tensorrt(), bundle.graph("int8"), **options)) > 1e6
+    require(find_spec("tensorrt_rtx"), "tensorrt-rtx-cu13")
+    options = {"profiles": batch_profiles(128, 8), "workspace": 2**29, "timings_path": tmp_path / "timings"}
+    assert len(build_engine(TensorRT(__import__("tensorrt_rtx")), bundle.graph("int8"), **options)) > 1e6
 
 
 def test_equalising_keeps_the_function_and_evens_the_channels(bundle):

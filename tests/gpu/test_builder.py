@@ -10,9 +10,8 @@ import pytest
 from doubles import require
 
 from edgefsl.backends.cuda.cache import read_checksummed
-from edgefsl.backends.cuda.device import gpu_present
 from edgefsl.backends.tensorrt import library
-from edgefsl.backends.tensorrt.builder import build_engine
+from edgefsl.backends.tensorrt.builder import batch_profiles, build_engine
 from edgefsl.bundle import Bundle
 from edgefsl.errors import BackendError
 
@@ -21,15 +20,15 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*no-ops in TensorRT-RTX")
 
 @pytest.fixture(scope="module")
 def trt():
-    require(find_spec("tensorrt_rtx") or (gpu_present() and find_spec("tensorrt")), "tensorrt-rtx-cu13")
-    return library.load_tensorrt()
+    require(find_spec("tensorrt_rtx"), "tensorrt-rtx-cu13")
+    return library.TensorRT(__import__("tensorrt_rtx"))
 
 
 @pytest.fixture
 def build(trt, tmp_path):
     def run(onnx):
         return build_engine(
-            trt, onnx, size=224, batch_size=25, workspace=2**29, timings_path=tmp_path / "timings"
+            trt, onnx, batch_profiles(224, 25), workspace=2**29, timings_path=tmp_path / "timings"
         )
 
     return run
@@ -43,9 +42,11 @@ def test_both_precisions_build_and_keep_their_timings(build, bundle_path, tmp_pa
 
 
 @pytest.mark.toolchain
-def test_a_graph_that_does_not_parse_is_one_line(build):
+def test_a_graph_that_does_not_parse_is_one_line_with_the_parsers_cause(build, bundle_path):
     with pytest.raises(BackendError, match=r"^TensorRT.* cannot read the ONNX graph: .+$"):
         build(b"not ONNX")
+    with pytest.raises(BackendError, match=r"^TensorRT.* cannot read the ONNX graph: .*In node .*Felu.*$"):
+        build(Bundle(bundle_path).graph("fp32").replace(b"Relu", b"Felu"))
 
 
 @pytest.mark.toolchain
@@ -56,7 +57,7 @@ def test_ctrl_c_ends_a_build(trt, build, bundle_path, monkeypatch):
         if threading.current_thread() is not threading.main_thread() and pressed.acquire(blocking=False):
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr(library.log, "debug", press_once_building)
+    monkeypatch.setattr(library.log, "log", press_once_building)
     with pytest.raises(KeyboardInterrupt):
         build(Bundle(bundle_path).graph("fp16"))
 

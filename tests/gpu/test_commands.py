@@ -1,4 +1,4 @@
-"""The commands, and the classifier, on the TensorRT path."""
+"""The commands, and the classifier, on a GPU back end."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from edgefsl import Classifier
+from edgefsl.backends.cuda.solver import load_kernels
 from edgefsl.backends.selection import open_backend
 from edgefsl.bench import latency
 from edgefsl.bench import tasks as latency_tasks
@@ -28,28 +29,34 @@ def small_task(monkeypatch):
     monkeypatch.setattr(latency, "SPLIT_RUNS", 1)
 
 
-def test_features_that_stay_on_the_gpu_give_the_cpus_answers(device, encoder, small_task):
+def test_features_that_stay_on_the_gpu_give_the_cpus_answers(gpu_backend, encoder, small_task):
     manifest, options = encoder.bundle.manifest, SolverOptions(prior="uniform")
     pixels = encoder.bundle.probe_pixels[
         np.r_[latency_tasks.TARGETS, 4:-1:-1] % len(encoder.bundle.probe_pixels)
     ]
     resident = latency_tasks.prepare_task(
-        open_backend(encoder.bundle, "tensorrt", "fp32"), manifest, pixels, options
+        open_backend(encoder.bundle, gpu_backend, "fp32"), manifest, pixels, options
     )
     assert isinstance(resident, latency_tasks.ResidentTask)
     expected = latency_tasks.prepare_task(encoder.backend, manifest, pixels, options).run().probabilities
     np.testing.assert_allclose(resident.run().probabilities, expected, atol=0.01)
 
 
-def test_a_classifier_gives_the_cpus_answers(device, encoder, examples):
-    with Classifier.from_folder(examples / "support", encoder.bundle.path, backend="tensorrt") as classifier:
+def test_a_classifier_gives_the_cpus_answers(gpu_backend, encoder, examples):
+    with Classifier.from_folder(examples / "support", encoder.bundle.path, backend=gpu_backend) as classifier:
         answers = classifier.predict(examples / "query")
     expected = Classifier.from_folder(examples / "support", encoder).predict(examples / "query")
     for answer, reference in zip(answers, expected, strict=True):
         assert answer.probabilities == pytest.approx(reference.probabilities, abs=0.05)
 
 
+def test_a_small_classify_never_loads_the_kernel(host, bundle_path, examples):
+    Classifier.from_folder(examples / "support", bundle_path, backend="tensorrt").predict(examples / "query")
+    assert host.calls["graph"] and not host.calls["load"]
+
+
 def test_evaluate_solves_its_episodes_in_one_batch_on_the_kernel(host, bundle_path, examples):
+    load_kernels()
     arguments = ["--ways", "3", "--queries", "3", "--episodes", "2", "--precision", "fp32", "--backend"]
     arguments = "--model", bundle_path, "--data", examples / "support", *arguments
     assert (
@@ -59,16 +66,19 @@ def test_evaluate_solves_its_episodes_in_one_batch_on_the_kernel(host, bundle_pa
     assert host.calls["launch"] == 2
 
 
-def test_bench_names_the_gpu_and_the_kernel(device, bundle_path, small_task):
-    arguments = "--runs 1 --warmup 0 --backend tensorrt --precision fp32 --iterations 1 --format json"
+def test_bench_names_the_gpu_and_the_kernel(gpu_backend, bundle_path, small_task):
+    arguments = f"--runs 1 --warmup 0 --backend {gpu_backend} --precision fp32 --iterations 1 --format json"
     report = json.loads(invoke(bench.command, "--model", bundle_path, *arguments.split()).stdout)
     (result,) = report["results"]
     assert "SMs" in report["hardware"] and "cuda driver" in report["versions"]
-    assert result["backend"] == "tensorrt" and "stay on the GPU" in result["solved_by"]
+    assert result["backend"] == gpu_backend and "stay on the GPU" in result["solved_by"]
     assert 0 < result["features_ms"] < result["mean_ms"] and result["gpu_buffers_mb"] > 3
 
 
-def test_build_prints_the_engine_and_compiles_the_kernel(device, bundle_path):
+@pytest.mark.parametrize(
+    "gpu_backend", ["doubles", pytest.param("tensorrt", marks=pytest.mark.gpu)], indirect=True
+)
+def test_build_prints_the_engine_and_compiles_the_kernel(gpu_backend, bundle_path):
     engine = Path(invoke(build.command, "--model", bundle_path).stdout.strip())
     assert engine.is_file() and list((engine.parents[1] / "kernels").glob("*.cubin"))
 

@@ -25,8 +25,13 @@ def run(tmp_path, monkeypatch):
     return run
 
 
+def test_a_sound_back_end_passes(gpu_backend, run):
+    finding = run(gpu_backend)
+    assert finding.status == "ok" and "fp16" in finding.detail, finding.detail
+
+
 @pytest.mark.usefixtures("device")
-@pytest.mark.parametrize(("trial", "words"), [("gpu", "SMs"), ("tensorrt", "fp16"), ("kernel", "agrees")])
+@pytest.mark.parametrize(("trial", "words"), [("gpu", "SMs"), ("kernel", "agrees")])
 def test_a_sound_gpu_passes(trial, words, run):
     finding = run(trial)
     assert finding.status == "ok", finding.detail
@@ -67,10 +72,10 @@ def test_the_small_network_shows_rows_that_are_mixed_up():
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_tensorrt_builds_the_small_network(precision, tmp_path):
     api = pytest.importorskip("tensorrt_rtx")
-    from edgefsl.backends.tensorrt.builder import build_engine
+    from edgefsl.backends.tensorrt.builder import batch_profiles, build_engine
     from edgefsl.backends.tensorrt.library import TensorRT
 
     graph = Bundle(SMALL_NETWORK).graph(precision)
     assert build_engine(
-        TensorRT(api), graph, size=16, batch_size=8, workspace=2**28, timings_path=tmp_path / "t"
+        TensorRT(api), graph, batch_profiles(16, 8), workspace=2**28, timings_path=tmp_path / "t"
     )

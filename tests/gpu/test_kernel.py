@@ -34,7 +34,7 @@ def make_task(shots, queries, dimension, seed=0):
 
 def assert_twins_agree(task, options):
     support, targets, queries = task
-    assert cuda.takes(len(support), len(queries), targets.max() + 1, options)
+    assert cuda.takes(len(support), len(queries), targets.max() + 1, options, tasks=100)
     answer = cuda.solve_task(*task, options)
     np.testing.assert_allclose(answer, solve_task(*task, options), rtol=5e-3, atol=1e-7, equal_nan=False)
     return answer
@@ -97,7 +97,7 @@ def test_episodes_are_drawn_by_index_over_several_launches(device, monkeypatch, 
     features, targets = np.concatenate([support, queries]), np.array([1, 0, 1])
     indices = np.random.default_rng(0).random((3, 30)).argsort()[:, :9]
     options = SolverOptions(prior=prior, iterations=2)
-    episodes = cuda.Episodes(features)
+    episodes = cuda.upload(features)
     answers = episodes.solve(indices, targets, options)
     with pytest.raises(IndexError):
         episodes.solve(indices + 30, targets, options)
@@ -110,25 +110,31 @@ def test_a_second_task_allocates_nothing_and_waits_once(host):
     cuda.solve_task(*task, PAPER)
     host.calls.clear()
     cuda.solve_task(*task, PAPER)
-    assert host.calls == {"upload": 2, "launch": 2, "download": 1, "synchronize": 1}
+    assert host.calls == {"upload": 1, "launch": 2, "synchronize": 1}
 
 
 def test_what_does_not_fit_a_block_is_left_to_numpy(host):
+    cuda.load_kernels()
     assert cuda.takes(100, 300, 20, PAPER)
     assert not cuda.takes(25, 1000, 5, PAPER)
     assert not cuda.takes(242, 242, 242, PAPER)
     assert not cuda.takes(25, 75, 5, SolverOptions(solver="tim-gd"))
     task = make_task([2, 2], 600, 16)
-    np.testing.assert_array_equal(solve_task(*task, PAPER, gpu=True), solve_task(*task, PAPER))
+    np.testing.assert_array_equal(solve_task(*task, PAPER, kernel=cuda), solve_task(*task, PAPER))
     assert not host.calls["launch"]
+
+
+def test_the_kernel_is_loaded_only_for_enough_work(host):
+    assert not cuda.takes(25, 75, 5, PAPER) and not host.calls["load"]
+    assert cuda.takes(25, 75, 5, PAPER, tasks=20)
+    assert cuda.takes(25, 75, 5, PAPER)
 
 
 def test_without_nvcc_numpy_solves_and_says_so_once(host, monkeypatch, caplog):
     monkeypatch.setattr(source, "compile_cubin", compile_cubin)
     monkeypatch.setattr(shutil, "which", lambda name, path: None)
-    task = make_task([2, 2], 4, 16)
     for _ in range(2):
-        np.testing.assert_array_equal(solve_task(*task, PAPER, gpu=True), solve_task(*task, PAPER))
+        assert not cuda.takes(4, 4, 2, PAPER, tasks=100)
     assert caplog.text.count("Solving with NumPy, not on the GPU: nvcc is not installed") == 1
 
 
@@ -159,7 +165,7 @@ from edgefsl.backends.cuda import solver as cuda
 features = np.random.default_rng(0).random((37, 35), np.float32)
 features /= np.linalg.norm(features, axis=1, keepdims=True)
 with installed(sys.argv[1], MonkeyPatch()):
-    episodes = cuda.Episodes(features)
+    episodes = cuda.upload(features)
     for prior in sys.argv[2:]:
         options = SolverOptions(prior=prior, iterations=2)
         assert np.isfinite(episodes.solve(np.arange(37)[None], np.arange(7) % 3, options)).all()

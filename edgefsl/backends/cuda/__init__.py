@@ -1,1 +1,1 @@
-"""What the TensorRT back end and the solver kernel share: one context, its memory, graphs and a cache."""
+"""The GPU: one context, its memory and CUDA graphs, the back end built on them, and the solver kernel."""

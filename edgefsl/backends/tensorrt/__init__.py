@@ -1,1 +1,1 @@
-"""The TensorRT back end: `builder` makes an engine from ONNX, `engines` caches it, `backend` runs it."""
+"""TensorRT: `library` loads it, `builder` makes an engine from ONNX, and `runtime` caches and binds it."""

@@ -1,5 +1,6 @@
 """From ONNX to a serialised engine. Precision is the graph's own, as TensorRT 11 demands."""
 
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -10,24 +11,31 @@ from edgefsl.backends.cuda.cache import read_checksummed, write_checksummed
 from edgefsl.backends.tensorrt.library import TensorRT
 from edgefsl.bundle import INPUT_NAME
 
-SINGLE_PROFILE, BATCH_PROFILE = 0, 1
+Shape = tuple[int, ...]
+Profile = Mapping[str, tuple[Shape, ...]]  # each input's smallest and largest shape; tuned for the largest
+
+
+def batch_profiles(size: int, batch_size: int) -> list[Profile]:
+    """One profile for a lone image of `size` pixels, and one for up to `batch_size` of them."""
+    one, two, most = ((rows, size, size, 3) for rows in (1, 2, batch_size))
+    return [{INPUT_NAME: (one, one)}, {INPUT_NAME: (two, most)}]
 
 
 def build_engine(
-    trt: TensorRT, onnx: bytes, *, size: int, batch_size: int, workspace: int, timings_path: Path
+    trt: TensorRT, onnx: bytes, profiles: Sequence[Profile], *, workspace: int, timings_path: Path
 ) -> bytes:
-    """An engine for images of `size` pixels, tuned both for one image and for `batch_size`."""
     api = trt.api
     builder = trt.call("start", api.Builder, trt.logger)
     network = builder.create_network(1 << int(api.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = api.OnnxParser(network, trt.logger)  # owns the weights until the build ends
-    trt.call("read the ONNX graph", parser.parse, onnx)
+    trt.call("read the ONNX graph", _parse, parser, onnx)
 
     config = builder.create_builder_config()
     config.set_memory_pool_limit(api.MemoryPoolType.WORKSPACE, workspace)
-    for batches in (1, 1, 1), (2, batch_size, batch_size):  # least, tuned for, most
+    for shapes in profiles:
         profile = builder.create_optimization_profile()
-        profile.set_shape(INPUT_NAME, *[(batch, size, size, 3) for batch in batches])
+        for name, (smallest, largest) in shapes.items():
+            profile.set_shape(name, smallest, largest, largest)
         config.add_optimization_profile(profile)
 
     # Most of a build is spent timing layers, which other models and precisions share.
@@ -38,6 +46,13 @@ def build_engine(
         with suppress(OSError):
             write_checksummed(timings_path, bytes(timings.serialize()))
     return bytes(engine)
+
+
+def _parse(parser: Any, onnx: bytes) -> bool:
+    """The parser keeps its errors to itself until it is asked. The first is the cause of the rest."""
+    if not parser.parse(onnx):
+        raise RuntimeError(parser.get_error(0) if parser.num_errors else "it is not ONNX")
+    return True
 
 
 def _build_interruptibly(api: Any, builder: Any, network: Any, config: Any) -> Any:

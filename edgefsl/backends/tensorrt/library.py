@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,20 +11,25 @@ from edgefsl.errors import BackendError
 
 log = logging.getLogger(__name__)
 
-MODULES = ("tensorrt", "tensorrt_rtx")  # one Python API; the first that is installed is used
 OLDEST_MAJOR_VERSION = 10
+MAX_CAUSES = 5  # in one error; --verbose shows them all
+TRACE = logging.DEBUG - 5  # for its thousands of lines on each layer's tactics
 
 
 class TensorRT:
     def __init__(self, api: Any) -> None:
         self.api = api
-        self.version = f"{'TensorRT' if api.__name__ == 'tensorrt' else 'TensorRT-RTX'} {api.__version__}"
+        self.version = f"TensorRT {api.__version__}"
         errors = self._errors = list[str]()
+        levels = api.ILogger.Severity
 
         class Logger(api.ILogger):
             def log(self, severity: Any, message: str) -> None:
-                log.debug("%s", message)
-                if severity in (api.ILogger.Severity.INTERNAL_ERROR, api.ILogger.Severity.ERROR):
+                failed = severity in (levels.INTERNAL_ERROR, levels.ERROR)
+                log.log(
+                    logging.DEBUG if failed or severity == levels.WARNING else TRACE, "TensorRT: %s", message
+                )
+                if failed:
                     errors.append(one_line(message))
 
         self.logger = Logger()  # TensorRT keeps the first logger that it is given for the whole process
@@ -36,34 +40,28 @@ class TensorRT:
         try:
             result = function(*arguments)
         except (RuntimeError, TypeError) as error:
-            self._errors.append(one_line(error))
+            self._errors.insert(0, one_line(error))
             result = None
         if result is None or result is False:
-            raise BackendError(
-                f"{self.version} cannot {purpose}: {next(iter(self._errors), 'no reason given')}"
-            )
+            causes = "; ".join(list(dict.fromkeys(self._errors))[:MAX_CAUSES])
+            raise BackendError(f"{self.version} cannot {purpose}: {causes or '--verbose may show why'}")
         return result
-
-
-def installed_module() -> str | None:
-    return next(filter(find_spec, MODULES), None)
 
 
 @cache
 def load_tensorrt() -> TensorRT:
-    name = installed_module()
-    if name is None:
+    if not find_spec("tensorrt"):
         raise BackendError(
             "TensorRT is not installed: on a Jetson, make the venv with --system-site-packages; "
             "elsewhere, install the gpu extra"
         )
     try:
-        api = import_module(name)
+        import tensorrt
     except (ImportError, OSError) as error:
         raise BackendError(f"TensorRT does not load ({error}): `edgefsl doctor` gives the fix") from error
-    if name == "tensorrt" and int(api.__version__.split(".")[0]) < OLDEST_MAJOR_VERSION:
+    if int(tensorrt.__version__.split(".")[0]) < OLDEST_MAJOR_VERSION:
         raise BackendError(
-            f"TensorRT {api.__version__} is too old: edgefsl needs {OLDEST_MAJOR_VERSION} or later, "
+            f"TensorRT {tensorrt.__version__} is too old: edgefsl needs {OLDEST_MAJOR_VERSION} or later, "
             "which a Jetson has from JetPack 6.1"
         )
-    return TensorRT(api)
+    return TensorRT(tensorrt)

@@ -21,8 +21,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 int size, int stride, int iterations, float tolerance, int estimates_prior,
                 Settings settings) {
     float* gram = matrices + size_t(blockIdx.x) * MATRICES * stride * stride;
-    const Task task{classes, examples, size, stride, targets, gram};
     Arena arena{reinterpret_cast<float*>(shared_memory), classes, stride};
+    int* near_targets = reinterpret_cast<int*>(arena.vector());  // `targets` lies in the host's memory
+    by_thread(0, examples, [&](int n) { near_targets[n] = targets[n]; });
+    const Task task{classes, examples, size, stride, near_targets, gram};
     const Rows weights = arena.rows(), bias = arena.rows();
     float* prior = arena.vector();
 
@@ -46,6 +48,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     by_thread(examples, size, [&](int n) {
         softmax(classes, scores, n,
                 [&](int k) { return gain * scale * (scores[k][n] - squares[k] / 2) + bias[k][n]; });
-        for (int k = 0; k < classes; ++k) probabilities[(n - examples) * classes + k] = scores[k][n];
     });
+    by_thread(0, task.queries() * classes,
+              [&](int entry) { probabilities[entry] = scores[entry % classes][examples + entry / classes]; });
 }

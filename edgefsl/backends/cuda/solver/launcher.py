@@ -1,21 +1,24 @@
 """The loaded kernels and their buffers, which are allocated once."""
 
+import logging
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from edgefsl.backends.cuda.device import Gpu, open_gpu
-from edgefsl.backends.cuda.memory import DeviceArray, StagedArray
+from edgefsl.backends.cuda.memory import DeviceArray, MappedArray
 from edgefsl.backends.cuda.solver.source import MATRICES, THREADS, TILE, load_cubin
 from edgefsl.solvers.constants import FITTED, Settings
 from edgefsl.solvers.options import SolverOptions
 
+log = logging.getLogger(__name__)
+
 WARPS = THREADS // 32
 MAX_IMAGES = 512
 # The most that kernels.cu takes from its arena at one time.
-SHARED_ROWS_PER_CLASS, SHARED_VECTORS = 4, 9
+SHARED_ROWS_PER_CLASS, SHARED_VECTORS = 4, 10
 # Room for one launch: some 250 tasks of the paper's size.
 INDEX_WORDS, MATRIX_WORDS, RESULT_WORDS = 2**16, 2**23, 2**18
 UNUSED_SETTINGS = (0.0,) * len(Settings._fields)
@@ -29,19 +32,19 @@ class Shape:
     queries: int
     classes: int
 
-    @property
+    @cached_property
     def images(self) -> int:
         return self.examples + self.queries
 
-    @property
+    @cached_property
     def stride(self) -> int:
         return -(-self.images // TILE) * TILE
 
-    @property
+    @cached_property
     def shared_bytes(self) -> int:
         return 4 * (SHARED_ROWS_PER_CLASS * self.classes + SHARED_VECTORS) * self.stride
 
-    @property
+    @cached_property
     def tasks_per_launch(self) -> int:
         return min(
             (INDEX_WORDS - self.examples) // self.images,
@@ -61,9 +64,9 @@ class Kernels:
             )
             limit = gpu.cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
             self._solve_tasks.set_attribute(limit, gpu.shared_bytes)
-            self._indices = StagedArray(gpu, (INDEX_WORDS,), np.int32)
+            self._indices = MappedArray(gpu, INDEX_WORDS, np.int32)
             self._matrices = DeviceArray(gpu, (MATRIX_WORDS,), np.float32)
-            self._results = StagedArray(gpu, (RESULT_WORDS,), np.float32)
+            self._results = MappedArray(gpu, RESULT_WORDS, np.float32)
 
     def _load(self, cubin: bytes) -> Any:
         with self.gpu.active():
@@ -80,18 +83,18 @@ class Kernels:
         self, features: DeviceArray, indices: np.ndarray, targets: np.ndarray, options: SolverOptions
     ) -> np.ndarray:
         """Probabilities (B, Q, K) of tasks drawn by `indices` (B, N) from unit `features` (M, D)."""
-        shots = np.bincount(targets)
-        shape = Shape(len(targets), indices.shape[1] - len(targets), len(shots))
-        settings = Settings.of(shots, FITTED) if options.estimates_prior else UNUSED_SETTINGS
-        solving = (options.steps, float(options.tolerance or 0), int(options.estimates_prior), *settings)
-        step, parts = shape.tasks_per_launch, []
+        shape, solving = _arguments(tuple(targets.tolist()), indices.shape[1], options)
+        answers = np.empty((len(indices), shape.queries, shape.classes), np.float32)
         with self.gpu.active():
-            for start in range(0, len(indices), step):
-                batch = indices[start : start + step]
-                self._indices.upload(np.concatenate([targets, batch.ravel()]))
-                self._enqueue(features, shape, len(batch), solving)
-                parts.append(self._results.download(len(batch) * shape.queries * shape.classes))
-        return np.concatenate(parts).reshape(-1, shape.queries, shape.classes)
+            self._indices.values[: shape.examples] = targets
+            for start in range(0, len(indices), shape.tasks_per_launch):
+                batch = slice(start, start + shape.tasks_per_launch)
+                drawn, answered = indices[batch].ravel(), answers[batch].reshape(-1)
+                self._indices.values[shape.examples : shape.examples + len(drawn)] = drawn
+                self._enqueue(features, shape, len(drawn) // shape.images, solving)
+                self.gpu.stream.synchronize()
+                answered[:] = self._results.values[: len(answered)]
+        return answers
 
     def _enqueue(self, features: DeviceArray, shape: Shape, tasks: int, solving: tuple[float, ...]) -> None:
         stream, block, stride = self.gpu.stream, (THREADS, 1, 1), shape.stride
@@ -109,6 +112,19 @@ class Kernels:
         )  # fmt: skip
 
 
+@lru_cache(maxsize=16)
+def _arguments(
+    targets: tuple[int, ...], images: int, options: SolverOptions
+) -> tuple[Shape, tuple[float, ...]]:
+    """A task's shape and the solver's settings. Working them out takes as long as the GPU takes to solve."""
+    shots = np.bincount(targets)
+    settings = Settings.of(shots, FITTED) if options.estimates_prior else UNUSED_SETTINGS
+    solving = (options.steps, float(options.tolerance or 0), int(options.estimates_prior), *settings)
+    return Shape(len(targets), images - len(targets), len(shots)), solving
+
+
 @cache
 def load_kernels() -> Kernels:
-    return Kernels(open_gpu())
+    kernels = Kernels(open_gpu())
+    log.debug("Loaded the solver kernel")
+    return kernels

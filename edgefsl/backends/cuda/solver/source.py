@@ -7,15 +7,14 @@ import subprocess
 import sysconfig
 import tempfile
 from collections.abc import Callable
-from numbers import Real
 from pathlib import Path
 
 from edgefsl._util.files import cache_dir
 from edgefsl._util.text import one_line
 from edgefsl.backends.cuda.cache import Loaded, fingerprint, load_or_make, read_checksummed, write_checksummed
 from edgefsl.errors import BackendError
-from edgefsl.solvers import graph, prior, prototypes, ridge, tim_adm
 from edgefsl.solvers.constants import FITTED, Settings
+from edgefsl.solvers.kernel import SHARED_CONSTANTS
 
 log = logging.getLogger(__name__)
 
@@ -23,18 +22,16 @@ FOLDER = Path(__file__).parent
 SOURCE = FOLDER / "kernels.cu"
 THREADS = 256
 TILE = 8  # a warp computes this many rows and columns of a Gram matrix; rows are padded to a multiple
-MATRICES = 3  # a task's Gram matrix, its links and its ridge system
+MATRICES = 3  # a task's Gram matrix, its affinities and its ridge system
 FLAGS = ["-std=c++17", "--use_fast_math"]
 
 
 def constants_header() -> str:
     """constants.h: the NumPy twin's own constants, all as floats, so that the two cannot drift apart."""
     sizes = {"THREADS": THREADS, "TILE": TILE, "MATRICES": MATRICES}
-    twins = (prototypes, tim_adm, graph, ridge, prior)
-    named = {name: value for twin in twins for name, value in vars(twin).items() if name.isupper()}
     lines = ["#pragma once"]
     lines += [f"constexpr int {name} = {value};" for name, value in sizes.items()]
-    lines += [f"#define {name} {float(value)!r}f" for name, value in named.items() if isinstance(value, Real)]
+    lines += [f"#define {name} {float(value)!r}f" for name, value in SHARED_CONSTANTS.items()]
     lines += [
         f"namespace fitted {{ constexpr float {name} = {value}; }}"
         for name, value in FITTED._asdict().items()

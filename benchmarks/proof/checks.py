@@ -1,0 +1,111 @@
+"""The proof's steps that compare a GPU's answers with the CPU's: checks.py STEP SCRATCH_FOLDER."""
+
+import json
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.proof.__main__ import CHECKOUT, SKIPPED
+from edgefsl import Encoder
+from edgefsl.backends.cuda.device import gpu_present
+from edgefsl.bundle import PROBE_COSINE
+
+SAMPLE = CHECKOUT / "export" / "edgefsl_export" / "sample"
+CROPS_PER_PHOTO = 110  # enough queries that `classify` takes up the kernel
+MIN_AGREEMENT = 0.99
+RANDOM = np.random.default_rng(0)
+
+
+def edgefsl(*arguments: object) -> subprocess.CompletedProcess[str]:
+    print("$ edgefsl", *arguments)
+    result = subprocess.run(
+        [sys.executable, "-m", "edgefsl", *map(str, arguments)], capture_output=True, text=True
+    )
+    print(result.stderr.strip())
+    result.check_returncode()
+    return result
+
+
+def require(found: object, what: str) -> None:
+    if not found:
+        print(f"Needs {what}")
+        sys.exit(SKIPPED)
+
+
+def gpu_backends() -> list[str]:
+    require(find_spec("onnxruntime"), "the cpu extra, to compare with")
+    import onnxruntime
+
+    installed = {
+        "tensorrt": find_spec("tensorrt"),
+        "cuda": "CUDAExecutionProvider" in onnxruntime.get_available_providers(),
+    }
+    return [name for name, found in installed.items() if found and gpu_present()]
+
+
+def crops(scratch: Path) -> Path:
+    """A folder of classes, of random crops of the TrashNet photos that the exporter ships."""
+    if not (folder := scratch / "crops").exists():
+        for path in sorted(SAMPLE.glob("trashnet/*/*")):
+            (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
+            photo = Image.open(path)
+            for number in range(CROPS_PER_PHOTO):
+                left, top, right, bottom = RANDOM.uniform(0, 0.25, 4) * np.tile(photo.size, 2)
+                crop = photo.crop((left, top, photo.width - right, photo.height - bottom))
+                crop.save(folder / path.parent.name / f"{number}-{path.name}")
+    return folder
+
+
+def backends(scratch: Path) -> None:
+    require(names := gpu_backends(), "a GPU, with TensorRT or onnxruntime-gpu")
+    photos = sorted(SAMPLE.glob("*/*/*.jpg"))
+    expected, failures = Encoder(backend="cpu").embed(photos), 0
+    for precision in "fp16", "fp32":
+        for name in names:
+            try:
+                with Encoder(backend=name, precision=precision) as encoder:
+                    features = np.concatenate([encoder.embed(photos[:1]), encoder.embed(photos[1:])])
+            except Exception as error:
+                print(f"{name}, {precision}: {error!r}")
+                failures += 1
+                continue
+            cosine = 1 - np.square(features - expected).sum(axis=1).max() / 2
+            print(f"{encoder.backend.description}: lowest cosine {cosine:.6f} over {len(photos)} photos")
+            failures += not cosine >= PROBE_COSINE[precision]
+    sys.exit(bool(failures))
+
+
+def export(scratch: Path) -> None:
+    edgefsl("export", "--backbone", "mobilenet", "--output", scratch / "fresh.bundle")
+
+
+def classify(scratch: Path) -> None:
+    """With the bundle that `export` has just made, where that step ran."""
+    model = fresh if (fresh := scratch / "fresh.bundle").exists() else "mobilenet"
+    task = ["--model", model, "--support", CHECKOUT / "examples/support", "--query", crops(scratch)]
+    names = gpu_backends()
+    runs = {
+        name: edgefsl("classify", *task, "--backend", name, "--format=json", "-v") for name in ["cpu", *names]
+    }
+    labels = {name: np.array([row["label"] for row in json.loads(run.stdout)]) for name, run in runs.items()}
+    require(names, "a GPU, with TensorRT or onnxruntime-gpu")
+    agreement = {name: labels[name] == labels["cpu"] for name in names}
+    for name, same in agreement.items():
+        print(f"{name}: {same.sum()} of {len(same)} labels are the CPU's")
+    if not all("Loaded the solver kernel" in runs[name].stderr for name in names):
+        sys.exit("The solver kernel did not run")
+    sys.exit(any(same.mean() < MIN_AGREEMENT for same in agreement.values()))
+
+
+def speed(scratch: Path) -> None:
+    runs = [] if gpu_present() else ["--runs=1", "--warmup=0"]  # a rehearsal
+    subprocess.run([sys.executable, "-m", "benchmarks.speed.gpu_speed", crops(scratch), *runs], check=True)
+
+
+if __name__ == "__main__":
+    step, scratch = sys.argv[1:]
+    {check.__name__: check for check in (backends, export, classify, speed)}[step](Path(scratch))
