@@ -13,6 +13,8 @@ from edgefsl._util.kinds import Kind
 from edgefsl._util.text import printable
 from edgefsl.errors import InputError
 
+DATASET_OPTIONS = ("support", "data", "split")
+
 
 class OutputFile(click.Path):
     """The type of an option that names a file to write. It refuses one that would be lost, before any work.
@@ -67,13 +69,13 @@ def open_output(path: Path | None, kind: Kind = Kind.TEXT) -> Iterator[TextIO]:
 
 def _refuse_an_input(output: Path) -> None:
     """A labels CSV is of the same kind as results are, so its kind does not protect it."""
-    context = click.get_current_context()
-    for parameter in context.command.params:
-        given = context.params.get(parameter.name or "")
-        is_input = (
-            isinstance(given, Path) and not isinstance(parameter.type, OutputFile) and given is not output
-        )
-        if is_input and given.is_file() and output.is_file() and output.samefile(given):
+    if not output.is_file():
+        return
+    from edgefsl.images.datasets import labels_tables
+
+    options = click.get_current_context().params
+    for given in filter(None, map(options.get, DATASET_OPTIONS)):
+        if any(map(output.samefile, labels_tables(Path(given)))):
             raise click.UsageError(f"{printable(str(output))} is an input too: write to another file")
 
 

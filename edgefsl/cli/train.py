@@ -73,9 +73,9 @@ def command(
     """
     if scratch and checkpoint:
         raise click.UsageError("--scratch and --checkpoint each choose the starting weights: give one")
-    from edgefsl.images.datasets import labelled_images
+    from edgefsl.images.datasets import find_classes, labelled_images
 
-    classes = labelled_images(data, split)
+    classes = find_classes(data, split)
     validation = labelled_images(val_data or data, val_split) if val_data or val_split else None
     with export_extra():
         from edgefsl_export.backbones import load_backbone

@@ -1,45 +1,55 @@
-"""Labelled images for evaluation and training: a folder of classes, or the part that a split CSV lists."""
+"""Labelled images as people keep them: in class folders, in split folders, or with a labels CSV."""
 
-import csv
-import io
-import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import dropwhile
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from edgefsl._util.files import StrPath
+from edgefsl._util.kinds import IMAGE_SUFFIXES, Kind, kind_of, wrong_kind
 from edgefsl.errors import InputError
-from edgefsl.images.discover import SUFFIXES, find_classes, normal_label
+from edgefsl.images.discover import images_under, is_clutter, leads_back, log_ignored, normal_label
+from edgefsl.images.labels_csv import read_labels, spelling_key
+from edgefsl.images.sorting import folder_label, label_folder
+
+log = logging.getLogger(__name__)
 
 Classes = Mapping[str, Sequence[Path]]
 
-LABEL_HEADINGS = ("label", "class", "category")
+SPLIT_WORD = re.compile(
+    r"(?P<train>train(?:ing|val)?)|(?P<val>e?val(?:idation|uation|id)?|dev)|(?P<test>test(?:ing)?|holdout)"
+)
+IMAGES_FOLDER = re.compile(r"(?i)images?|imgs?|photos?|data")
+TABLE_SUFFIXES = (".csv", ".tsv")
+# Of several tables in one folder, the first of these that is there holds the labels.
+TABLE_NAMES = ("_classes", "labels", "train_labels", "train")
+# Hidden folders in which systems and tools keep copies of images.
+TOOL_FOLDER = re.compile(
+    r"(?i)^\._|git|svn|dvc|venv|ipynb|thumb|trash|cache|te?mp|apple|picasa|sync|version|snap|backup|hidden"
+)
+
+
+def is_dataset(path: StrPath) -> bool:
+    """Whether `path` is a folder or a labels CSV, as opposed to a saved classifier."""
+    return Path(path).is_dir() or (Path(path).suffix.lower() in TABLE_SUFFIXES and kind_of(path) is Kind.TEXT)
+
+
+def find_classes(data: StrPath, split: StrPath | None = None) -> dict[str, list[Path]]:
+    """The images of each class to learn from. Of split folders, only the training split is read.
+
+    Args:
+        data: A folder of class folders or of split folders, a folder with a labels CSV, or that CSV.
+        split: A labels CSV that picks images from the folder `data`.
+    """
+    return _read(Path(data), split, only_training=True)
 
 
 def labelled_images(data: StrPath, split: StrPath | None = None) -> dict[str, list[Path]]:
-    """The images of each class, both in sorted order."""
-    if split is None:
-        return find_classes(data)
-    labels: dict[Path, str] = {}
-    spellings: dict[str, str] = {}
-    for line, name, label in read_split(split):
-        places = [Path(data, name), Path(data, label, name)]
-        path = next((place for place in places if place.is_file()), None)
-        if path is None:
-            raise InputError(f"{split}, line {line}: found neither {places[0]} nor {places[1]}")
-        usual = spellings.setdefault(_spelling_key(label), label)
-        if usual != label and not (Path(data, usual).is_dir() and Path(data, label).is_dir()):
-            raise InputError(
-                f"{split}, line {line}: is {label} the class {usual}? Spell them alike, or apart"
-            )
-        if labels.setdefault(path, label) != label:
-            raise InputError(f"{split}, line {line}: {name} is listed as both {labels[path]} and {label}")
-    classes: dict[str, list[Path]] = {}
-    for path, label in sorted(labels.items(), key=lambda item: item[::-1]):
-        classes.setdefault(label, []).append(path)
-    return classes
+    """The images of each class to measure on: as `find_classes`, but from every labelled split."""
+    return _read(Path(data), split, only_training=False)
 
 
 def flatten(classes: Classes) -> tuple[list[Path], np.ndarray]:
@@ -48,57 +58,129 @@ def flatten(classes: Classes) -> tuple[list[Path], np.ndarray]:
     return paths, np.repeat(np.arange(len(classes)), [len(members) for members in classes.values()])
 
 
-def read_split(split: StrPath) -> Iterator[tuple[int, str, str]]:
-    """Yield the line number, image and label of each row. A header and titles above it are optional."""
-    rows = _rows(split)
-    body = list(dropwhile(lambda row: not any(map(_names_an_image, row[1])), rows))
-    if not body:
-        raise InputError(f"{split} lists no images; each row needs an image's path and its label")
-    first = body[0][1]
-    above = rows[: len(rows) - len(body)]
-    path_column = next(index for index, cell in enumerate(first) if _names_an_image(cell))
-    label_column = _label_column(split, above[-1][1] if above else [], first, path_column)
-    for line, cells in body:
-        name, label = (cells[column] if column < len(cells) else "" for column in (path_column, label_column))
-        if not (name and label):
-            raise InputError(f"{split}, line {line}: a row needs both an image's path and a label")
-        if len(cells) > max(len(first), len(above[-1][1]) if above else 0):
-            raise InputError(f"{split}, line {line}: too many columns; put quotes around a name with a comma")
-        yield line, name.replace("\\", "/"), normal_label(label)
+def labels_tables(data: Path) -> list[Path]:
+    """The files that give the labels of a dataset. There are none where folder names do."""
+    if not data.is_dir():
+        return [data]
+    return list(filter(None, map(_labels_table, _labelled_splits(data) or [data])))
 
 
-def _spelling_key(label: str) -> str:
-    """Equal for labels that differ as typing slips do. Single letters may well differ by case alone."""
-    return label if len(label) == 1 else unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-
-
-def _names_an_image(cell: str) -> bool:
-    return Path(cell).suffix.lower() in SUFFIXES
-
-
-def _label_column(split: StrPath, header: list[str], first: list[str], path_column: int) -> int:
-    named = [index for index, heading in enumerate(header) if heading.lower() in LABEL_HEADINGS]
-    others = named or [index for index, cell in enumerate(first) if cell and index != path_column]
-    if len(others) != 1:
-        raise InputError(f"{split}: cannot tell which column holds the labels; give one the heading `label`")
-    return others[0]
-
-
-def _rows(split: StrPath) -> list[tuple[int, list[str]]]:
-    try:
-        text = Path(split).read_text(encoding="utf-8-sig")
-        # Spreadsheets choose the separator by locale. The right one leaves an image's name in a cell.
-        readings = [_parse(text, separator) for separator in ",;\t|"]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{split} is not a UTF-8 CSV file ({error}): save it as CSV UTF-8") from error
-    return max(
-        readings, key=lambda rows: sum(len(row) > 1 and any(map(_names_an_image, row)) for _, row in rows)
+def _labels_table(folder: Path) -> Path | None:
+    """The CSV file that labels the images in `folder`, unless its subfolders are the classes."""
+    entries = _entries(folder)
+    tables = [path for path in entries if path.suffix.lower() in TABLE_SUFFIXES and path.is_file()]
+    subfolders = _subfolders(folder)
+    hold_no_classes = all(
+        (IMAGES_FOLDER.fullmatch(path.name) or _split_role(path.name)) and not _subfolders(path)
+        for path in subfolders
     )
+    if not tables or not (hold_no_classes or any(path.suffix.lower() in IMAGE_SUFFIXES for path in entries)):
+        return None
+    usual = [path for name in TABLE_NAMES for path in tables if path.stem.lower() == name]
+    if len(tables) > 1 and not usual:
+        raise InputError(f"{tables[0]} or {tables[1]} may hold the labels: name the file, not its folder")
+    return (usual or tables)[0]
 
 
-def _parse(text: str, separator: str) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-    return [
-        (line, cells[: max(i for i, c in enumerate(cells) if c) + 1]) for line, cells in rows if any(cells)
-    ]
+def _read(data: Path, split: StrPath | None, only_training: bool) -> dict[str, list[Path]]:
+    if split is not None:
+        return read_labels(split, data)
+    if not data.exists():
+        raise InputError(f"{data} is not a folder; it should hold one subfolder of images for each class")
+    if not is_dataset(data):
+        raise InputError(wrong_kind(data, "a folder of classes or a labels CSV"))
+    if not data.is_dir():
+        return read_labels(data, data.parent)
+    splits = _labelled_splits(data)
+    if not splits:
+        return _read_folder(data)
+    training = [path for path, role in splits.items() if role == "train"]
+    chosen = training if only_training and training else list(dict.fromkeys([*training, *splits]))
+    log.info("%s holds splits: reading %s", data, ", ".join(path.name for path in chosen))
+    classes: dict[str, list[Path]] = {}
+    for folder in chosen:
+        spellings = {spelling_key(label): label for label in classes}
+        for label, paths in _read_folder(folder).items():
+            known = label if label in classes else spellings.get(spelling_key(label), label)
+            classes.setdefault(known, []).extend(paths)
+    return {label: sorted(classes[label]) for label in sorted(classes)}
+
+
+def _read_folder(root: Path) -> dict[str, list[Path]]:
+    if table := _labels_table(root):
+        classes = read_labels(table, root)
+        log.info("%s labels %d images", table, sum(map(len, classes.values())))
+        return classes
+    classes = {}
+    ignored: list[Path] = []
+    for path in _entries(root):
+        if path.is_dir():
+            if not (images := images_under(path, ignored)):
+                raise InputError(f"the class folder {path} has no images: add some, or remove the folder")
+            classes.setdefault(normal_label(folder_label(path.name)), []).extend(images)
+        elif path.suffix.lower() in IMAGE_SUFFIXES:
+            raise InputError(
+                f"{path} lies beside the class folders: move it into a subfolder for its class, "
+                "or list each image and its label in labels.csv"
+            )
+        elif not path.exists():
+            raise InputError(f"{path} is a link to nothing: mend it or remove it")
+    for path in root.glob(".*"):
+        if (
+            is_clutter(path.name)
+            and not TOOL_FOLDER.search(path.name)
+            and path.is_dir()
+            and images_under(path)
+        ):
+            raise InputError(
+                f"{path} is hidden but holds images: move it away, or rename it {label_folder(path.name)} "
+                f"to make it the class {path.name}"
+            )
+    if not classes:
+        raise InputError(f"{root} has no classes: give it one subfolder of images for each class")
+    log_ignored(ignored)
+    return classes
+
+
+def _labelled_splits(root: Path) -> dict[Path, str]:
+    """The subfolders that are splits with labels, and the role of each. Empty if they are classes."""
+    folders = _subfolders(root)
+    # Names that differ only in their split word, such as mytrain and mytest, need no word break.
+    alike = len({SPLIT_WORD.sub("", path.name.lower()) for path in folders}) == 1
+    roles = {_unnested(path): role for path in folders if (role := _split_role(path.name, alike))}
+    contents = {path: {spelling_key(child.name) for child in _subfolders(path)} for path in roles}
+    labelled = {path: role for path, role in roles.items() if contents[path] or _labels_table(path)}
+    if len(folders) == 1:
+        return labelled if "train" in labelled.values() else {}
+    if len(set(roles.values())) < 2:  # such as test_pass and test_fail
+        return {}
+    if len(roles) < len(folders) and "train" not in roles.values():  # such as valid, test and reject
+        return {}
+    classes = [names for names in contents.values() if names]
+    shared = len(classes) < 2 or any(first & second for first, second in combinations(classes, 2))
+    return labelled if shared or alike else {}
+
+
+def _split_role(name: str, within_words: bool = False) -> str | None:
+    """Which of train, val and test a name such as `seg_train`, `Valid2017` or `TestSet` stands for."""
+    if within_words:
+        match = SPLIT_WORD.search(name.lower())
+    else:
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+        bare = (re.sub(r"(data)?(set|images)?$", "", word.lower()) for word in words)
+        match = next(filter(None, map(SPLIT_WORD.fullmatch, bare)), None)
+    return match.lastgroup if match else None
+
+
+def _unnested(folder: Path) -> Path:
+    """Unpacking train.zip often gives train/train."""
+    inner = folder / folder.name
+    return inner if _entries(folder) == [inner] and inner.is_dir() else folder
+
+
+def _entries(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.iterdir()) if not is_clutter(path.name) and not leads_back(path)]
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if path.is_dir()]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import unicodedata
 from collections import deque
 from collections.abc import Iterable
@@ -11,25 +12,15 @@ import numpy as np
 from PIL import Image
 
 from edgefsl._util.files import StrPath
+from edgefsl._util.kinds import IMAGE_SUFFIXES
 from edgefsl.errors import InputError
 from edgefsl.images.decoding import Source
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .avif .bmp .tif .tiff .gif .heic .heif .hif "  # noqa: SIM905
-    ".pbm .pgm .ppm .pnm".split()
-)
-CLUTTER = frozenset(
-    {
-        "__macosx",
-        "thumbs.db",
-        "desktop.ini",
-        "@eadir",
-        "$recycle.bin",
-        "system volume information",
-        "lost+found",
-    }
+SUFFIXES = IMAGE_SUFFIXES
+CLUTTER = re.compile(
+    r"(?i)__macosx|thumbs\.db|desktop\.ini|@eadir|\$recycle\.bin|system volume information|lost\+found"
 )
 
 
@@ -54,36 +45,18 @@ def find_images(paths: Iterable[StrPath]) -> list[Path]:
     found: list[Path] = []
     ignored: list[Path] = []
     for path in map(Path, paths):
-        images = _images_under(path, ignored) if path.is_dir() else [path]
+        images = images_under(path, ignored) if path.is_dir() else [path]
         if not images:
             raise InputError(f"there are no images in {path}")
         found += images
-    _mention(ignored)
+    log_ignored(ignored)
     return list(dict.fromkeys(found))
 
 
 def find_classes(folder: StrPath) -> dict[str, list[Path]]:
-    """The images of each class, in a folder that has one subfolder a class."""
-    root = Path(folder)
-    if not root.is_dir():
-        raise InputError(f"{root} is not a folder; it should hold one subfolder of images for each class")
-    classes: dict[str, list[Path]] = {}
-    ignored: list[Path] = []
-    for path in sorted(root.iterdir()):
-        if is_clutter(path.name) or _leads_back(path):
-            continue
-        if path.is_dir():
-            if not (images := _images_under(path, ignored)):
-                raise InputError(f"the class folder {path} has no images: add some, or remove the folder")
-            classes.setdefault(normal_label(path.name), []).extend(images)
-        elif path.suffix.lower() in SUFFIXES:
-            raise InputError(f"{path} lies beside the class folders: move it into a subfolder for its class")
-        elif not path.exists():
-            raise InputError(f"{path} is a link to nothing: mend it or remove it")
-    if not classes:
-        raise InputError(f"{root} has no classes: give it one subfolder of images for each class")
-    _mention(ignored)
-    return classes
+    from edgefsl.images import datasets
+
+    return datasets.find_classes(folder)
 
 
 def normal_label(label: str) -> str:
@@ -93,10 +66,10 @@ def normal_label(label: str) -> str:
 
 def is_clutter(name: str) -> bool:
     """Whether a system or a tool made this file or folder. A name such as `.5mm` is a number, not hidden."""
-    return (name.startswith(".") and not name[1:2].isdigit()) or name.lower() in CLUTTER
+    return (name.startswith(".") and not name[1:2].isdigit()) or bool(CLUTTER.fullmatch(name))
 
 
-def _leads_back(path: Path) -> bool:
+def leads_back(path: Path) -> bool:
     """Whether `path` is a link to a folder above it, which would bring in that folder's other branches."""
     if not path.is_symlink() or not path.is_dir():
         return False
@@ -105,7 +78,8 @@ def _leads_back(path: Path) -> bool:
     return any(parent.resolve().is_relative_to(target) for parent in Path(os.path.abspath(path)).parents)  # noqa: PTH100
 
 
-def _images_under(root: Path, ignored: list[Path]) -> list[Path]:
+def images_under(root: Path, ignored: list[Path] | None = None) -> list[Path]:
+    """The images at any depth in `root`, sorted. Other files, apart from clutter, are added to `ignored`."""
     images = []
     visited = set()
     folders = deque([root])
@@ -124,15 +98,17 @@ def _images_under(root: Path, ignored: list[Path]) -> list[Path]:
             if is_clutter(entry.name):
                 continue
             if entry.is_symlink() and path.is_dir():
-                if not _leads_back(path):
+                if not leads_back(path):
                     folders.append(path)  # last, so that a folder goes by its real name where it has one
             elif entry.is_dir(follow_symlinks=False):
                 folders.appendleft(path)
-            else:
-                (images if path.suffix.lower() in SUFFIXES else ignored).append(path)
+            elif path.suffix.lower() in IMAGE_SUFFIXES:
+                images.append(path)
+            elif ignored is not None:
+                ignored.append(path)
     return sorted(images, key=str)
 
 
-def _mention(ignored: list[Path]) -> None:
+def log_ignored(ignored: list[Path]) -> None:
     if ignored:
         log.info("Files passed over, as not named like images: %d, such as %s", len(ignored), ignored[0])

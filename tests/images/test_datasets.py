@@ -1,54 +1,116 @@
-import csv
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from folders import CLUTTER, make
 
 from edgefsl.errors import InputError
-from edgefsl.images.datasets import labelled_images, read_split
-
-words = st.text("ab1é ,;\"'-", min_size=1, max_size=8).map(str.strip).filter(bool)
-
-
-@given(
-    rows=st.lists(st.tuples(words.map("{}.jpg".format), words), min_size=1, max_size=5),
-    above=st.sampled_from([[], [["filename", "label"]], [["My split"], [], ["Image", "Class"]]]),
-    separator=st.sampled_from(",;\t"),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
-    ending=st.sampled_from(["\n", "\r\n", "\r"]),
-)
-def test_a_split_reads_the_same_however_it_was_saved(tmp_path, rows, above, separator, encoding, ending):
-    with (path := tmp_path / "split.csv").open("w", encoding=encoding, newline="") as stream:
-        csv.writer(stream, delimiter=separator, lineterminator=ending).writerows([*above, *rows, ["", ""]])
-    assert [(name, label) for _, name, label in read_split(path)] == rows
+from edgefsl.images.datasets import find_classes, labelled_images
+from edgefsl.images.sorting import sort_into
 
 
-def test_images_are_found_beside_the_split_or_in_their_class(tmp_path):
-    (tmp_path / "b").mkdir()
-    for name in ("1.jpg", "b/2.jpg", "b/3.jpg"):
-        (tmp_path / name).touch()
-    (split := tmp_path / "split.csv").write_text(
-        ",label,filename\n0,b,b\\3.jpg\n1,a,1.jpg\n2,b,2.jpg\n3,b,2.jpg\n"
-    )
-    expected = {"a": [tmp_path / "1.jpg"], "b": [tmp_path / "b/2.jpg", tmp_path / "b/3.jpg"]}
-    assert labelled_images(tmp_path, split) == expected
+def test_a_linked_class_is_found_from_inside_its_target(tmp_path, monkeypatch):
+    make(tmp_path, "glass/1.jpg", "support/metal/1.jpg")
+    (tmp_path / "support/glass").symlink_to("../glass")
+    monkeypatch.chdir(tmp_path / "glass")
+    assert list(find_classes("../support")) == ["glass", "metal"]
+
+
+def test_classes_are_the_subfolders(tmp_path):
+    first, nested, second = make(tmp_path, "a/1.jpg", "a/more/2.png", "cafe\u0301/1.jpg")
+    make(tmp_path, "notes.txt", *CLUTTER, *(f"a/{name}" for name in CLUTTER))
+    (tmp_path / "loop").symlink_to(".")
+    assert find_classes(tmp_path) == {"a": [first, nested], "caf\u00e9": [second]}
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
+    ("names", "message"),
     [
-        (b"filename,label\n", "lists no images"),
-        (b"1.jpg,a\n1.jpg,b\n", "line 2: 1.jpg is listed as both a and b"),
-        (b"1.jpg,glass\n1.jpg,Glass.\n", "line 2: is Glass. the class glass"),
-        (b"1.jpg,a\n2.jpg,a\n", "line 2: found neither"),
-        (b"1.jpg,a\n1.jpg\n", "line 2: a row needs both"),
-        (b"1.jpg,a\n1.jpg,a,b\n", "line 2: too many columns"),
-        (b"1.jpg,a,7\n", "which column"),
-        (b"1.jpg,caf\xe9\n", "save it as CSV UTF-8"),
+        (["a/1.jpg", "b/.DS_Store"], "b has no images: add some"),
+        (["a/1.jpg", "loose.jpg"], "loose.jpg lies beside the class folders: move it"),
+        (["a/1.jpg", ".NET/1.jpg"], "is hidden but holds images: .* rename it %2ENET"),
+        (["1.jpg", "a.csv", "b.csv"], "a.csv or .*b.csv may hold the labels"),
+        (["notes.txt"], "has no classes"),
     ],
 )
-def test_a_faulty_split_names_the_cause(tmp_path, content, message):
-    (tmp_path / "1.jpg").touch()
-    (tmp_path / "split.csv").write_bytes(content)
+def test_a_faulty_support_folder_names_the_path_and_the_fix(tmp_path, names, message):
+    make(tmp_path, *names)
     with pytest.raises(InputError, match=message):
-        labelled_images(tmp_path, tmp_path / "split.csv")
+        find_classes(tmp_path)
+
+
+def test_a_class_may_be_a_number_that_starts_with_a_point(tmp_path):
+    make(tmp_path, ".5mm/1.jpg", "2mm/.75.jpg", ".thumbnails/1.jpg", ".vscode/settings.json")
+    assert list(find_classes(tmp_path)) == [".5mm", "2mm"]
+
+
+def test_sorted_images_are_read_back_with_their_labels(tmp_path):
+    labels = [".NET", "50%25", "a/b"]
+    sort_into(tmp_path / "sorted", zip(make(tmp_path, "1.jpg") * 3, labels, strict=True))
+    assert sorted(find_classes(tmp_path / "sorted")) == labels
+
+
+@pytest.mark.parametrize(
+    "splits",
+    [
+        "train valid test",
+        "Training Testing",
+        "TRAIN VAL",
+        "seg_train/seg_train seg_test/seg_test",
+        "train2017 val2017",
+        "mytrain mytest",
+        "trainset Validation-Data",
+        "PartsTrain test_hard dev",
+        "train",
+    ],
+)
+def test_examples_come_from_the_training_split_and_measurements_from_all(tmp_path, splits):
+    images = {
+        label: make(tmp_path, *(f"{split}/{label}/1.jpg" for split in splits.split())) for label in "ab"
+    }
+    assert find_classes(tmp_path) == {label: paths[:1] for label, paths in images.items()}
+    assert labelled_images(tmp_path) == {label: sorted(paths) for label, paths in images.items()}
+
+
+@pytest.mark.parametrize(
+    "classes",
+    ["bad good", "invalid valid", "test_fail test_pass", "bus train", "trainers valves", "reject test valid"],
+)
+def test_classes_that_share_subfolders_are_not_splits(tmp_path, classes):
+    make(tmp_path, *(f"{label}/{camera}/1.jpg" for label in classes.split() for camera in ("cam1", "cam2")))
+    assert list(find_classes(tmp_path)) == classes.split()
+
+
+@pytest.mark.parametrize(
+    ("names", "examples", "all_classes"),
+    [
+        ("train/good test/good test/crack ground_truth/crack", "good", "crack good"),
+        ("train/cat train/dog test", "cat dog", "cat dog"),
+        ("train/cat train/dog test/Cat", "cat dog", "cat dog"),
+        ("train/cat val/dog test/fox", "cat", "cat dog fox"),
+        ("train test", "test train", "test train"),
+    ],
+)
+def test_splits_need_not_hold_the_same_classes(tmp_path, names, examples, all_classes):
+    make(tmp_path, *(f"{name}/1.jpg" for name in names.split()))
+    assert list(find_classes(tmp_path)) == examples.split()
+    assert list(labelled_images(tmp_path)) == all_classes.split()
+
+
+@pytest.mark.parametrize(
+    ("images", "table", "given"),
+    [
+        ("", "mine.csv", ""),
+        ("", "mine.csv", "mine.csv"),
+        ("images", "labels.csv", ""),
+        ("train", "train.csv", ""),
+        ("train", "train/_classes.csv", ""),
+    ],
+)
+def test_a_labels_csv_is_found(tmp_path, images, table, given):
+    first, second = make(tmp_path / images, "1.jpg", "2.jpg")
+    (tmp_path / table).write_text("filename,label\n1.jpg,a\n2.jpg,b\n")
+    assert find_classes(tmp_path / given) == {"a": [first], "b": [second]}
+
+
+def test_a_csv_beside_class_folders_does_not_relabel_them(tmp_path):
+    images = make(tmp_path, "good/1.jpg")
+    (tmp_path / "notes.csv").write_text("good/1.jpg,cam1")
+    assert find_classes(tmp_path) == {"good": images}
