@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
+from edgefsl._util.kinds import Kind
 from edgefsl.cli import options
 from edgefsl.cli.models import ensure_bundle, open_encoder
-from edgefsl.cli.output import open_output, refuse_to_overwrite, table
+from edgefsl.cli.output import OutputFile, open_output, table
 
 if TYPE_CHECKING:
     from edgefsl.bench.latency import Latency
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 )
 @options.format_option("table", "json")
 @options.output_option
-@click.option("--plot", type=options.NEW_FILE, help="Save a stacked bar chart of the three stages.")
+@click.option("--plot", type=OutputFile(Kind.PLOT), help="Save a stacked bar chart of the three stages.")
 def command(
     runs: int,
     warmup: int,
@@ -61,7 +62,6 @@ def command(
         _refuse_beside_compare("model", "solver", "prior", "iterations")
     if plot:
         check_plot(plot)
-    refuse_to_overwrite([output, plot], [Path(model)])
     paths = find_images([images]) if images else []
     settings = PAPER_COMPARISON if compare else {model: SolverOptions(solver, prior, iterations)}
     with open_output(output) as stream:

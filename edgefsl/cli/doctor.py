@@ -1,6 +1,7 @@
 """`edgefsl doctor`."""
 
 import json
+import logging
 import textwrap
 from dataclasses import asdict
 from pathlib import Path
@@ -10,10 +11,10 @@ import click
 
 from edgefsl._util.text import printable
 from edgefsl.cli.options import format_option, output_option
-from edgefsl.cli.output import open_output, refuse_to_overwrite, table
+from edgefsl.cli.output import open_output, table
 
 if TYPE_CHECKING:
-    from edgefsl.jetson.doctor import Report
+    from edgefsl.jetson.doctor import Finding, Report
 
 DAY_SECONDS = 86_400
 
@@ -33,11 +34,10 @@ def command(model: str | None, timeout: int | None, output_format: str, output: 
 
     Runs a small network on each back end. The status is 1 if any check failed.
     """
-    from edgefsl.jetson.doctor import examine
+    from edgefsl.jetson.doctor import run_checks
 
-    refuse_to_overwrite([output], [Path(model)] if model else [])
     with open_output(output) as stream:
-        report = examine(model, timeout)
+        report = run_checks(model, timeout)
         if output_format == "json":
             print(json.dumps({"healthy": report.healthy, **asdict(report)}, indent=1), file=stream)
         else:
@@ -46,14 +46,18 @@ def command(model: str | None, timeout: int | None, output_format: str, output: 
         raise SystemExit(1)
 
 
+def _lines(found: "Finding") -> list[str]:
+    printed = found.log.splitlines() if logging.getLogger(__name__).isEnabledFor(logging.DEBUG) else []
+    beneath = [f"{'':20}{line}" for line in (*found.messages, *printed)]
+    return [f"{found.status:8} {found.check:10} {found.detail}", *beneath]
+
+
 def _for_people(report: "Report") -> str:
     facts = {**report.system, **report.versions}
     sections = [
         table((name.replace("_", " "), value) for name, value in facts.items() if value),
         # A line each, since a table would be as wide as the longest error.
-        "\n".join(
-            f"{found.status:8} {found.check:10} {printable(found.detail)}" for found in report.findings
-        ),
+        "\n".join(printable(line) for found in report.findings for line in _lines(found)),
     ]
     checks_by_fix: dict[str, list[str]] = {}
     for found in sorted(report.findings, key=lambda found: found.status == "absent"):

@@ -1,4 +1,4 @@
-"""Running a trial in a process of its own, so that a crash or a hang becomes a finding."""
+"""Running a check in a process of its own, so that a crash or a hang becomes a finding."""
 
 import json
 import signal
@@ -8,33 +8,33 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from edgefsl.jetson.doctor.finding import Finding
+from edgefsl.jetson.doctor.fixes import Finding
 
 LOG_CHARACTERS = 4000
 DYING_SECONDS = 5
 
 
-def run_trial(trial: str, model: str, timeout: float) -> Finding:
+def run_isolated(check: str, model: str, timeout: float) -> Finding:
     # The child gets this process's import path, not the working folder that `-c` or `-m` would add.
     program = (
-        f"import sys; sys.path[:] = {sys.path!r}; from {__package__}.trials import main; main(*sys.argv[1:])"
+        f"import sys; sys.path[:] = {sys.path!r}; from {__package__}.checks import main; main(*sys.argv[1:])"
     )
     with tempfile.TemporaryDirectory() as folder:
         answer_path, log_path = Path(folder, "answer"), Path(folder, "log")
-        command = [sys.executable, "-X", "faulthandler", "-c", program, trial, model, str(answer_path)]
-        accident = _run(command, log_path, timeout)
+        command = [sys.executable, "-X", "faulthandler", "-c", program, check, model, str(answer_path)]
+        abnormal_end = _run(command, log_path, timeout)
         log = log_path.read_text(errors="replace")[-LOG_CHARACTERS:].strip()
         try:
-            status, detail = json.loads(answer_path.read_text())
+            status, detail, messages = json.loads(answer_path.read_text())
         except (OSError, ValueError):
-            return Finding(trial, "failed", f"the check {accident or 'gave no answer'}", log=log)
-    if accident:
-        return Finding(trial, "failed", f"{detail}; then, at exit, it {accident}", log=log)
-    return Finding(trial, status, detail, log=log)
+            return Finding(check, "failed", f"the check {abnormal_end or 'gave no answer'}", log=log)
+    if abnormal_end:
+        return Finding(check, "failed", f"{detail}; then, at exit, it {abnormal_end}", messages, log=log)
+    return Finding(check, status, detail, messages, log=log)
 
 
 def _run(command: list[str], log_path: Path, timeout: float) -> str | None:
-    """What befell the process, or None if it ended well."""
+    """Run `command`. Return None if it exits with status 0, and otherwise how it ended."""
     with log_path.open("wb") as log:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:

@@ -5,7 +5,7 @@ import pytest
 from boards import Tree
 
 from edgefsl.jetson import sysfs
-from edgefsl.jetson.doctor import examination
+from edgefsl.jetson.doctor import report as reporting
 
 DRIVER = """
 import ctypes
@@ -60,4 +60,4 @@ def jetson(tmp_path, monkeypatch):
 @pytest.fixture
 def laptop(tmp_path, monkeypatch):
     monkeypatch.setattr(sysfs, "ROOT", tmp_path / "root")
-    monkeypatch.setattr(examination, "gpu_present", lambda: False)
+    monkeypatch.setattr(reporting, "gpu_present", lambda: False)

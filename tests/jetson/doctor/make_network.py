@@ -6,7 +6,7 @@ import numpy as np
 from onnx import checker, numpy_helper, parser
 
 from edgefsl.bundle import Manifest, Preprocessing, write_bundle
-from edgefsl.jetson.doctor.examination import SMALL_NETWORK
+from edgefsl.jetson.doctor.report import SMALL_NETWORK
 
 SIZE, PATCH, DIMENSION = 16, 4, 16
 

@@ -2,15 +2,15 @@ import os
 
 import pytest
 
-from edgefsl.jetson.doctor.examination import SMALL_NETWORK
-from edgefsl.jetson.doctor.isolation import run_trial
+from edgefsl.jetson.doctor.isolation import run_isolated
+from edgefsl.jetson.doctor.report import SMALL_NETWORK
 
 OPENCV = "__version__ = '4.8.0'\ngetBuildInformation = lambda: 'GStreamer:   YES (1.20.3)'\n"
 NO_CORE_FILE = "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))"
 
 
 def camera(timeout=60):
-    return run_trial("camera", "", timeout)
+    return run_isolated("camera", "", timeout)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def camera(timeout=60):
         ("raise SystemError('two\\nlines')", "SystemError: two lines"),
     ],
 )
-def test_an_accident_is_a_finding(source, detail, install):
+def test_an_abnormal_end_is_a_finding(source, detail, install):
     install.at_start(NO_CORE_FILE)
     install.module("cv2", source)
     finding = camera()
@@ -51,4 +51,4 @@ def test_files_in_the_working_folder_are_not_imported(tmp_path, monkeypatch):
     (tmp_path / "onnxruntime.py").write_text("raise SystemExit(7)")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", [folder for folder in os.sys.path if folder])
-    assert run_trial("cpu", str(SMALL_NETWORK), 60).status == "ok"
+    assert run_isolated("cpu", str(SMALL_NETWORK), 60).status == "ok"

@@ -7,12 +7,11 @@ from importlib import metadata
 
 from edgefsl._util.files import cache_dir
 from edgefsl.jetson import Board
-from edgefsl.jetson.doctor.finding import Finding
-from edgefsl.jetson.doctor.remedies import FLASH, reinstall_runtime
+from edgefsl.jetson.doctor.fixes import FLASH, Finding, reinstall_runtime
 
 PACKAGES = (
     "edgefsl", "numpy", "pillow", "tensorrt", "pycuda", "onnxruntime", "onnxruntime-gpu",
-    "opencv-python", "opencv-python-headless", "torch",
+    "av", "opencv-python", "opencv-python-headless", "torch",
 )  # fmt: skip
 
 
@@ -39,10 +38,10 @@ def check_install(board: Board | None, versions: dict[str, str]) -> list[Finding
     findings = []
     if board and board.too_old:
         detail = f"L4T {board.l4t} is too old: edgefsl needs JetPack 6.1 (L4T 36.4) or later"
-        findings.append(Finding("jetpack", "failed", detail, FLASH))
+        findings.append(Finding("jetpack", "failed", detail, fix=FLASH))
     if {"onnxruntime", "onnxruntime-gpu"} <= versions.keys():
         detail = "onnxruntime and onnxruntime-gpu are both installed, and one has overwritten the other"
-        findings.append(Finding("packages", "warning", detail, reinstall_runtime(board)))
+        findings.append(Finding("packages", "warning", detail, fix=reinstall_runtime(board)))
     return [*findings, _check_cache()]
 
 
@@ -53,6 +52,6 @@ def _check_cache() -> Finding:
         if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
             detail = f"{wanted} cannot be written, so each start builds its engine again"
             return Finding(
-                "cache", "warning", detail, "Make it writable, or set EDGEFSL_CACHE to a folder that is."
+                "cache", "warning", detail, fix="Make it writable, or set EDGEFSL_CACHE to a folder that is."
             )
     return Finding("cache", "ok", str(folder))

@@ -7,20 +7,20 @@ from edgefsl.backends.cuda import solver as cuda
 from edgefsl.backends.cuda.solver import source
 from edgefsl.bundle import Bundle, check_features
 from edgefsl.errors import BackendError
-from edgefsl.jetson.doctor import trials
-from edgefsl.jetson.doctor.examination import SMALL_NETWORK
-from edgefsl.jetson.doctor.finding import Finding
-from edgefsl.jetson.doctor.remedies import prescribe
+from edgefsl.jetson.doctor import checks
+from edgefsl.jetson.doctor.fixes import Finding, with_fix
+from edgefsl.jetson.doctor.report import SMALL_NETWORK
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
-    """A trial in this process, where the doubles are."""
-    monkeypatch.setattr(trials.logging.getLogger("edgefsl"), "handlers", [])
+def run(tmp_path, monkeypatch, caplog):
+    """A check in this process, where the doubles are."""
+    monkeypatch.setattr(checks.logging.getLogger("edgefsl"), "handlers", [])
+    caplog.set_level("DEBUG", "edgefsl")  # so that the level is put back
 
-    def run(trial):
-        trials.main(trial, str(SMALL_NETWORK), tmp_path / "answer")
-        return Finding(trial, *json.loads((tmp_path / "answer").read_text()))
+    def run(check):
+        checks.main(check, str(SMALL_NETWORK), tmp_path / "answer")
+        return Finding(check, *json.loads((tmp_path / "answer").read_text()))
 
     return run
 
@@ -31,9 +31,9 @@ def test_a_sound_back_end_passes(gpu_backend, run):
 
 
 @pytest.mark.usefixtures("device")
-@pytest.mark.parametrize(("trial", "words"), [("gpu", "SMs"), ("kernel", "agrees")])
-def test_a_sound_gpu_passes(trial, words, run):
-    finding = run(trial)
+@pytest.mark.parametrize(("check", "words"), [("gpu", "SMs"), ("kernel", "agrees")])
+def test_a_sound_gpu_passes(check, words, run):
+    finding = run(check)
     assert finding.status == "ok", finding.detail
     assert words in finding.detail
 
@@ -46,6 +46,17 @@ def test_a_fall_back_to_fp32_is_a_warning(run, host):
     assert "wrong fp16 features" in finding.detail
 
 
+def test_tensorrts_warnings_are_shown_and_a_cuda_12_driver_gets_its_fix(run, host, monkeypatch):
+    def fail(logger):
+        logger.log(host.tensorrt.ILogger.Severity.WARNING, "CUDA initialization failure with error: 35.")
+        raise TypeError("pybind11::init(): factory function returned nullptr")
+
+    monkeypatch.setattr(host.tensorrt, "Runtime", fail)
+    finding = with_fix(run("tensorrt"), None, required=False)
+    assert finding.messages == ["TensorRT: CUDA initialization failure with error: 35."]
+    assert finding.status == "failed" and "pip install tensorrt-cu12" in finding.fix
+
+
 def test_a_wrong_kernel_fails(run, monkeypatch):
     monkeypatch.setattr(cuda, "solve_task", lambda *task: np.full((75, 5), np.nan))
     assert "differ from NumPy's" in run("kernel").detail
@@ -55,7 +66,7 @@ def test_a_wrong_kernel_fails(run, monkeypatch):
 def test_a_missing_nvcc_gets_its_fix(run, monkeypatch):
     monkeypatch.setattr(source, "compile_cubin", lambda capability: source.find_nvcc())
     monkeypatch.setattr(source.shutil, "which", lambda *arguments, **options: None)
-    finding = prescribe(run("kernel"), None, required=False)
+    finding = with_fix(run("kernel"), None, required=False)
     assert finding.status == "absent"
     assert "CUDA toolkit" in finding.fix
 

@@ -1,12 +1,11 @@
-"""Each install fault is staged for a real trial, so a reworded error cannot lose its fix unnoticed."""
+"""Each install fault is staged for a real check, so a reworded error cannot lose its fix unnoticed."""
 
 import pytest
 
 from edgefsl.jetson import Board
-from edgefsl.jetson.doctor.examination import SMALL_NETWORK
-from edgefsl.jetson.doctor.finding import Finding
-from edgefsl.jetson.doctor.isolation import run_trial
-from edgefsl.jetson.doctor.remedies import REPORT, prescribe, reinstall_runtime
+from edgefsl.jetson.doctor.fixes import REPORT, Finding, reinstall_runtime, with_fix
+from edgefsl.jetson.doctor.isolation import run_isolated
+from edgefsl.jetson.doctor.report import SMALL_NETWORK
 
 ORIN = Board("Orin", "36.4.3", "15W")
 NO_DLA = "raise ImportError('libnvdla_compiler.so: cannot open shared object file')"
@@ -29,12 +28,12 @@ InferenceSession = lambda *arguments, **options: Mock(get_providers=lambda: ["CP
 """
 
 
-def diagnose(trial, board, *, required=False, model=SMALL_NETWORK):
-    return prescribe(run_trial(trial, str(model), 60), board, required=required)
+def diagnose(check, board, *, required=False, model=SMALL_NETWORK):
+    return with_fix(run_isolated(check, str(model), 60), board, required=required)
 
 
 @pytest.mark.parametrize(
-    ("trial", "module", "source", "on_a_jetson", "elsewhere"),
+    ("check", "module", "source", "on_a_jetson", "elsewhere"),
     [
         ("tensorrt", "tensorrt", NO_DLA, "apt install nvidia-l4t-dla-compiler", "--upgrade 'tensorrt"),
         ("tensorrt", "tensorrt", "__version__ = '8.6.2'", "Flash JetPack 6.2", "--upgrade 'tensorrt"),
@@ -63,12 +62,12 @@ def diagnose(trial, board, *, required=False, model=SMALL_NETWORK):
     ],
     ids=lambda value: value.strip()[:24],
 )
-def test_a_broken_part_gets_its_fix(trial, module, source, on_a_jetson, elsewhere, install):
+def test_a_broken_part_gets_its_fix(check, module, source, on_a_jetson, elsewhere, install):
     install.driver(present=True)
     install.module(module, source)
-    failure = run_trial(trial, str(SMALL_NETWORK), 60)
+    failure = run_isolated(check, str(SMALL_NETWORK), 60)
     for board, fix in (ORIN, on_a_jetson), (None, elsewhere):
-        finding = prescribe(failure, board, required=False)
+        finding = with_fix(failure, board, required=False)
         assert finding.status == "failed"
         assert fix in finding.fix
 
@@ -92,7 +91,7 @@ def test_a_venv_that_hides_jetpacks_tensorrt(install):
 def test_only_a_venv_of_jetpacks_python_is_mended_in_place(base, prefix, target, monkeypatch):
     monkeypatch.setattr("sys.base_prefix", base)
     monkeypatch.setattr("sys.prefix", prefix)
-    finding = prescribe(Finding("tensorrt", "failed", "TensorRT is not installed"), ORIN, required=True)
+    finding = with_fix(Finding("tensorrt", "failed", "TensorRT is not installed"), ORIN, required=True)
     assert f"--system-site-packages {target} " in finding.fix
 
 

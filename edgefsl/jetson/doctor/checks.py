@@ -1,28 +1,31 @@
 """The checks that load native code. Each returns what it ran on, or raises."""
 
-import io
 import json
 import logging
 import re
+import sys
 import traceback
 from collections.abc import Callable
 from functools import partial
+from itertools import product
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from edgefsl._util.text import one_line
 from edgefsl.errors import BackendError, EdgeFSLError
 
 KERNEL_TOLERANCE = 0.01
+MAX_MESSAGES = 20
 
 
-def try_gpu(model: str) -> str:
+def check_gpu(model: str) -> str:
     from edgefsl.backends.cuda.device import open_gpu
 
     gpu = open_gpu()
     return f"{gpu.description}, {gpu.memory / 2**30:.1f} GiB, driver for CUDA {gpu.driver_version}"
 
 
-def try_backend(name: str, model: str) -> str:
+def check_backend(name: str, model: str) -> str:
     from edgefsl.backends.selection import open_backend
     from edgefsl.bundle import open_bundle
 
@@ -31,7 +34,7 @@ def try_backend(name: str, model: str) -> str:
     return backend.description
 
 
-def try_kernel(model: str) -> str:
+def check_kernel(model: str) -> str:
     import numpy as np
 
     from edgefsl.backends.cuda import solver as cuda
@@ -48,45 +51,57 @@ def try_kernel(model: str) -> str:
     return f"the solver kernel agrees with NumPy to {gap:.0e}"
 
 
-def try_model(model: str) -> str:
+def check_model(model: str) -> str:
     from edgefsl.bundle import open_bundle
 
     bundle = open_bundle(model)
-    for precision in bundle.precisions:
-        bundle.graph(precision)  # compares its checksum
+    for precision, graph in product(bundle.precisions, bundle.graph_names):
+        bundle.graph(precision, graph)  # compares its checksum
     return f"{bundle.path} ({', '.join(bundle.precisions)})"
 
 
-def try_camera(model: str) -> str:
+def check_video(model: str) -> str:
+    import av
+
+    return f"PyAV {av.__version__}"
+
+
+def check_camera(model: str) -> str:
     import cv2
 
     gstreamer = re.search(r"GStreamer:\s+YES", cv2.getBuildInformation())
     return f"OpenCV {cv2.__version__} {'with' if gstreamer else 'without'} GStreamer"
 
 
-TRIALS: dict[str, Callable[[str], str]] = {
-    "gpu": try_gpu,
-    "tensorrt": partial(try_backend, "tensorrt"),
-    "cuda": partial(try_backend, "cuda"),
-    "cpu": partial(try_backend, "cpu"),
-    "kernel": try_kernel,
-    "model": try_model,
-    "camera": try_camera,
+CHECKS: dict[str, Callable[[str], str]] = {
+    "gpu": check_gpu,
+    "tensorrt": partial(check_backend, "tensorrt"),
+    "cuda": partial(check_backend, "cuda"),
+    "cpu": partial(check_backend, "cpu"),
+    "kernel": check_kernel,
+    "model": check_model,
+    "video": check_video,
+    "camera": check_camera,
 }
 
 
-def main(trial: str, model: str, answer_path: str) -> None:
+def main(check: str, model: str, answer_path: str) -> None:
     """The child process. It answers in a file, as native libraries print on both streams."""
-    warnings = io.StringIO()
-    logging.getLogger("edgefsl").addHandler(logging.StreamHandler(warnings))
+    records = BufferingHandler(sys.maxsize)
+    logging.getLogger("edgefsl").addHandler(records)
+    logging.getLogger("edgefsl").setLevel(logging.DEBUG)
     try:
-        passed, detail = True, TRIALS[trial](model)
+        passed, detail = True, CHECKS[check](model)
     except EdgeFSLError as error:
         passed, detail = False, str(error)
     except Exception as error:
         traceback.print_exc()
         passed, detail = False, f"{type(error).__name__}: {error}"
-    # A warning tells of a fall back, such as from fp16 to fp32.
-    status = "failed" if not passed else "warning" if warnings.getvalue() else "ok"
-    detail = "; ".join([one_line(detail), *warnings.getvalue().splitlines()])
-    Path(answer_path).write_text(json.dumps([status, detail]))
+    # A warning of ours tells of a fall back, such as from fp16 to fp32.
+    warnings = [record.getMessage() for record in records.buffer if record.levelno >= logging.WARNING]
+    messages = [
+        one_line(record.getMessage()) for record in records.buffer if record.name.endswith(".library")
+    ]
+    status = "failed" if not passed else "warning" if warnings else "ok"
+    answer = status, "; ".join([one_line(detail), *warnings]), list(dict.fromkeys(messages))[:MAX_MESSAGES]
+    Path(answer_path).write_text(json.dumps(answer))

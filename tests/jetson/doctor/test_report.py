@@ -1,6 +1,7 @@
 import pytest
 
-from edgefsl.jetson.doctor import Finding, examination, examine
+from edgefsl.jetson.doctor import Finding, run_checks
+from edgefsl.jetson.doctor import report as reporting
 
 
 def statuses(report):
@@ -9,18 +10,18 @@ def statuses(report):
 
 @pytest.fixture
 def answers(monkeypatch):
-    """What each trial says on a Jetson set up by the guide, which has no ONNX Runtime."""
+    """What each check says on a Jetson set up by the guide, which has no ONNX Runtime."""
     no_runtime = "failed", "ONNX Runtime does not load (No module named 'onnxruntime')"
     answers = {"cpu": no_runtime, "cuda": no_runtime}
     monkeypatch.setattr(
-        examination, "run_trial", lambda trial, *_: Finding(trial, *answers.get(trial, ("ok", "sound")))
+        reporting, "run_isolated", lambda check, *_: Finding(check, *answers.get(check, ("ok", "sound")))
     )
-    monkeypatch.setattr(examination, "installed_versions", dict)
+    monkeypatch.setattr(reporting, "installed_versions", dict)
     return answers
 
 
 def test_a_jetson_needs_no_onnx_runtime(jetson, answers):
-    report = examine()
+    report = run_checks()
     assert report.healthy
     assert {check for check, status in statuses(report).items() if status != "ok"} == {"cpu", "cuda"}
     assert (report.system["jetpack"], report.system["power_mode"]) == ("6.2", "MAXN_SUPER")
@@ -28,13 +29,13 @@ def test_a_jetson_needs_no_onnx_runtime(jetson, answers):
 
 def test_a_jetson_on_its_cpu_is_not_healthy(jetson, answers):
     answers.update(cpu=("ok", "sound"), tensorrt=("failed", "TensorRT is not installed"))
-    assert not examine().healthy
+    assert not run_checks().healthy
 
 
 def test_an_old_jetpack_is_refused(jetson, answers):
     jetson.set_release("36.3.0")
     answers["cpu"] = "ok", "sound"
-    report = examine()
+    report = run_checks()
     assert not report.healthy
     assert "needs JetPack 6.1" in report.findings[0].detail
     assert "tensorrt" not in statuses(report)
@@ -42,29 +43,27 @@ def test_an_old_jetpack_is_refused(jetson, answers):
 
 def test_pips_opencv_on_a_jetson_is_a_warning(jetson, answers):
     answers["camera"] = "ok", "OpenCV 4.11.0 without GStreamer"
-    camera = examine().findings[-1]
+    camera = run_checks().findings[-1]
     assert camera.status == "warning"
     assert "pip uninstall -y opencv-python" in camera.fix
 
 
 def test_two_onnx_runtimes_are_a_warning(jetson, answers, monkeypatch):
-    monkeypatch.setattr(
-        examination, "installed_versions", lambda: {"onnxruntime": "1", "onnxruntime-gpu": "1"}
-    )
-    assert statuses(examine())["packages"] == "warning"
+    monkeypatch.setattr(reporting, "installed_versions", lambda: {"onnxruntime": "1", "onnxruntime-gpu": "1"})
+    assert statuses(run_checks())["packages"] == "warning"
 
 
 def test_a_cache_that_cannot_be_written_is_a_warning(jetson, answers, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("EDGEFSL_CACHE", str(tmp_path / "file" / "cache"))
-    report = examine()
+    report = run_checks()
     assert (statuses(report)["cache"], report.healthy) == ("warning", True)
 
 
 def test_with_no_back_end_the_fix_names_the_extra(laptop, install):
     install.without("onnxruntime")
     install.without("cv2")
-    report = examine()
+    report = run_checks()
     assert not report.healthy
     assert (statuses(report)["back ends"], statuses(report)["camera"]) == ("failed", "absent")
     assert any("'.[cpu]'" in (finding.fix or "") for finding in report.findings)
@@ -75,6 +74,6 @@ def test_it_works_before_any_bundle_and_leaves_nothing(laptop, install, tmp_path
     install.at_start("import os, sys; sys.modules['torch'] = None")
     install.at_start("sys.addaudithook(lambda event, _: event == 'socket.__new__' and os._exit(9))")
     install.without("cv2")
-    report = examine()
+    report = run_checks()
     assert (report.healthy, statuses(report)["cpu"], statuses(report)["model"]) == (True, "ok", "absent")
     assert not (tmp_path / "cache").exists()
