@@ -32,12 +32,13 @@ def export_extra() -> Iterator[None]:
     "--backbone",
     metavar="NAME",
     help="mobilenet, mobilenet-small, resnet18, dinov2-small, hrnet, spta-mobilenet, spta-resnet10, "
-    "spta-resnet12, spta-resnet18, spta-wrn28-10 or timm/NAME.  [default: the checkpoint's, or mobilenet]",
+    "spta-resnet12, spta-resnet18, spta-wrn28-10, timm/NAME, hf-hub:OWNER/NAME or local-dir:FOLDER.  "
+    "[default: the checkpoint's, or mobilenet]",
 )
 @click.option("--checkpoint", type=FILE, help="Weights from `train`, a state dict or safetensors.")
 @size_option
 @click.option(
-    "--int8", type=FOLDER, help="Add an INT8 graph, calibrated and judged on this folder of classes."
+    "--int8", type=FOLDER, help="Add an INT8 graph, calibrated and checked on this folder of classes."
 )
 @click.option(
     "--output", type=OutputFile(Kind.BUNDLE), help="[default: the cache, where --model NAME finds it]"

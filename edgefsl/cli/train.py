@@ -11,7 +11,9 @@ from edgefsl.cli.options import FOLDER
 
 
 @click.command()
-@click.option("--data", type=FOLDER, required=True, help="One subfolder of images for each class.")
+@click.option(
+    "--data", type=FOLDER, required=True, help="Class folders, split folders, or images with a labels CSV."
+)
 @click.option("--split", type=FILE, help="A CSV of image and label: train on these images of --data.")
 @click.option(
     "--val-data", type=FOLDER, help="Other classes to validate on.  [default: a fifth of the classes]"
@@ -83,6 +85,6 @@ def command(
 
     settings, hardware = Settings(**choices), Hardware.choose(device, mixed, workers)
     start = load_backbone(backbone, checkpoint, size, pretrained=not scratch, seed=settings.seed)
-    output = output or Path("runs", f"{start.name.removeprefix('timm/')}-{settings.method}")
+    output = output or Path("runs", f"{Path(start.name).name}-{settings.method}")
     best = train(start, classes, settings, output, validation=validation, hardware=hardware)
     click.echo(printable(str(best)))

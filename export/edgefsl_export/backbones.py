@@ -1,15 +1,17 @@
-"""A backbone's name, to its network, weights and preprocessing."""
+"""Building a backbone from its name: the network, its weights and its preprocessing."""
 
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import timm
 import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.layers import resample_abs_pos_embed
+from timm.models._hub import load_model_config_from_path
 from timm.models.vision_transformer import VisionTransformer
 from torch import nn
 
@@ -19,7 +21,7 @@ from edgefsl.bundle import Preprocessing
 from edgefsl.errors import EdgeFSLError, InputError
 from edgefsl_export import spta
 from edgefsl_export.checkpoints import Checkpoint, read_checkpoint
-from edgefsl_export.hub import fetch_weights
+from edgefsl_export.hub import fetch_config, fetch_weights
 
 TIMM_NAMES = {
     "mobilenet": "mobilenetv3_large_100.ra_in1k",
@@ -28,6 +30,7 @@ TIMM_NAMES = {
     "dinov2-small": "vit_small_patch14_dinov2.lvd142m",
     "hrnet": "hrnet_w18_small.gluon_in1k",
 }
+HUB, LOCAL = "hf-hub:", "local-dir:"  # timm's prefixes for a model that comes with its own config.json
 NAMED_SIZE = 224  # of the backbones above; any other timm model keeps its own
 SPTA_PREPROCESSING = Preprocessing(84, 96, "bilinear", IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
 SIZES = range(16, 1025)
@@ -69,35 +72,40 @@ def load_backbone(
     pretrained: bool = True,
     seed: int = 0,
 ) -> Backbone:
-    """Weights come from `checkpoint`, else from the hub if `pretrained` and it has any, else from `seed`.
+    """Build a backbone, and give it its weights.
 
-    A checkpoint from `train` supplies the name and the preprocessing.
+    Args:
+        name: The backbone. None stands for the checkpoint's, or else the default.
+        checkpoint: A file of weights. One from `train` also supplies the name and the preprocessing.
+        size: The input's side in pixels, if not the backbone's own.
+        pretrained: Without a checkpoint, take the published weights where there are any.
+        seed: The seed of the random weights that it gets otherwise.
     """
     saved = None if checkpoint is None else read_checkpoint(checkpoint)
     record = saved.record if saved else None
     name = _agreed_name(name, saved)
     preprocessing = _resized(record.preprocessing if record else default_preprocessing(name), size)
-    from_hub = pretrained and not saved and name not in spta.NETWORKS
+    published = pretrained and not saved and name not in spta.NETWORKS
     with explained(f"build {name} at {preprocessing.size} px"), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        network = _network(name, preprocessing.size, from_hub).eval()
+        network = _network(name, preprocessing.size, published).eval()
         _, dimension = network(torch.zeros(1, 3, preprocessing.size, preprocessing.size)).shape
 
     if saved:
         _load_weights(saved, network)
         license = record.license if record else UNKNOWN_LICENSE
         provenance = record.provenance if record else {"source": "a checkpoint"}
-    elif from_hub:
+    elif published:
         config = _timm_config(name)
-        license, provenance = config.license or UNKNOWN_LICENSE, {"source": str(config.hf_hub_id)}
+        license, provenance = config.license or UNKNOWN_LICENSE, {"source": config.hf_hub_id or name}
     else:
         license, provenance = UNKNOWN_LICENSE, {"source": "random weights"}
-    return Backbone(name, network, dimension, preprocessing, bool(saved or from_hub), license, provenance)
+    return Backbone(name, network, dimension, preprocessing, bool(saved or published), license, provenance)
 
 
 @contextmanager
 def explained(action: str) -> Iterator[None]:
-    """Some of timm's networks take only certain sizes, or use an operator that ONNX lacks."""
+    """Turn a library's failure into one line: some networks take only certain sizes, or cannot be traced."""
     try:
         yield
     except (EdgeFSLError, MemoryError):
@@ -108,6 +116,8 @@ def explained(action: str) -> Iterator[None]:
 
 
 def _agreed_name(name: str | None, saved: Checkpoint | None) -> str:
+    if name and _timm_name(name).startswith(LOCAL):  # absolute, because checkpoints record it
+        name = f"{LOCAL}{Path(_timm_name(name).removeprefix(LOCAL)).expanduser().resolve()}"
     if saved and saved.record:
         if name not in (None, saved.record.backbone):
             raise InputError(f"{saved.path} holds {saved.record.backbone}, not {name}")
@@ -133,9 +143,14 @@ def _timm_name(name: str) -> str:
 
 
 def _timm_config(name: str) -> timm.models.PretrainedCfg:
+    if (source := _timm_name(name)).startswith(HUB):
+        return fetch_config(source.removeprefix(HUB))
+    if source.startswith(LOCAL):
+        with explained(f"read {source}"):
+            return timm.models.PretrainedCfg(**load_model_config_from_path(source.removeprefix(LOCAL))[0])
     if name not in TIMM_NAMES and not name.startswith("timm/"):
-        known = ", ".join([*TIMM_NAMES, *spta.NETWORKS])
-        raise InputError(f"there is no backbone named {name}: choose from {known}, or timm/NAME")
+        known = ", ".join([*TIMM_NAMES, *spta.NETWORKS, "timm/NAME", f"{HUB}OWNER/NAME", f"{LOCAL}FOLDER"])
+        raise InputError(f"there is no backbone named {name}: choose from {known}")
     try:
         config = timm.get_pretrained_cfg(_timm_name(name))
     except RuntimeError:  # a known architecture with an unknown tag
@@ -145,17 +160,18 @@ def _timm_config(name: str) -> timm.models.PretrainedCfg:
     return config
 
 
-def _network(name: str, size: int, from_hub: bool) -> nn.Module:
+def _network(name: str, size: int, published: bool) -> nn.Module:
     if name in spta.NETWORKS:
         return spta.create(name)
     config = _timm_config(name)
     options: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
-    if from_hub:
-        options |= {"pretrained": True, "pretrained_cfg_overlay": {"state_dict": fetch_weights(config)}}
-    return timm.create_model(_timm_name(name), num_classes=0, **options)
+    if published and not config.source:  # timm would retry for a minute where the hub is out of reach
+        options["pretrained_cfg_overlay"] = {"state_dict": fetch_weights(config)}
+    return timm.create_model(_timm_name(name), pretrained=published, num_classes=0, **options)
 
 
 def _load_weights(saved: Checkpoint, network: nn.Module) -> None:
+    saved = saved.part_for(network)
     if isinstance(network, VisionTransformer) and "pos_embed" in saved.tensors:  # it depends on the size
         prefix = 0 if network.no_embed_class else network.num_prefix_tokens
         with suppress(RuntimeError):  # another network's, which loading reports

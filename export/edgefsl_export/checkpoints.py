@@ -1,10 +1,12 @@
 """Reading and writing weights. Nothing in a checkpoint is ever run."""
 
 import json
+import logging
 import pickle
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from collections import Counter, OrderedDict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +17,19 @@ from torch import Tensor, nn
 
 from edgefsl._util.archive import Format
 from edgefsl._util.files import StrPath, atomic_write
+from edgefsl._util.kinds import Kind, kind_of, wrong_kind
 from edgefsl.bundle import Preprocessing
 from edgefsl.errors import InputError
+
+log = logging.getLogger(__name__)
 
 RECORD_KEY = "edgefsl"
 FORMAT = Format("checkpoint", version=1, error=InputError, remedy="copy it again")
 NAMES_SHOWN = 3
-# DataParallel, torch.compile and the authors' contrastive stage each put a prefix on every name.
-WRAPPERS = re.compile(r"^((module|_orig_mod|encoder)\.)+")
+MAX_NESTING = 4  # of the dicts around the weights
+# Pickled classes hold a run's settings, as argparse.Namespace does, and are skipped. Functions are refused.
+SETTINGS_CLASS = re.compile(r".*\.[A-Z]\w*|(numpy|datetime|collections)\..*|(builtins\.)?(dict|list|int)")
+MAX_SETTINGS_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -38,13 +45,27 @@ class Record:
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
-    tensors: dict[str, Tensor]
+    tensors: dict[str, Tensor]  # by their full names, such as state_dict.model.conv1.weight
     record: Record | None  # None for a file from elsewhere
+
+    def part_for(self, network: nn.Module) -> "Checkpoint":
+        """The tensors under the prefix that gives the most of the names in `network`, without that prefix."""
+        wanted = network.state_dict()
+        matches: Counter[str] = Counter()
+        for name, tensor in self.tensors.items():
+            for start in (0, *(dot.end() for dot in re.finditer(r"\.", name))):
+                if name[start:] in wanted:
+                    matches[name[:start]] += 1 + (tensor.shape == wanted[name[start:]].shape)
+        best = [prefix for prefix, count in matches.items() if count == max(matches.values())] or [""]
+        prefix = min(best, key=lambda prefix: "ema" in prefix.lower())  # the first that is no moving average
+        if len(best) > 1 and matches[prefix] > len(wanted):
+            log.info("%s holds %d sets of weights that fit: using %s*", self.path, len(best), prefix)
+        part = {name.removeprefix(prefix): t for name, t in self.tensors.items() if name.startswith(prefix)}
+        return replace(self, tensors=part)
 
     def load_into(self, network: nn.Module, heads: Collection[str]) -> None:
         """Fill every weight of `network`. Only the layers named in `heads` may be left over."""
-        wanted = network.state_dict()
-        given = {name if name in wanted else WRAPPERS.sub("", name): t for name, t in self.tensors.items()}
+        wanted, given = network.state_dict(), self.tensors
         head_prefixes = tuple(f"{head}." for head in heads)
         shared = [name for name in wanted if name in given]
         faults = {
@@ -72,20 +93,27 @@ def write_checkpoint(path: StrPath, weights: Mapping[str, Tensor], record: Recor
 
 
 def read_checkpoint(path: StrPath) -> Checkpoint:
-    """Read safetensors, or a `torch.save` of a state dict, bare or under "state_dict" or "model"."""
+    """Read safetensors, or a `torch.save` file that has a state dict anywhere in it."""
     path = Path(path)
     with path.open("rb") as stream:
         is_safetensors = stream.read(9)[8:] == b"{"  # a JSON header follows its 8-byte length
     if is_safetensors:
         return _read_safetensors(path)
-    content = load_data(path)
-    if isinstance(content, dict):
-        content = content.get("state_dict", content.get("model", content))
-    if not isinstance(content, dict) or not all(
-        isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in content.items()
-    ):
-        raise InputError(f'{path} holds no weights: expected a state dict, bare or under "state_dict"')
-    return Checkpoint(path, content, None)
+    if kind_of(path) in (Kind.BUNDLE, Kind.CLASSIFIER, Kind.ONNX, Kind.IMAGE, Kind.ZIP):
+        raise InputError(wrong_kind(path, Kind.CHECKPOINT.value))
+    if not (tensors := dict(_named_tensors(load_data(path)))):
+        raise InputError(f"{path} holds no weights: save the model's state_dict(), not the model itself")
+    return Checkpoint(path, tensors, None)
+
+
+def _named_tensors(content: Any, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Tensor]]:
+    if not isinstance(content, dict) or depth > MAX_NESTING:
+        return
+    for key, value in content.items():
+        if isinstance(value, Tensor):
+            yield f"{prefix}{key}", value
+        elif isinstance(key, str):  # an optimiser numbers its entries
+            yield from _named_tensors(value, f"{prefix}{key}.", depth + 1)
 
 
 def _read_safetensors(path: Path) -> Checkpoint:
@@ -106,16 +134,39 @@ def _read_safetensors(path: Path) -> Checkpoint:
 
 
 def load_data(path: Path) -> Any:
-    """Read a `torch.save` file that holds only tensors, plain containers and numbers."""
+    """Read the tensors, containers and plain values in a `torch.save` file. Other objects come back empty."""
     scalar = np.float64(0).__reduce__()[0]
     allowed: list[Any] = [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
     allowed += [np.dtype, *{type(np.dtype(code)) for code in "?bhilqBHILQefd"}]
-    with path.open("rb") as stream, torch.serialization.safe_globals(allowed):
-        try:
-            return torch.load(stream, map_location="cpu", weights_only=True)
-        except Exception as error:  # an unpickler raises nearly anything on bytes that are not a pickle
-            if isinstance(error, pickle.UnpicklingError) and (code := re.search(r"GLOBAL (\S+)", str(error))):
-                raise InputError(
-                    f"{path} holds pickled code ({code[1]}), which is never run: save the state dict alone"
-                ) from error
-            raise InputError(f"{path} is damaged or is not a checkpoint") from error
+    stand_ins: list[Any] = []
+    while True:
+        with path.open("rb") as stream, torch.serialization.safe_globals(allowed + stand_ins):
+            try:
+                return torch.load(stream, map_location="cpu", weights_only=True)
+            except Exception as error:  # an unpickler raises nearly anything on bytes that are not a pickle
+                code = isinstance(error, pickle.UnpicklingError) and re.search(r"GLOBAL (\S+)", str(error))
+                if not code:
+                    raise InputError(f"{path} is damaged or is not a checkpoint") from error
+                if not SETTINGS_CLASS.fullmatch(code[1]) or len(stand_ins) == MAX_SETTINGS_CLASSES:
+                    raise InputError(
+                        f"{path} holds pickled code ({code[1]}), which is never run: save the weights alone"
+                    ) from error
+        name = code[1] if "." in code[1] else f"builtins.{code[1]}"
+        stand_ins.append((_Ignored if name.startswith("numpy") else _IgnoredMapping, name))
+
+
+class _Ignored:
+    """Stands in for a pickled class, whose own code is then never imported."""
+
+    def __init__(self, *arguments: object) -> None:
+        pass
+
+    def __setstate__(self, state: object) -> None:
+        pass
+
+
+class _IgnoredMapping:
+    """Stands in for a class that may be a dict. PyTorch lets only an OrderedDict take items and state."""
+
+    def __new__(cls, *arguments: object) -> Any:
+        return OrderedDict()

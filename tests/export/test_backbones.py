@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+import timm
 import torch
+from timm.models._hub import save_for_hf
 
 from edgefsl import Encoder
 from edgefsl.errors import InputError
@@ -82,6 +84,26 @@ def test_hub_backbones_see_the_whole_image_and_the_papers_crop_it():
     assert load_backbone("spta-mobilenet", size=42).preprocessing.shorter_side == 48
 
 
+def test_a_timm_folder_gives_its_own_weights_and_preprocessing(tmp_path, monkeypatch):
+    overlay = {"mean": (0.1, 0.2, 0.3), "input_size": (3, 48, 48)}
+    network = timm.create_model("test_convnext", num_classes=3, pretrained_cfg_overlay=overlay).eval()
+    save_for_hf(network, tmp_path / "mine", safe_serialization=True)
+    monkeypatch.chdir(tmp_path)
+    backbone, images = load_backbone("local-dir:mine"), torch.rand(2, 3, 48, 48)
+    assert (backbone.trained, backbone.preprocessing.size, backbone.preprocessing.mean) == (
+        True,
+        48,
+        overlay["mean"],
+    )
+    network.reset_classifier(0)
+    assert torch.equal(backbone.network(images), network(images))
+
+
+def test_a_hub_model_is_the_one_that_its_name_gives():
+    published = load_backbone("hf-hub:timm/mobilenetv3_small_100.lamb_in1k")
+    assert published.fingerprint() == load_backbone("mobilenet-small").fingerprint()
+
+
 def test_random_weights_follow_the_seed_alone():
     state = torch.get_rng_state()
     first, again, other = (load_backbone("spta-mobilenet", seed=seed).fingerprint() for seed in (0, 0, 1))
@@ -94,6 +116,7 @@ def test_random_weights_follow_the_seed_alone():
     [
         ("mobilnet", None, "no backbone named mobilnet: choose from mobilenet, "),
         ("timm/nothing", None, "no model named nothing"),
+        ("local-dir:nothing", None, "cannot read local-dir:.*nothing: .*config.json"),
         ("timm/resnet18.nothing", None, "no model named resnet18.nothing"),
         ("timm/inception_v3", 16, "^cannot build timm/inception_v3 at 16 px: "),
         ("mobilenet", 0, "from 16 to 1024 pixels"),

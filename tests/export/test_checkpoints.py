@@ -1,3 +1,7 @@
+import argparse
+import datetime
+import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +12,7 @@ import torch
 from edgefsl.bundle import Preprocessing
 from edgefsl.errors import InputError
 from edgefsl_export.backbones import load_backbone
-from edgefsl_export.checkpoints import Record, read_checkpoint, write_checkpoint
+from edgefsl_export.checkpoints import Record, load_data, read_checkpoint, write_checkpoint
 
 NAME = "spta-mobilenet"
 
@@ -46,6 +50,50 @@ def test_both_of_the_authors_stages_load(source, weights, path, prefix, head):
     loaded = load_backbone(NAME, path)
     assert loaded.trained
     assert loaded.fingerprint() == source.fingerprint()
+
+
+class Settings(dict):
+    """As Lightning and others keep theirs."""
+
+
+@pytest.mark.parametrize("key", ["model_state_dict", "state_dict", "net"])
+@pytest.mark.parametrize("prefix", ["", "model.", "backbone.", "_orig_mod.student.trunk."])
+def test_weights_are_found_by_their_names(source, weights, path, key, prefix):
+    state = {prefix + name: tensor for name, tensor in weights.items()}
+    siblings = {"loss.weight": torch.ones(3)} if prefix else {}
+    optimizer = {"state": {0: {"exp_avg": torch.ones(3)}}}
+    torch.save({"best": torch.ones(1), key: state | siblings, "optimizer": optimizer}, path)
+    assert load_backbone(NAME, path).fingerprint() == source.fingerprint()
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_runs_settings_and_moving_average_are_passed_over(source, weights, path, zipped, monkeypatch):
+    monkeypatch.setattr(Settings, "__module__", "argparse")  # a module in which pickle can find it
+    monkeypatch.setattr(argparse, "Settings", Settings, raising=False)
+    content = {
+        "args": argparse.Namespace(lr=0.1, output=Path("runs"), started=datetime.datetime(2020, 1, 1)),
+        "hyper_parameters": Settings(mean=np.ones(3), history=defaultdict(list, loss=[1])),
+        "state_dict_ema": {name: tensor * 0 for name, tensor in weights.items()},
+        "state_dict": weights,
+    }
+    torch.save(content, path, _use_new_zipfile_serialization=zipped)
+    assert load_backbone(NAME, path).fingerprint() == source.fingerprint()
+
+
+def test_a_pickled_class_is_not_called(source, weights, path, tmp_path):
+    class Toucher:
+        def __reduce__(self):
+            return subprocess.Popen, (["touch", str(tmp_path / "ran")],)
+
+    torch.save({"state_dict": weights, "extra": Toucher()}, path)
+    assert load_backbone(NAME, path).fingerprint() == source.fingerprint()
+    assert not isinstance(load_data(path)["extra"], subprocess.Popen)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_bundle_is_not_a_checkpoint(bundle_path):
+    with pytest.raises(InputError, match="is a bundle, not a checkpoint: pass it as --model"):
+        load_backbone(NAME, bundle_path)
 
 
 @pytest.mark.parametrize("module", [b"numpy.core.multiarray", b"numpy._core.multiarray"])
@@ -114,7 +162,7 @@ def test_a_cut_file_is_called_damaged(weights, path, save, kept):
         load_backbone(NAME, path)
 
 
-@pytest.mark.parametrize("content", [[1, 2], {"epoch": 3}, torch.ones(2)])
+@pytest.mark.parametrize("content", [[1, 2], {"epoch": 3}, torch.ones(2), torch.nn.Linear(1, 1)])
 def test_a_file_of_something_else_holds_no_weights(path, content):
     torch.save(content, path)
     with pytest.raises(InputError, match="holds no weights"):
