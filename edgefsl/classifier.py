@@ -1,37 +1,74 @@
-"""Classifier: examples in, predictions out."""
+"""Classifier: joins an encoder, a support set and a head. Examples go in, and predictions come out."""
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
 
 from edgefsl._util.choices import DEFAULT_MODEL
-from edgefsl._util.files import StrPath, locked
-from edgefsl._util.progress import progress_bar
+from edgefsl._util.files import StrPath, check_output, locked
+from edgefsl._util.kinds import Kind
 from edgefsl.bundle import Bundle, open_bundle
-from edgefsl.encoder import Encoder
+from edgefsl.encoder import Encoder, Encoding
 from edgefsl.errors import BundleError, InputError
-from edgefsl.images import Region, Source, as_sources, find_classes, kept_side, name_of
-from edgefsl.judging import Judge
+from edgefsl.images import (
+    Images,
+    NamedImage,
+    NetworkInput,
+    Region,
+    Source,
+    as_sources,
+    read_image,
+    read_input,
+)
+from edgefsl.images.datasets import find_classes
+from edgefsl.images.decoding import MAX_PIXELS
+from edgefsl.images.resize import Size
 from edgefsl.prediction import Prediction
-from edgefsl.solvers import SolverOptions
-from edgefsl.support.example import Example, checked_label, reading_examples
+from edgefsl.predictor import Predictor
+from edgefsl.solvers import Features, SolverOptions, adapt, fit_head
+from edgefsl.support.augmentation import MAX_VIEWS, altered
+from edgefsl.support.example import Example, class_for
 from edgefsl.support.merging import merged
+from edgefsl.support.reading import NewExample, reading_examples, with_appearances, with_statistics
 from edgefsl.support.storage import read_support, saved_model, write_support
-from edgefsl.support.support_set import Model, SupportSet
+from edgefsl.support.support_set import Model, Settings, SupportSet, distinct
 
 log = logging.getLogger(__name__)
 
-Images = Source | Iterable[Source]
+MAX_DESCRIBED_AT_LOAD = 256  # examples of a format 1 file; more wait until a prediction needs their pixels
+
+
+class Method(NamedTuple):
+    """The arguments of `predict` that decide which head is fitted."""
+
+    options: SolverOptions
+    alone: bool
+    augment: int
+    grey: bool = False  # fit it on grey copies of the examples
 
 
 class Classifier:
-    """Labels images from a few examples of each class. It works from any thread.
+    """Labels images from a few examples of each class. It works from any thread, and pickles.
 
-    An image is a path, a Pillow image, or a uint8 array (height, width, 3) in RGB order; pass an OpenCV
-    frame as `frame[..., ::-1]`. Wherever images are taken, so is one image, or one folder of them.
+    An image is a path, an image file's bytes, a binary file object, a Pillow image, or anything that converts
+    to an array (height, width, 3) in RGB order; pass an OpenCV frame as `frame[..., ::-1]`. Wherever images
+    are taken, so is one image, or one folder of them.
+
+    Args:
+        model: A backbone's name, a bundle file, or an `Encoder` to share, which is then left open.
+        backend: As for `Encoder`.
+        precision: As for `Encoder`.
+        batch_size: As for `Encoder`.
+        roi: The (x, y, width, height) to look at, in the pixels of the first examples.
+        progress: Show progress bars on stderr.
+        **settings: As for `configure`.
     """
 
     def __init__(
@@ -40,156 +77,328 @@ class Classifier:
         *,
         backend: str = "auto",
         precision: str = "auto",
+        batch_size: int | None = None,
         roi: Sequence[int] | None = None,
         progress: bool = False,
+        **settings: Any,
     ) -> None:
-        """Start with no examples. Classifiers that are given one Encoder share it, and leave it open."""
-        bundle = model.bundle if isinstance(model, Encoder) else open_bundle(model)
-        if not bundle.manifest.trained:
-            raise BundleError(
-                f"{bundle.manifest.name} has random weights, which serve for timing only: "
-                "export it with --checkpoint FILE, or use another --model"
-            )
-        self.support = SupportSet.empty(Model.of(bundle), Region.of(roi))
-        self.encoder = model if isinstance(model, Encoder) else Encoder(bundle, backend, precision)
-        self._owns_encoder = self.encoder is not model
+        bundle = _bundle_of(model)
+        self._support = SupportSet(Model.of(bundle), Region.of(roi), settings=Settings(**settings))
+        self._owns_encoder = not isinstance(model, Encoder)
+        self.encoder = (
+            model
+            if isinstance(model, Encoder)
+            else Encoder(bundle, backend, precision, batch_size=batch_size)
+        )
         self._progress = progress
-        self._changing = threading.Lock()
         self._last_seen: dict[Path, SupportSet] = {}  # what each file held when we last read or wrote it
+        self._start_caches()
 
     @classmethod
     def from_folder(
-        cls, folder: StrPath, model: StrPath | Encoder = DEFAULT_MODEL, **options: Any
+        cls, folder: StrPath, model: StrPath | Bundle | Encoder = DEFAULT_MODEL, **options: Any
     ) -> "Classifier":
-        """Learn from a folder with one subfolder a class. `options` are the constructor's."""
-        opened = model if isinstance(model, Encoder) else open_bundle(model)
-        bundle = opened.bundle if isinstance(opened, Encoder) else opened
-        side, roi = kept_side(bundle.manifest.preprocessing), Region.of(options.get("roi"))
-        sources = _labelled(folder)
-        with reading_examples(sources, side, roi) as examples:
-            classifier = cls(opened, **options)  # the network loads on one core, while the others decode
-            classifier._add_as_read(examples, len(sources))
+        """Learn from labelled images.
+
+        Args:
+            folder: A folder with one subfolder a class, or with a CSV of labels.
+            model: As for the constructor.
+            **options: As for the constructor.
+        """
+        bundle = _bundle_of(model)
+        empty = SupportSet(Model.of(bundle), Region.of(options.get("roi")))
+        labelled = _labelled(folder, ())
+        with reading_examples(labelled, empty, options.get("progress", False)) as examples:
+            # The network loads on one core, while the others decode.
+            classifier = cls(model if isinstance(model, Encoder) else bundle, **options)
+            classifier._enroll(examples, len(labelled))
         return classifier
 
     @classmethod
     def load(
-        cls, path: StrPath, model: StrPath | Encoder | None = None, *, reenroll: bool = False, **options: Any
+        cls,
+        path: StrPath,
+        model: StrPath | Bundle | Encoder | None = None,
+        *,
+        reenroll: bool = False,
+        **options: Any,
     ) -> "Classifier":
-        """Open a saved classifier. Another model needs `reenroll`, which embeds the stored examples anew."""
-        saved = read_support(path)
-        if Region.of(options.pop("roi", None)) not in (None, saved.roi):
+        """Open a saved classifier.
+
+        Args:
+            path: The file.
+            model: By default the one that made the file, whose bundle may lie beside it.
+            reenroll: Allow another model, by embedding the stored examples again.
+            **options: As for the constructor. A roi or settings that are given replace the saved ones.
+        """
+        saved, roi = read_support(path), Region.of(options.pop("roi", None))
+        classifier = cls(model or saved_model(path), **options)
+        ours = classifier._support.model
+        if ours != saved.model and not reenroll:
+            classifier.close()
             raise InputError(
-                f"{path} has the roi {saved.roi or 'of whole images'}: for another, enroll a new file"
-            )
-        classifier = cls(model or saved_model(path), roi=saved.roi, **options)
-        classifier._last_seen[Path(path).resolve()] = saved
-        if classifier.support.model == saved.model:
-            classifier.support = replace(saved, model=classifier.support.model)  # its bundle may have moved
-        elif reenroll:
-            classifier._change(lambda _: saved.examples)
-            if saved.adaptation:
-                log.warning("The adaptation belongs to the old model and is left out: adapt again")
-        else:
-            raise InputError(
-                f"{path} was made with {saved.model}, not {classifier.support.model}: name that model, or "
+                f"{path} was made with {saved.model}, not {ours}: name that model, or "
                 "enroll it afresh with `edgefsl enroll --support FILE --model MODEL --output NEW`"
             )
+        classifier._last_seen[Path(path).resolve()] = saved
+        classifier._support = saved
+        classifier._reframe(model=ours, roi=roi or saved.roi)  # an equal model's bundle may have moved
+        classifier.configure(**{name: options[name] for name in vars(saved.settings).keys() & options})
+        if len(saved.examples) <= MAX_DESCRIBED_AT_LOAD:
+            classifier._support = with_appearances(classifier._support)
         return classifier
 
     @classmethod
     def open(
-        cls, path: StrPath, model: StrPath | Encoder | None = None, *, reenroll: bool = False, **options: Any
+        cls,
+        path: StrPath,
+        model: StrPath | Bundle | Encoder | None = None,
+        *,
+        reenroll: bool = False,
+        **options: Any,
     ) -> "Classifier":
-        """`load`; or with no file yet, an empty classifier that will merge into `path` when saved."""
+        """`load`; or with no file yet, an empty classifier that will merge into `path` when it is saved.
+
+        Args:
+            path: The file, which need not exist.
+            model: As for `load`.
+            reenroll: As for `load`.
+            **options: As for `load`.
+        """
         if Path(path).exists():
             return cls.load(path, model, reenroll=reenroll, **options)
         classifier = cls(model or DEFAULT_MODEL, **options)
-        classifier._last_seen[Path(path).resolve()] = classifier.support
+        classifier._last_seen[Path(path).resolve()] = SupportSet(classifier._support.model)
         return classifier
 
     def save(self, path: StrPath) -> None:
-        """Write one file, whole or not at all.
+        """Write one file, whole or not at all. It never runs the network.
 
-        If the classifier came from that file, what others have saved there since is taken in, not lost.
+        Args:
+            path: The file. If the classifier came from it, what others have saved there since is kept.
         """
         file = Path(path).resolve()
-        with self._changing, locked(file):
+        check_output(path, Kind.CLASSIFIER)
+        with self._lock, locked(file):
+            support = self._support
             if file in self._last_seen and file.exists():
-                self.support = merged(self._last_seen[file], self.support, read_support(file), self.encoder)
-            write_support(path, self.support)
-            self._last_seen[file] = self.support
+                support = merged(self._last_seen[file], support, read_support(file))
+            write_support(path, support)
+            self._support = self._last_seen[file] = support
+
+    @property
+    def support(self) -> SupportSet:
+        """The examples and settings, as a value that never changes. Assign an earlier one to undo."""
+        if not (support := self._support).is_embedded:  # some of another writer's examples, after a merge
+            with self._lock:
+                support = self._support = self._embedded(self._support)
+        return support
+
+    @support.setter
+    def support(self, support: SupportSet) -> None:
+        with self._lock:
+            self._support = support
 
     @property
     def classes(self) -> list[str]:
-        return list(self.support.classes)
+        """The labels, sorted."""
+        return list(self._support.classes)
 
     @property
     def examples(self) -> list[Example]:
         """Every example, with its `label`, `name` and `id`."""
-        return sorted(self.support.examples, key=lambda example: (example.label, example.name))
+        return sorted(self._support.examples, key=lambda example: (example.label, example.name))
 
-    def add(self, label: str, images: Images) -> None:
-        """Add examples to a class, new or not. An image that the class already has is passed over."""
-        label, sources = checked_label(label), as_sources(images)
-        if not sources:
+    @property
+    def roi(self) -> Region | None:
+        """The (x, y, width, height) that is looked at, in a frame of `frame_size`."""
+        return self._support.roi
+
+    @property
+    def frame_size(self) -> Size | None:
+        """The (width, height) of the frames that `roi` counts pixels of. Other sizes get it to scale."""
+        return self._support.frame_size
+
+    def example_image(self, example: StrPath) -> Image.Image:
+        """An example's image: upright, uncropped, in 8 bits.
+
+        Args:
+            example: Its id, its path, or the end of its path.
+        """
+        support = self._support
+        return read_image(support.find(str(example))).resized(window=support.window)
+
+    def add(self, label: str, images: Images) -> list[Example]:
+        """Add examples to a class, and return them. One that is enrolled already keeps or takes this label.
+
+        Args:
+            label: A class, new or not. One that differs from an existing class only by case is that class.
+            images: The examples. If one is unreadable, none is added.
+        """
+        class_for(label, ())  # refuses a bad label before the images are read
+        if not (sources := as_sources(images)):
             raise InputError(f"no images were given for the class {label}")
-        self._add_images([(label, source) for source in sources])
+        with self._lock:
+            label = class_for(label, self._support.classes)
+            return self._add([(label, source) for source in sources])
 
-    def add_folder(self, folder: StrPath) -> None:
-        self._add_images(_labelled(folder))
+    def add_folder(self, folder: StrPath) -> list[Example]:
+        """`add` for each class of a labelled folder.
 
-    def add_examples(self, examples: Iterable[Example]) -> None:
-        """Add another classifier's examples, whatever its model. They stay cropped to that one's roi."""
-        self._change(lambda support: [*support.examples, *examples])
+        Args:
+            folder: As for `from_folder`.
+        """
+        with self._lock:
+            return self._add(_labelled(folder, self._support.classes))
+
+    def add_examples(self, examples: Iterable[Example]) -> list[Example]:
+        """Add another classifier's examples, whatever its model and roi.
+
+        Args:
+            examples: Such as `other.examples`. They are embedded again, from their stored images.
+        """
+        with self._lock:
+            support, given = self._support, list(examples)
+            labels = _classes_for({example.label for example in given}, support.classes)
+            adopted = [replace(one, label=labels[one.label]) for one in support.adopted(None, given)]
+            return self._enroll((NewExample(example, None, []) for example in adopted), len(adopted))
+
+    def move(self, examples: StrPath | Iterable[StrPath], label: str) -> None:
+        """Give examples another label.
+
+        Args:
+            examples: The id or path of one example, or of several.
+            label: As for `add`.
+        """
+        keys = examples if isinstance(examples, Iterable) and not isinstance(examples, str) else [examples]
+        with self._lock:
+            support = self._support
+            label, ids = class_for(label, support.classes), {support.find(str(key)).id for key in keys}
+            self._keep(replace(one, label=label) if one.id in ids else one for one in support.examples)
 
     def remove(self, label: str) -> None:
-        """Forget a class."""
-        self._change(lambda support: set(support.examples) - set(support.of_class(label)))
+        """Forget a class.
+
+        Args:
+            label: The class.
+        """
+        with self._lock:
+            self._keep(set(self._support.examples) - set(self._support.of_class(label)))
 
     def remove_example(self, example: StrPath) -> None:
-        """Forget the example with this id, or from this path; the end of the path is enough."""
-        self._change(lambda support: set(support.examples) - {support.find(str(example))})
+        """Forget an example.
+
+        Args:
+            example: Its id, its path, or the end of its path.
+        """
+        with self._lock:
+            self._keep(set(self._support.examples) - {self._support.find(str(example))})
+
+    def set_roi(self, roi: Sequence[int] | None, frame_size: Size | None = None) -> None:
+        """Look at another region. The examples are embedded again, from their stored images.
+
+        Args:
+            roi: The (x, y, width, height), or None for whole images.
+            frame_size: The (width, height) of the frame that it was drawn on. By default, the examples'.
+        """
+        region, frame = Region.of(roi), Region.of(frame_size and (0, 0, *frame_size))
+        with self._lock:
+            if region and frame:
+                try:
+                    region.box_within((frame.width, frame.height))
+                except ValueError as error:
+                    raise InputError(f"the frame is too small: {error}") from None
+            size = (frame.width, frame.height) if frame else self._support.frame_size
+            self._reframe(roi=region, frame_size=size if region else None)
+
+    def configure(self, **settings: Any) -> None:
+        """Change the settings that are saved with the classifier.
+
+        Args:
+            **settings: `reject` and `min_confidence`, the defaults for `predict`; and `idle`, the class of
+                the empty scene.
+        """
+        with self._lock:
+            self._support = replace(self._support, settings=replace(self._support.settings, **settings))
 
     def adapt(self, unlabelled: Images) -> None:
-        """Learn once from unlabelled images; from then on each image is judged alone. `[]` undoes it."""
-        with self._changing:
-            support = self.support
-            if len(support.classes) < 2:
+        """Learn once from unlabelled images. From then on, each query is predicted on its own.
+
+        Args:
+            unlabelled: Images like the queries to come. `[]` undoes the adaptation.
+        """
+        with self._lock:
+            if len(self._support.classes) < 2:
                 raise InputError("adapting needs examples of two classes or more: add them first")
-            sources = as_sources(unlabelled)
-            encoding = self.encoder.encode(sources, support.roi, support.levels, progress=self._progress)
-            self.support = support.adapted_to(encoding.features)
+            pooled = self.encode(unlabelled).features.pooled
+            self._support = replace(self._support, unlabelled=pooled if len(pooled) else None)
+
+    def read(self, image: Source, max_pixels: int = MAX_PIXELS) -> NetworkInput:
+        """Decode, crop and resize one image ahead of `predict`, which takes the result as an image.
+
+        Args:
+            image: The image. If it is unreadable, ImageError is raised.
+            max_pixels: A larger image is refused from its header.
+        """
+        support = self.support
+        return read_input(image, support.model.preprocessing, support.framing, max_pixels)
+
+    def encode(self, images: Images, *, keep_going: bool = False) -> Encoding:
+        """Embed images as queries. `predict` takes the result, for as long as the roi stays the same.
+
+        Args:
+            images: The queries.
+            keep_going: As for `predict`.
+        """
+        return self._encode(self.support, images, keep_going)
 
     def predict(
         self,
-        images: Images,
+        images: Images | Encoding,
         *,
-        reject: bool = False,
-        min_confidence: float = 0.0,
+        reject: bool | None = None,
+        min_confidence: float | None = None,
         alone: bool = False,
         keep_going: bool = False,
         augment: int = 0,
         **solver_options: Any,
     ) -> list[Prediction]:
-        """One prediction an image, in order. `solver_options` are those of `solve`.
+        """One prediction an image, in order.
 
-        The images of one call inform each other's answers, unless `alone`. An unreadable one raises
-        ImageError, or with `keep_going` gets a prediction whose status is "error".
+        Args:
+            images: The queries, or what `encode` made of them.
+            reject: Give an image that fits no class the status "unknown". By default, as saved.
+            min_confidence: Give an answer below this the status "review". By default, as saved.
+            alone: Predict each image on its own (inductively). Otherwise they inform each other's answers.
+            keep_going: Give an unreadable image the status "error", instead of raising ImageError.
+            augment: For the cosine solver, the number of altered copies to make of each example.
+            **solver_options: As for `solve`.
         """
-        support = self.support
-        options = SolverOptions(**solver_options)
-        judge = Judge(support, self.encoder, options, reject, min_confidence, alone, augment)
-        sources = as_sources(images)
-        encoding = self.encoder.encode(
-            sources, support.roi, support.levels, keep_going=keep_going, progress=self._progress
-        )
-        names = [name_of(sources[index], index) for index in encoding.indices]
-        results = dict(zip(encoding.indices, judge.predictions(names, encoding.features), strict=True))
-        for index, error in encoding.errors.items():
-            results[index] = Prediction(error.source, None, "error", error=error.reason)
-        return [results[index] for index in range(len(sources))]
+        support, method = self.support, Method(SolverOptions(**solver_options), alone, augment)
+        given: dict[str, Any] = {"reject": reject, "min_confidence": min_confidence}
+        settings = replace(support.settings, **{name: v for name, v in given.items() if v is not None})
+        _check_request(support, method, settings)
+        if settings.reject:
+            support = self._described(support)
+        self._predictor(support, method)  # refuses options that don't go together, before any image is read
+        encoding = images if isinstance(images, Encoding) else self._encode(support, images, keep_going)
+
+        # A grey frame, as from a camera at night, is compared with grey copies of the examples.
+        grey = np.array([one.grey and not one.flat for one in encoding.appearances], bool)
+        if grey.any():
+            support = self._described(support)
+            grey &= not support.has_grey_class
+        results = {i: Prediction(e.source, None, "error", error=e.reason) for i, e in encoding.errors.items()}
+        for in_grey in set(grey.tolist()):
+            positions = np.compress(grey == in_grey, encoding.indices).tolist()
+            group = encoding if len(positions) == len(encoding.names) else encoding[positions]
+            predictor = self._predictor(support, method._replace(grey=in_grey))
+            answers = predictor.predict(group.names, group.features, group.appearances, settings)
+            results.update(zip(positions, answers, strict=True))
+        return [results[index] for index in range(len(results))]
 
     def close(self) -> None:
+        """Close the encoder, unless it was given to the constructor."""
         if self._owns_encoder:
             self.encoder.close()
 
@@ -199,19 +408,174 @@ class Classifier:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _add_images(self, sources: Sequence[tuple[str, Source]]) -> None:
-        side = kept_side(self.support.model.preprocessing)
-        with reading_examples(sources, side, self.support.roi) as examples:
-            self._add_as_read(examples, len(sources))
+    def __getstate__(self) -> dict[str, Any]:
+        kept = ("_support", "_owns_encoder", "encoder", "_progress", "_last_seen")
+        return {name: getattr(self, name) for name in kept}
 
-    def _add_as_read(self, examples: Iterable[Example], total: int) -> None:
-        shown = progress_bar(examples, total=total, description="Reading", enabled=self._progress)
-        self.add_examples(list(shown))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _last_seen=dict(state["_last_seen"]))
+        self._start_caches()
 
-    def _change(self, examples: Callable[[SupportSet], Iterable[Example]]) -> None:
-        with self._changing:
-            self.support = self.support.holding(examples(self.support), self.encoder, self._progress)
+    def _start_caches(self) -> None:
+        self._lock = threading.RLock()  # held while the support set changes
+        self._fitted: tuple[SupportSet | None, dict[Method, Predictor]] = None, {}
+        self._grey_copies: dict[bytes, Features] = {}  # by the features in colour
+
+    def _add(self, labelled: Sequence[tuple[str, NamedImage]]) -> list[Example]:
+        with reading_examples(labelled, self._support, self._progress) as examples:
+            return self._enroll(examples, len(labelled))
+
+    def _enroll(self, arrivals: Iterable[NewExample], count: int) -> list[Example]:
+        """Embed new examples as they are read, so that their pixels never pile up, and add them."""
+        support = self._support
+        examples: list[Example] = []
+        rows: list[int] = []  # the examples that the network is given
+        replaced: set[str] = set()
+
+        def inputs() -> Iterator[np.ndarray]:
+            for example, ready, former_ids in arrivals:
+                replaced.update(former_ids)
+                examples.append(replace(example, appearance=ready.appearance) if ready else example)
+                if ready:
+                    rows.append(len(examples) - 1)
+                    yield ready.pixels
+
+        features = self.encoder.run(inputs(), count)
+        frame_size = support.with_examples(examples).frame_size
+        for row, index in enumerate(rows):
+            # Until the frame size was settled, the roi was taken in each image's own pixels.
+            if frame_size in (support.frame_size, examples[index].size):
+                examples[index] = replace(examples[index], features=features[row : row + 1])
+
+        new, old = distinct(examples), {one.id: one for one in support.examples if one.id not in replaced}
+        for key in new.keys() & old.keys():
+            new[key] = old[key] if old[key].label == new[key].label else _moved(old[key], new[key])
+        self._keep({**old, **new}.values())
+        return [example for example in self._support.examples if example.id in new]
+
+    def _keep(self, examples: Iterable[Example]) -> None:
+        self._support = self._embedded(self._support.with_examples(examples))
+
+    def _reframe(self, **changes: Any) -> None:
+        """Change the model or the region, and embed again whatever that affects."""
+        old = self._support
+        new = replace(old, **changes)
+        if (new.model, new.roi, new.frame_size) != (old.model, old.roi, old.frame_size):
+            if old.unlabelled is not None:
+                log.warning("The adaptation belongs to the old model or roi, and is left out: adapt again")
+            new = replace(new, unlabelled=None)
+            new = self._embedded(new.with_examples(new.adopted(old, old.examples)))
+        self._support = new
+
+    def _embedded(self, support: SupportSet) -> SupportSet:
+        """`support`, with its window chosen and features for every example."""
+        support = with_statistics(support)
+        lacking = [example for example in support.examples if example.features is None]
+        encoding = self.encoder.encode(lacking, support.example_framing, progress=self._progress)
+        return support.updated(
+            replace(example, appearance=encoding.appearances[row], features=encoding.features[row : row + 1])
+            for row, example in enumerate(lacking)
+        )
+
+    def _described(self, support: SupportSet) -> SupportSet:
+        """`support`, with what its examples look like. Only those of a large format 1 file lack that."""
+        if support.features.thumbnails is not None:
+            return support
+        described = with_appearances(support)
+        with self._lock:
+            if self._support is support:
+                self._support = described
+        return described
+
+    def _encode(self, support: SupportSet, images: Images, keep_going: bool) -> Encoding:
+        framing = support.framing
+        alter = NetworkInput.in_grey if framing.form and framing.form.all_grey else None
+        return self.encoder.encode(
+            as_sources(images), framing, alter=alter, keep_going=keep_going, progress=self._progress
+        )
+
+    def _predictor(self, support: SupportSet, method: Method) -> Predictor:
+        """The predictor for `method`, which is fitted once for each support set."""
+        fitted_on, predictors = self._fitted
+        if fitted_on is not support:
+            self._fitted = support, (predictors := {})
+        if method not in predictors:
+            predictors[method] = self._fit(support, method)
+        return predictors[method]
+
+    def _fit(self, support: SupportSet, method: Method) -> Predictor:
+        def view(number: int, ready: NetworkInput) -> NetworkInput:
+            return altered(ready.in_grey() if method.grey else ready, number)
+
+        features = self._in_grey(support) if method.grey else support.features
+        views = [
+            self.encoder.encode(support.examples, support.example_framing, alter=partial(view, number))
+            for number in range(method.augment)
+        ]
+        unlabelled = support.unlabelled
+        head = fit_head(
+            features,
+            support.targets,
+            support.model.spread,
+            method.options,
+            alone=method.alone,
+            adapted=None if unlabelled is None else adapt(features.pooled, support.targets, unlabelled),
+            augmented=[encoding.features for encoding in views],
+            kernel=self.encoder.backend.kernel,
+        )
+        return Predictor(head, support.classes, support.examples, features.pooled)
+
+    def _in_grey(self, support: SupportSet) -> Features:
+        """The features of grey copies of the examples. Each copy is embedded once."""
+        keys, known = [row.tobytes() for row in support.features.pooled], self._grey_copies
+        lacking = {key: one for key, one in zip(keys, support.examples, strict=True) if key not in known}
+        copies = self.encoder.encode(
+            list(lacking.values()),
+            support.example_framing,
+            alter=NetworkInput.in_grey,
+            progress=self._progress,
+        )
+        known = known | {key: copies.features[row : row + 1] for row, key in enumerate(lacking)}
+        self._grey_copies = {key: known[key] for key in keys}
+        return Features.concatenate([known[key] for key in keys])
 
 
-def _labelled(folder: StrPath) -> list[tuple[str, Path]]:
-    return [(label, path) for label, paths in find_classes(folder).items() for path in paths]
+def _bundle_of(model: StrPath | Bundle | Encoder) -> Bundle:
+    bundle = model.bundle if isinstance(model, Encoder) else open_bundle(model)
+    if not bundle.manifest.trained:
+        raise BundleError(
+            f"{bundle.manifest.name} has random weights, which serve for timing only: "
+            "export it with --checkpoint FILE, or use another --model"
+        )
+    return bundle
+
+
+def _labelled(folder: StrPath, classes: Sequence[str]) -> list[tuple[str, NamedImage]]:
+    found = find_classes(folder)
+    labels = _classes_for(set(found), classes)
+    return [(labels[label], source) for label, paths in found.items() for source in as_sources(list(paths))]
+
+
+def _classes_for(labels: set[str], classes: Sequence[str]) -> dict[str, str]:
+    """The class that each label means. Labels that come together stay apart, whatever their case."""
+    others = [name for name in classes if name not in labels]
+    return {label: label if label in classes else class_for(label, others) for label in labels}
+
+
+def _moved(old: Example, new: Example) -> Example:
+    log.info("%s was in class %s, and is now in %s", new.name, old.label, new.label)
+    return replace(old, label=new.label, name=new.name)
+
+
+def _check_request(support: SupportSet, method: Method, settings: Settings) -> None:
+    if not support.classes:
+        raise InputError("the classifier has no examples: add some first")
+    if len(support.classes) == 1 and not settings.reject:
+        raise InputError(
+            f"{support.classes[0]} (with {support.examples[0].name}) is the only class: "
+            "add a second class, or use --reject (reject=True) to find what is unlike this one"
+        )
+    if method.augment not in range(MAX_VIEWS + 1):
+        raise InputError(f"augment must be a whole number from 0 to {MAX_VIEWS}, not {method.augment!r}")
+    if method.augment and method.options.solver != "cosine":
+        raise InputError(f"augment is an option of the cosine solver, not of {method.options.solver}")

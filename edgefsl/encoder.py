@@ -1,9 +1,9 @@
 """Encoder: images to unit-length features, with decoding on threads while the network runs."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,86 +12,141 @@ from edgefsl._util.files import StrPath
 from edgefsl.backends.selection import open_backend
 from edgefsl.bundle import Bundle, open_bundle
 from edgefsl.errors import BackendError, ImageError
-from edgefsl.images import DecodedImage, Levels, Reader, Region, Source, as_sources, kept_side
+from edgefsl.images import (
+    Framing,
+    Images,
+    NamedImage,
+    NetworkInput,
+    Region,
+    as_sources,
+    read_each,
+    read_input,
+    shared_window,
+)
+from edgefsl.images.framing import Appearance
+from edgefsl.solvers.features import Features, thumbnails_of
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Encoding:
-    """The features of the images that could be read, and the fault of each one that could not."""
+    """What became of a list of images: features for each that was read, and an error for the rest."""
 
-    features: np.ndarray  # (M, D)
-    indices: list[int]  # the position of each row's image among the sources
-    errors: dict[int, ImageError]
+    names: list[str]  # of every image, in order
+    features: Features
+    appearances: list[Appearance]  # one for each row
+    errors: dict[int, ImageError]  # by the image's position
+
+    @property
+    def indices(self) -> list[int]:
+        """The position of each row's image."""
+        return [index for index in range(len(self.names)) if index not in self.errors]
+
+    def __getitem__(self, positions: Sequence[int]) -> "Encoding":
+        """The encoding of the images at these positions."""
+        row_of = {index: row for row, index in enumerate(self.indices)}
+        rows = [row_of[index] for index in positions if index not in self.errors]
+        errors = {new: self.errors[old] for new, old in enumerate(positions) if old in self.errors}
+        names = [self.names[index] for index in positions]
+        return Encoding(names, self.features[rows], [self.appearances[row] for row in rows], errors)
 
 
 class Encoder:
-    """A backbone running on one back end. It works from any thread."""
+    """A backbone running on one back end. It works from any thread, and pickles as its arguments.
+
+    Args:
+        model: A backbone's name, or a bundle file.
+        backend: "tensorrt", "cuda" or "cpu". "auto" takes the fastest that works.
+        precision: "fp32", "fp16" or "int8". "auto" is fp16 on a GPU, and fp32 on the CPU.
+        batch_size: The most images in one run of the network. 1 suits a camera; None suits folders.
+    """
 
     def __init__(
-        self, model: StrPath | Bundle = DEFAULT_MODEL, backend: str = "auto", precision: str = "auto"
+        self,
+        model: StrPath | Bundle = DEFAULT_MODEL,
+        backend: str = "auto",
+        precision: str = "auto",
+        *,
+        batch_size: int | None = None,
     ) -> None:
         self.bundle = open_bundle(model)
-        self.backend = open_backend(self.bundle, backend, precision)
+        self.backend = open_backend(self.bundle, backend, precision, batch_size)
+        self._reopen = partial(Encoder, self.bundle, backend, precision, batch_size=batch_size)
 
     def embed(
-        self, images: Source | Iterable[Source], *, roi: Sequence[int] | None = None, progress: bool = False
+        self, images: Images, *, roi: Sequence[int] | None = None, progress: bool = False
     ) -> np.ndarray:
-        """Features (N, D) of paths, Pillow images or RGB arrays. An unreadable one raises ImageError."""
-        encoding = self.encode(as_sources(images), Region.of(roi), stretch=True, progress=progress)
-        if encoding.indices == sorted(encoding.indices):
-            return encoding.features
-        return encoding.features[np.argsort(encoding.indices)]
+        """Features (N, D) of unit length. The high-bit-depth images of one call share one intensity window.
+
+        Args:
+            images: One image, a folder, or any number of images. An unreadable one raises ImageError.
+            roi: The (x, y, width, height) to crop each image to, in its pixels.
+            progress: Show a progress bar on stderr.
+        """
+        sources, framing = as_sources(images), Framing(Region.of(roi))
+        framing = replace(framing, window=shared_window(sources, framing))
+        return self.encode(sources, framing, progress=progress).features.pooled
 
     def encode(
         self,
-        sources: Sequence[Source | DecodedImage],
-        roi: Region | None = None,
-        levels: Levels | None = None,
+        sources: Sequence[NamedImage],
+        framing: Framing,
         *,
-        stretch: bool = False,
+        alter: Callable[[NetworkInput], NetworkInput] | None = None,
         keep_going: bool = False,
         progress: bool = False,
     ) -> Encoding:
-        """Embed `sources`. Without `levels`, deep ones come last, on a scale chosen for them all."""
-        preprocessing = self.bundle.manifest.preprocessing
-        reader = Reader(
-            lambda image, scale: image.pixels(preprocessing, scale),
-            kept_side(preprocessing),
-            roi,
-            ahead=self.backend.batch_size,
-            progress="Embedding" if progress else None,
-        )
-        indices: list[int] = []
+        """Read and embed images, in bounded memory.
+
+        Args:
+            sources: The images, as `as_sources` gives them.
+            framing: How each is cropped and mapped to 8 bits.
+            alter: Changes each input before the network sees it.
+            keep_going: Record an unreadable image's error, instead of raising it.
+            progress: Show a progress bar on stderr.
+        """
+
+        def read(source: NamedImage) -> NetworkInput:
+            ready = read_input(source, self.bundle.manifest.preprocessing, framing)
+            return alter(ready) if alter else ready
+
+        appearances: list[Appearance] = []
         errors: dict[int, ImageError] = {}
 
-        def inputs(results: Iterator[tuple[int, np.ndarray | ImageError]]) -> Iterator[np.ndarray]:
-            for index, result in results:
-                if isinstance(result, np.ndarray):
-                    indices.append(index)
-                    yield result
+        def pixels(results: Iterable[NetworkInput | ImageError]) -> Iterable[np.ndarray]:
+            for index, result in enumerate(results):
+                if isinstance(result, NetworkInput):
+                    appearances.append(result.appearance)
+                    yield result.pixels
                 elif keep_going:
                     errors[index] = result
                 else:
                     raise result
 
-        features = np.empty((len(sources), self.bundle.manifest.dimension), np.float32)
-        with closing(reader.read(sources, levels, stretch=stretch)) as results:
-            self._run(inputs(results), features)
-        return Encoding(features[: len(indices)], indices, errors)
+        with read_each(sources, read, self.backend.batch_size, "Embedding" if progress else None) as results:
+            features = self.run(pixels(results), len(sources))
+        return Encoding([source.name for source in sources], features, appearances, errors)
 
-    def _run(self, inputs: Iterator[np.ndarray], features: np.ndarray) -> None:
+    def run(self, inputs: Iterable[np.ndarray], limit: int) -> Features:
+        """Run the network a batch at a time.
+
+        Args:
+            inputs: Each image's pixels, (size, size, 3) uint8.
+            limit: The most images that `inputs` may give.
+        """
+        manifest = self.bundle.manifest
+        size = manifest.preprocessing.size
+        batch = np.empty((min(self.backend.batch_size, limit), size, size, 3), np.uint8)
+        pooled = np.empty((limit, manifest.dimension), np.float32)
+        thumbnails = [thumbnails_of(batch[:0])]
         done = 0
-        while batch := list(islice(inputs, self.backend.batch_size)):
-            rows = self.backend.embed(np.stack(batch))
-            if not np.isfinite(rows).all():
-                raise BackendError(
-                    f"{self.backend.description} gave features that are NaN or infinite: "
-                    "try --precision fp32, or export the bundle again"
-                )
-            features[done : done + len(rows)] = rows
-            done += len(rows)
+        for count in _fill(batch, inputs):
+            pooled[done : done + count] = self._embed_batch(batch[:count])
+            thumbnails.append(thumbnails_of(batch[:count]))
+            done += count
+        return Features(pooled[:done], thumbnails=np.concatenate(thumbnails))
 
     def close(self) -> None:
+        """Free the back end's memory."""
         self.backend.close()
 
     def __enter__(self) -> "Encoder":
@@ -99,3 +154,27 @@ class Encoder:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._reopen, ()
+
+    def _embed_batch(self, pixels: np.ndarray) -> np.ndarray:
+        rows = self.backend.embed(pixels)
+        if not np.isfinite(rows).all():
+            raise BackendError(
+                f"{self.backend.description} gave features that are NaN or infinite: "
+                "try --precision fp32, or export the bundle again"
+            )
+        return rows
+
+
+def _fill(batch: np.ndarray, inputs: Iterable[np.ndarray]) -> Iterable[int]:
+    """Copy `inputs` into `batch`. Yield the number of rows in use whenever it is full, and at the end."""
+    count = 0
+    for pixels in inputs:
+        batch[count] = pixels
+        count = (count + 1) % len(batch)
+        if not count:
+            yield len(batch)
+    if count:
+        yield count

@@ -1,10 +1,12 @@
 """The answer for one image."""
 
+import json
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from edgefsl.reporting.records import record
 from edgefsl.support.example import Example
 
 Status = Literal["ok", "review", "unknown", "error"]
@@ -12,13 +14,23 @@ Status = Literal["ok", "review", "unknown", "error"]
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Prediction:
-    """`label` is None for an image that is unknown or unreadable, so no class can be mistaken for either."""
+    """What a classifier makes of one image.
 
-    path: str  # "image N" for an image that is not a file
+    Attributes:
+        path: The image's path or name; "image N" if it has none.
+        label: Its class. None if it is unknown or unreadable, so that no class can be mistaken for either.
+        status: "ok", "review", "unknown" or "error".
+        confidence: The chance that the likeliest class is right, given that one of the classes is.
+        novelty: The open-set score. Higher is less like every class.
+        error: Why the image could not be read.
+        nearest: The example that is most like it.
+    """
+
+    path: str
     label: str | None
     status: Status
-    confidence: float | None = None  # the chance that the likeliest class is right, if any class is
-    novelty: float | None = None  # higher is less like every class
+    confidence: float | None = None
+    novelty: float | None = None
     error: str | None = None
     nearest: Example | None = field(default=None, repr=False)
     _classes: tuple[str, ...] = field(default=(), repr=False)
@@ -28,3 +40,12 @@ class Prediction:
     def probabilities(self) -> dict[str, float]:
         """The probability of each class, in sorted order."""
         return {} if self._row is None else dict(zip(self._classes, self._row.tolist(), strict=True))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record that `edgefsl classify --format json` writes, in plain Python types."""
+        probabilities = {label: round(share, 6) for label, share in self.probabilities.items()}
+        return {**record(self), "probabilities": probabilities}
+
+    def to_json(self) -> str:
+        """`to_dict` as one line of JSON."""
+        return json.dumps(self.to_dict())

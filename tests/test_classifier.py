@@ -1,3 +1,5 @@
+import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -69,9 +71,9 @@ def test_good_parts_alone_need_reject(encoder, examples, queries):
     with pytest.raises(InputError, match=r"only class.*--reject"):
         classifier.predict(queries)
     noise = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
-    known, stranger = classifier.predict([examples / "query/metal302.jpg", noise], reject=True, alone=True)
-    assert (known.label, known.status, stranger.label, stranger.status) == ("unknown", "ok", None, "unknown")
-    assert stranger.novelty > known.novelty
+    known, unlike = classifier.predict([examples / "query/metal302.jpg", noise], reject=True, alone=True)
+    assert (known.label, known.status, unlike.label, unlike.status) == ("unknown", "ok", None, "unknown")
+    assert unlike.novelty > known.novelty
 
 
 def test_doubtful_answers_are_marked_for_review(classifier, queries):
@@ -113,19 +115,22 @@ def test_adapting_changes_later_single_answers_and_follows_new_classes(classifie
 
 
 def test_adding_and_removing_leaves_the_rest_untouched(classifier, queries):
-    features = classifier.support.features
+    features = classifier.support.features.pooled
     classifier.add("zinc", [queries[0], queries[0], queries[1]])
-    assert np.array_equal(classifier.support.features[:-2], features)
+    assert np.array_equal(classifier.support.features.pooled[:-2], features)
     classifier.remove_example(queries[0].name)
     [left] = classifier.support.of_class("zinc")
     classifier.remove_example(left.id)
-    assert np.array_equal(classifier.support.features, features)
+    assert np.array_equal(classifier.support.features.pooled, features)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda it: it.add("glass", it.examples[0].name), "same image as .* in class cardboard"),
+        (lambda it: it.move([it.examples[0].id, "x.jpg"], "new"), "no example is x.jpg"),
+        (lambda it: it.set_roi((0, 0, 900, 900)), "outside its 240×320"),
+        (lambda it: it.set_roi((0, 0, 90, 90), (64, 48)), "outside its 64×48"),
+        (lambda it: it.configure(min_confidence=2), "min_confidence"),
         (lambda it: it.add("new", [Image.new("L", (4, 4)), "gone.jpg"]), "gone.jpg: .*replace or remove"),
         (lambda it: it.add("new", []), "no images"),
         (lambda it: it.add(3, "a.jpg"), "label must be a string"),
@@ -141,6 +146,68 @@ def test_a_refused_call_changes_nothing(classifier, change, message):
     with pytest.raises(InputError, match=message):
         change(classifier)
     assert classifier.support is before
+
+
+def test_adding_an_enrolled_image_to_another_class_moves_it(classifier, monkeypatch):
+    first, second = classifier.examples[:2]
+    monkeypatch.setattr(classifier.encoder.backend, "embed", None)
+    [moved] = classifier.add("glass", first.name)
+    classifier.move(second.id, "box")
+    assert (moved.id, moved.label, classifier.support.find(second.id).label) == (first.id, "glass", "box")
+    assert len(classifier.examples) == 20
+
+
+def test_a_label_in_another_case_is_the_same_class(classifier, queries, tmp_path):
+    for label, path in zip(["Glass", "a", "A"], queries, strict=False):
+        classifier.add(label, path)
+    (tmp_path / "METAL").mkdir()
+    shutil.copy(queries[5], tmp_path / "METAL")
+    classifier.add_folder(tmp_path)
+    assert classifier.classes == ["A", "a", "cardboard", "glass", "metal", "paper"]
+
+
+def test_images_can_be_read_and_embedded_ahead_of_predicting(classifier, queries):
+    expected = rows(classifier.predict(queries, alone=True))
+    ready = [classifier.read(path) for path in queries]
+    encoding = classifier.encode([*ready, b"junk"], keep_going=True)
+    *good, bad = classifier.predict(encoding, alone=True)
+    assert (rows(good), bad.status) == (pytest.approx(expected, abs=1e-5), "error")
+    assert [one.path for one in classifier.predict(encoding[[12, 3]])] == ["image 12", str(queries[3])]
+    classifier.set_roi((0, 0, 99, 99))
+    assert np.array_equal(rows(classifier.predict(ready)), rows(classifier.predict(queries)))
+    with pytest.raises(ImageError, match="limits are 1 and 1,000"):
+        classifier.read(queries[0], max_pixels=1000)
+
+
+def test_a_prediction_turns_into_json(classifier, queries):
+    [prediction] = classifier.predict(queries[0])
+    record = json.loads(prediction.to_json())
+    assert record == prediction.to_dict()
+    assert (record["label"], list(record["probabilities"])) == ("cardboard", classifier.classes)
+
+
+def test_a_classifier_pickles_without_its_file(saved, queries, tmp_path):
+    with Classifier.load(shutil.copy(saved, tmp_path)) as classifier:
+        pickled, expected = pickle.dumps(classifier), rows(classifier.predict(queries))
+    (tmp_path / saved.name).unlink()
+    with pickle.loads(pickled) as copy:
+        assert np.array_equal(rows(copy.predict(queries)), expected)
+        assert copy.example_image(copy.examples[0].id).size == (240, 320)
+
+
+def test_forked_workers_share_a_classifier(saved, queries):
+    program = f"""
+import multiprocessing
+from edgefsl import Classifier
+classifier, paths = Classifier.load({str(saved)!r}), {[str(path) for path in queries]!r} * 2
+def label(path):
+    classifier.example_image(classifier.examples[0].id)
+    return classifier.predict(path)[0].label
+for _ in range(2):  # the second time, the parent has run the network
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map_async(label, paths).get(120) == list(map(label, paths))
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_lossless_copy_in_another_class_is_the_same_image(support_copy, encoder):

@@ -63,7 +63,7 @@ def _load(model: str, folder: Path, cache: Path) -> Pool:
 
 def _clip(path: Path, random: np.random.Generator) -> Iterator[Image.Image]:
     """A still as a shaky camera would see it: each edge moves by up to 5%, and the brightness by 10%."""
-    still = read_image(path, None).image().convert("RGB")
+    still = read_image(path, None).resized().convert("RGB")
     for _ in range(FRAMES):
         box = (np.array([0, 0, 1, 1]) + random.uniform(0, 0.05, 4) * [1, 1, -1, -1]) * np.tile(still.size, 2)
         yield ImageEnhance.Brightness(still.resize(still.size, box=tuple(box))).enhance(

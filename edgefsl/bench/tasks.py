@@ -92,4 +92,4 @@ def task_pixels(manifest: Manifest, images: Sequence[Path] = ()) -> np.ndarray:
     if not images:  # zeros would draw less power, and so run at higher clocks, than real images do
         return np.random.default_rng(0).integers(0, 256, (IMAGES, settings.size, settings.size, 3), np.uint8)
     chosen = (images[place * len(images) // IMAGES] for place in range(IMAGES))
-    return np.stack([read_image(path, kept_side(settings)).pixels(settings) for path in chosen])
+    return np.stack([read_image(path, kept_side(settings)).network_pixels(settings) for path in chosen])

@@ -1,16 +1,24 @@
 """`edgefsl classify`."""
 
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
+from edgefsl._util.kinds import Kind
 from edgefsl.cli import options
-from edgefsl.cli.models import open_classifier
-from edgefsl.cli.output import open_output, refuse_to_overwrite
-from edgefsl.cli.results import WRITERS
+from edgefsl.cli.models import open_classifier, ready_model
+from edgefsl.cli.output import OutputFile, open_output, table
 from edgefsl.errors import InputError
+from edgefsl.reporting.records import COLUMNS, write_csv, write_json
+
+if TYPE_CHECKING:
+    from edgefsl.prediction import Prediction
+
+REMARKS = {"review": "need review", "unknown": "fit no class", "error": "could not be read"}
 
 
 @click.command()
@@ -31,9 +39,17 @@ from edgefsl.errors import InputError
     "--augment", type=click.IntRange(min=0), default=0, help="For cosine: altered copies an example."
 )
 @click.option("--plain-loss", is_flag=True, help="For cosine: leave out the self-compacting term.")
-@options.format_option(*WRITERS)
+@options.format_option("table", "csv", "json")
 @options.output_option
-@click.option("--report", type=options.NEW_FILE, metavar="PAGE.html", help="Also write a page of thumbnails.")
+@click.option(
+    "--report", type=OutputFile(Kind.PAGE), metavar="PAGE.html", help="Also write a page of thumbnails."
+)
+@click.option(
+    "--sort-into",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also copy each image into a subfolder for its label.",
+)
 def command(
     support: Path,
     query: tuple[Path, ...],
@@ -41,28 +57,57 @@ def command(
     output_format: str,
     output: Path | None,
     report: Path | None,
+    sort_into: Path | None,
     **settings: Any,
 ) -> None:
     """Label images from a few examples of each class."""
-    from edgefsl.images import find_images
+    from edgefsl.bundle import open_bundle
+    from edgefsl.images import as_sources, find_images, sorting
+    from edgefsl.images.reading import reading_early
 
     paths = [*query, *more_queries]
     if not any(path.exists() for path in paths):
         raise click.BadParameter(f"{str(paths[0])!r} does not exist", param_hint="--query")
-    images = find_images(paths)
-    opening = {name: settings.pop(name) for name in ("model", "backend", "precision", "roi")}
-    with open_classifier(support, **opening, progress=True) as classifier:
-        examples = [Path(example.name) for example in classifier.examples]
-        refuse_to_overwrite([output, report], [support, classifier.encoder.bundle.path, *examples, *images])
-        with open_output(output) as stream:
-            # The page comes first, because a reader of the rows may close the pipe.
-            with open_output(report) if report else nullcontext() as page:
-                predictions = classifier.predict(images, keep_going=True, **settings)
-                if page:
-                    from edgefsl.reporting.html import write_report
+    images = as_sources(find_images(paths))
+    opening = {name: settings.pop(name) for name in ("backend", "precision", "roi")}
+    bundle = open_bundle(ready_model(settings.pop("model"), support))
+    with reading_early(images, bundle.manifest.preprocessing):
+        classifier = open_classifier(support, bundle, **opening, progress=True)
+    with classifier, open_output(output) as stream:
+        # The rows come last, because their reader may close the pipe.
+        with open_output(report, Kind.PAGE) if report else nullcontext() as page:
+            predictions = classifier.predict(images, keep_going=True, **settings)
+            if page:
+                from edgefsl.reporting.html import write_report
 
-                    write_report(page, classifier.support, predictions)
-            WRITERS[output_format](stream, predictions, classifier.classes)
+                write_report(page, classifier.support, predictions)
+        if sort_into:
+            sorting.sort_into(
+                sort_into, [(Path(one.path), one.label) for one in predictions if not one.error]
+            )
+        if output_format == "table":
+            _write_table(stream, predictions, classifier.classes)
+        else:
+            (write_csv if output_format == "csv" else write_json)(stream, predictions)
     if unreadable := [prediction for prediction in predictions if prediction.error]:
         first = f"{unreadable[0].path}: {unreadable[0].error}"
         raise InputError(f"{len(unreadable)} of {len(predictions)} images could not be read, such as {first}")
+
+
+def _write_table(stream: TextIO, predictions: Sequence["Prediction"], classes: Sequence[str]) -> None:
+    rows = [
+        (
+            prediction.path,
+            prediction.label or "",
+            f"{prediction.confidence:.1%}" if prediction.label else "",
+            f"error: {prediction.error}" if prediction.error else prediction.status,
+        )
+        for prediction in predictions
+    ]
+    labels = Counter(prediction.label for prediction in predictions)
+    statuses = Counter[str](prediction.status for prediction in predictions)
+    print(table(rows, COLUMNS[:4]), end="\n\n", file=stream)
+    for status, meaning in REMARKS.items():
+        if count := statuses[status]:
+            print(f"{count} of {len(predictions)} {meaning}", end="\n\n", file=stream)
+    print(table([(label, labels[label]) for label in classes], ("class", "images")), file=stream)

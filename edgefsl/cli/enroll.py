@@ -1,6 +1,7 @@
 """`edgefsl enroll`."""
 
 import logging
+import os
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from edgefsl._util.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Kind
 from edgefsl.cli import options
-from edgefsl.cli.models import ready_model
-from edgefsl.cli.output import table
+from edgefsl.cli.models import is_saved, ready_model
+from edgefsl.cli.output import OutputFile, table
 from edgefsl.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,6 +24,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Changes:
+    """What the command line asks to change."""
+
     support: Path | None
     label: str | None
     images: tuple[Path, ...]
@@ -31,8 +35,14 @@ class Changes:
     remove: tuple[str, ...]
     remove_example: tuple[str, ...]
     adapt: Path | None
+    roi: tuple[int, ...] | None
+    settings: dict[str, Any]
 
     def __post_init__(self) -> None:
+        if self.label is not None and _names_a_file(self.label):
+            raise click.UsageError(
+                f"--add takes the label first, and {self.label!r} is a file: --add LABEL IMAGES"
+            )
         if (self.label is not None) != bool(self.images or self.source):
             raise click.UsageError("--add LABEL and its images, or its --source, go together")
 
@@ -41,24 +51,28 @@ class Changes:
         return self.support is not None or self.label is not None
 
     def __bool__(self) -> bool:
-        return bool(self.adds or self.remove or self.remove_example or self.adapt)
+        return bool(
+            self.adds or self.remove or self.remove_example or self.adapt or self.roi or self.settings
+        )
 
 
 @click.command()
-@click.option("--output", type=options.NEW_FILE, required=True, help="The classifier file to make or change.")
+@click.option(
+    "--output", type=OutputFile(Kind.CLASSIFIER), required=True, help="The classifier file to make or change."
+)
 @click.option(
     "--support",
     type=options.EXISTING,
     **options.ONCE,
     metavar="DIR|FILE",
-    help="Add a folder with one subfolder a class, or another classifier's examples.",
+    help="Add a folder of labelled images, or another classifier's examples.",
 )
 @click.option(
     "--add",
     "label",
     **options.ONCE,
     metavar="LABEL",
-    help="Add IMAGES, or frames from --source, to this class.",
+    help="Add or move IMAGES, or add frames from --source, to this class.",
 )
 @click.argument("images", nargs=-1, type=options.EXISTING)
 @options.source_option(required=False)
@@ -75,12 +89,14 @@ class Changes:
 )
 @click.option("--list", "listing", is_flag=True, help="List every example.")
 @options.classifier_options
-def command(output: Path, listing: bool, **settings: Any) -> None:
+@options.verdict_options
+def command(output: Path, listing: bool, **arguments: Any) -> None:
     """Save a classifier to a file, or change or list a saved one."""
     from edgefsl.support.storage import read_support
 
-    opening = {name: settings.pop(name) for name in ("model", "backend", "precision", "roi")}
-    changes = Changes(**settings)
+    opening = {name: arguments.pop(name) for name in ("model", "backend", "precision")}
+    settings = {name: arguments.pop(name) for name in ("reject", "min_confidence")}
+    changes = Changes(**arguments, settings={name: v for name, v in settings.items() if v is not None})
     if not (changes or listing):
         raise click.UsageError("nothing to do: give --support, --add, --remove, --adapt or --list")
     if not (changes.adds or output.exists()):
@@ -89,20 +105,30 @@ def command(output: Path, listing: bool, **settings: Any) -> None:
     click.echo(_examples_table(support) if listing else _classes_table(support))
 
 
-def _change(output: Path, changes: Changes, model: str | None, roi: Any, **opening: Any) -> "SupportSet":
+def _names_a_file(label: str) -> bool:
+    """Whether the label was left out, so that the shell put the first of the images in its place."""
+    path = Path(label)
+    if path.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
+        return True
+    return bool(path.suffix or path.parent.name) and os.access(path, os.F_OK)
+
+
+def _change(output: Path, changes: Changes, model: str | None, **opening: Any) -> "SupportSet":
     from edgefsl.classifier import Classifier
     from edgefsl.support.audit import doubts
     from edgefsl.support.storage import read_support
 
-    donor = read_support(changes.support) if changes.support and changes.support.is_file() else None
-    model = ready_model(model, output if output.exists() else changes.support)
-    roi = roi or (donor and donor.roi)
+    donor = read_support(changes.support) if changes.support and is_saved(changes.support) else None
+    is_new = not output.exists()
+    model = ready_model(model, changes.support if is_new else output)
     with Classifier.open(
-        output, model, reenroll=bool(donor), roi=roi, progress=True, **opening
+        output, model, reenroll=bool(donor), roi=changes.roi, progress=True, **opening
     ) as classifier:
-        before = {example.id for example in classifier.examples}
-        if donor and donor.roi != classifier.support.roi:
-            raise InputError(f"the examples in {changes.support} were cropped to another roi: {donor.roi}")
+        before = {example.id: example.label for example in classifier.examples}
+        if donor and is_new:
+            classifier.configure(**vars(donor.settings))
+            classifier.set_roi(changes.roi or donor.roi, donor.frame_size)
+        classifier.configure(**changes.settings)
         for label in changes.remove:
             classifier.remove(label)
         for example in changes.remove_example:
@@ -115,11 +141,13 @@ def _change(output: Path, changes: Changes, model: str | None, roi: Any, **openi
             _add(classifier, changes.label, changes)
         if changes.adapt:
             classifier.adapt(changes.adapt)
-        after = {example.id for example in classifier.examples}
+        after = {example.id: example.label for example in classifier.examples}
         classifier.save(output)
 
-    added, removed, kept = len(after - before), len(before - after), len(before & after)
-    log.info("Saved %s. Examples added: %d, removed: %d, kept: %d", output, added, removed, kept)
+    both = before.keys() & after.keys()
+    moved = sum(before[key] != after[key] for key in both)
+    counts = len(after) - len(both), len(before) - len(both), len(both) - moved, moved
+    log.info("Saved %s. Examples added: %d, removed: %d, kept: %d, relabelled: %d", output, *counts)
     for doubt in doubts(classifier.support):
         log.warning("%s", doubt)
     return classifier.support
@@ -144,12 +172,13 @@ def _classes_table(support: "SupportSet") -> str:
 
 
 def _examples_table(support: "SupportSet") -> str:
-    adapted = f"{len(support.adaptation.unlabelled)} images" if support.adaptation else None
+    frame = " of {}×{}".format(*support.frame_size) if support.frame_size else ""
     facts = {
         "model": support.model,
-        "roi": support.roi,
-        "16-bit scale": support.levels,
-        "adapted to": adapted,
+        "roi": support.roi and f"{support.roi}{frame}",
+        "intensity window": support.window,
+        "adapted to": support.unlabelled is not None and f"{len(support.unlabelled)} images",
+        **{name.replace("_", " "): value for name, value in vars(support.settings).items()},
     }
     rows = sorted((example.label, example.name, example.id) for example in support.examples)
     return table(fact for fact in facts.items() if fact[1]) + "\n\n" + table(rows, ("class", "example", "id"))

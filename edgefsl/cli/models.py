@@ -10,6 +10,7 @@ from edgefsl._util.choices import DEFAULT_MODEL
 from edgefsl.errors import BundleError
 
 if TYPE_CHECKING:
+    from edgefsl.bundle import Bundle
     from edgefsl.classifier import Classifier
     from edgefsl.encoder import Encoder
 
@@ -41,18 +42,25 @@ def open_encoder(model: str, backend: str = "auto", precision: str = "auto") -> 
     return Encoder(model, backend, precision)
 
 
+def is_saved(support: Path) -> bool:
+    """Whether `--support` names a saved classifier, and not labelled images."""
+    from edgefsl.images.datasets import is_dataset
+
+    return support.is_file() and not is_dataset(support)
+
+
 def ready_model(model: str | None, support: Path | None) -> str:
     """The model that the user named, or else the saved classifier's, or else the default; with its bundle."""
     from edgefsl.support.storage import saved_model
 
-    chosen = model or (saved_model(support) if support and support.is_file() else DEFAULT_MODEL)
+    chosen = model or (saved_model(support) if support and is_saved(support) else DEFAULT_MODEL)
     ensure_bundle(chosen)
     return chosen
 
 
-def open_classifier(support: Path, model: str | None, **options: Any) -> "Classifier":
+def open_classifier(support: Path, model: "str | Bundle | None", **options: Any) -> "Classifier":
     """The classifier for `--support`, a folder of classes or a saved file."""
     from edgefsl.classifier import Classifier
 
-    build = Classifier.from_folder if support.is_dir() else Classifier.load
-    return build(support, ready_model(model, support), **options)
+    build = Classifier.load if is_saved(support) else Classifier.from_folder
+    return build(support, ready_model(model, support) if isinstance(model, str | None) else model, **options)

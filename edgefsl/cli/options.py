@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from edgefsl._util.choices import BACKENDS, DEFAULT_MODEL, PRECISIONS, PRIORS, SOLVERS
+from edgefsl._util.kinds import Kind
+from edgefsl.cli.output import OutputFile
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -56,8 +58,8 @@ def source_option(required: bool) -> Decorator:
     return click.option(
         "--source",
         required=required,
-        metavar="CAMERA|VIDEO|PIPELINE",
-        help="A USB camera's number, csi or csi:N, a video file, a URL or a GStreamer pipeline.",
+        metavar="SOURCE",
+        help="A camera's number, csi or csi:N, a video file, a folder, a URL or a GStreamer pipeline.",
     )
 
 
@@ -67,9 +69,11 @@ support_option = click.option(
     required=True,
     **ONCE,
     metavar="DIR|FILE",
-    help="A folder with one subfolder of examples a class, or a saved classifier.",
+    help="A folder with one subfolder a class or with a CSV of labels, or a saved classifier.",
 )
-output_option = click.option("--output", type=NEW_FILE, help="Write the results here instead of to stdout.")
+output_option = click.option(
+    "--output", type=OutputFile(Kind.TEXT), help="Write the results here instead of to stdout."
+)
 model_option = click.option(
     "--model", metavar="NAME|FILE", default=DEFAULT_MODEL, help="A backbone's name, or a bundle file."
 )
@@ -89,14 +93,10 @@ classifier_options = combine(
         "--roi", metavar="X,Y,W,H", callback=_parse_roi, help="Look only at this part of each image."
     ),
 )
+# Each is None unless it is given, which leaves the saved classifier's choice in force.
 verdict_options = combine(
-    click.option("--reject", is_flag=True, help="Mark an image that fits no class as unknown."),
-    click.option(
-        "--min-confidence",
-        type=click.FloatRange(0, 1),
-        default=0.0,
-        help="Mark answers below this for review.",
-    ),
+    click.option("--reject/--no-reject", default=None, help="Mark an image that fits no class as unknown."),
+    click.option("--min-confidence", type=click.FloatRange(0, 1), help="Mark answers below this for review."),
 )
 
 solver_option = click.option("--solver", type=click.Choice(SOLVERS), default=SOLVERS[0])

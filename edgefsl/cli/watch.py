@@ -14,7 +14,7 @@ import click
 
 from edgefsl.cli import options
 from edgefsl.cli.models import open_classifier
-from edgefsl.cli.results import record
+from edgefsl.reporting.records import record
 
 if TYPE_CHECKING:
     from edgefsl.prediction import Prediction

@@ -9,6 +9,7 @@ import numpy as np
 
 from edgefsl.encoder import Encoder
 from edgefsl.errors import ImageError
+from edgefsl.images import Framing, as_sources, shared_window
 from edgefsl.images.datasets import Classes, flatten
 
 log = logging.getLogger(__name__)
@@ -33,8 +34,12 @@ def without_copies(classes: Classes) -> dict[str, list[Path]]:
 def embed_classes(encoder: Encoder, classes: Classes, progress: bool) -> LabelledFeatures:
     """Embed each image once. Those that cannot be read are left out."""
     paths, labels = flatten(classes)
-    encoding = encoder.encode(paths, stretch=True, keep_going=True, progress=progress)
-    return LabelledFeatures(encoding.features, labels[encoding.indices], list(encoding.errors.values()))
+    sources = as_sources(paths)
+    framing = Framing(window=shared_window(sources, Framing()))
+    encoding = encoder.encode(sources, framing, keep_going=True, progress=progress)
+    return LabelledFeatures(
+        encoding.features.pooled, labels[encoding.indices], list(encoding.errors.values())
+    )
 
 
 def _fingerprint(path: Path) -> bytes | Path:

@@ -1,24 +1,25 @@
 """Finding, decoding and resizing images."""
 
-from edgefsl.images.decoded import DecodedImage, kept_side, read_image
-from edgefsl.images.decoding import Source, name_of
-from edgefsl.images.discover import as_sources, find_classes, find_images
-from edgefsl.images.levels import Extent, Levels, levels_for_examples
-from edgefsl.images.reading import Reader
-from edgefsl.images.region import Region
+from edgefsl.images.decoded import DecodedImage, Region, kept_side
+from edgefsl.images.discover import find_images
+from edgefsl.images.framing import Framing
+from edgefsl.images.reading import NetworkInput, read_each, read_input, shared_window
+from edgefsl.images.sources import Images, NamedImage, Source, as_sources, name_of, read_image
 
 __all__ = [
     "DecodedImage",
-    "Extent",
-    "Levels",
-    "Reader",
+    "Framing",
+    "Images",
+    "NamedImage",
+    "NetworkInput",
     "Region",
     "Source",
     "as_sources",
-    "find_classes",
     "find_images",
     "kept_side",
-    "levels_for_examples",
     "name_of",
+    "read_each",
     "read_image",
+    "read_input",
+    "shared_window",
 ]

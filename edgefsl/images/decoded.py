@@ -1,108 +1,150 @@
-"""A decoded image, cut down to what a network can use, and its way from there to the network's input."""
+"""A decoded image, and its way to the network's input."""
 
+import hashlib
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from edgefsl._util.text import one_line
 from edgefsl.bundle import Preprocessing
-from edgefsl.errors import ImageError
+from edgefsl.errors import InputError
 from edgefsl.images.arrays import to_image
 from edgefsl.images.colour import flatten, to_srgb
-from edgefsl.images.decoding import Source, decode, name_of
-from edgefsl.images.levels import Extent, Levels, has_alpha, measure_extent, sensor_levels, to_8_bits
-from edgefsl.images.region import Region
-from edgefsl.images.resize import shrunk, shrunk_frame
+from edgefsl.images.intensity import IntensityStatistics, IntensityWindow, depth_window, measure, to_8_bits
+from edgefsl.images.resize import Size, resize
 
-HUB_SIDE = 224
+MIN_KEPT_SIDE = 224
+HASHED_ROWS = 64  # at a time, so that hashing makes no copy of a whole image
+
+
+class Region(NamedTuple):
+    """A rectangle in the pixels of the upright, full-size image, from its top left corner."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @classmethod
+    def of(cls, numbers: Sequence[int] | None) -> "Region | None":
+        if numbers is None:
+            return None
+        try:
+            region = cls(*map(operator.index, numbers))
+        except TypeError:
+            raise InputError(f"roi must be four whole numbers (x, y, width, height), not {numbers}") from None
+        if min(region.x, region.y) < 0 or min(region.width, region.height) < 1:
+            raise InputError(f"roi {region} needs x and y from 0, and a width and height from 1")
+        return region
+
+    def box_within(self, size: Size) -> tuple[int, int, int, int]:
+        """The left, top, right and bottom edges. Raises ValueError if they reach outside `size`."""
+        right, bottom = self.x + self.width, self.y + self.height
+        if right > size[0] or bottom > size[1]:
+            raise ValueError(f"roi {self} reaches outside its {size[0]}×{size[1]} pixels")
+        return self.x, self.y, right, bottom
+
+    def scaled(self, old: Size, new: Size) -> "Region":
+        """The same part of the scene, once a frame of size `old` is resized to `new`."""
+        if old == new:
+            return self
+        left, right = (round(edge * new[0] / old[0]) for edge in (self.x, self.x + self.width))
+        top, bottom = (round(edge * new[1] / old[1]) for edge in (self.y, self.y + self.height))
+        left, top = min(left, new[0] - 1), min(top, new[1] - 1)
+        return Region(left, top, max(right - left, 1), max(bottom - top, 1))
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self))
+
+
+def kept_side(preprocessing: Preprocessing) -> int:
+    """The side that an image is first downscaled to. An uncropped frame loses nothing at this size."""
+    return max(MIN_KEPT_SIDE, preprocessing.size, 4 * (preprocessing.shorter_side or 0))
 
 
 @dataclass(frozen=True, eq=False)
 class DecodedImage:
-    """Upright pixels, with each side shrunk on its own to a limit and never enlarged."""
+    """Upright pixels, as the decoder gave them."""
 
-    samples: np.ndarray  # (H, W, C): uint8 grey or RGB; or, if deep, float32 with any alpha premultiplied
-    aspect: float  # width over height before shrinking
-    extent: Extent | None = None  # for a deep image only
+    pixels: Image.Image | np.ndarray  # an array is (H, W, C): grey or RGB, and perhaps alpha
+    size: Size  # in the source's pixels, of which `pixels` may hold fewer
+    region: Region | None = None  # the part of the source that is left, once cropped
 
-    def image(self, levels: Levels | None = None) -> Image.Image:
-        """The image in 8 bits. A deep one is scaled to `levels`, or else to its own bit depth."""
-        if self.extent is None:
-            return to_image(self.samples)
-        return to_image(to_8_bits(self.samples, levels or sensor_levels([self.extent])))
+    @classmethod
+    def of(cls, pixels: Image.Image | np.ndarray) -> "DecodedImage":
+        return cls(pixels, _size_of(pixels))
 
-    def pixels(self, preprocessing: Preprocessing, levels: Levels | None = None) -> np.ndarray:
+    @property
+    def is_high_bit_depth(self) -> bool:
+        return isinstance(self.pixels, np.ndarray) and self.pixels.dtype != np.uint8
+
+    @cached_property
+    def statistics(self) -> IntensityStatistics:
+        """The range of a high-bit-depth image's values."""
+        return measure(np.asarray(self.pixels))
+
+    def cropped(self, region: Region) -> "DecodedImage":
+        region.box_within(self.size)
+        held = _size_of(self.pixels)
+        left, top, right, bottom = box = region.scaled(self.size, held).box_within(held)
+        pixels = self.pixels
+        part = pixels[top:bottom, left:right] if isinstance(pixels, np.ndarray) else pixels.crop(box)
+        return DecodedImage(part, (region.width, region.height), region)
+
+    def resized(self, size: Size | None = None, window: IntensityWindow | None = None) -> Image.Image:
+        """An 8-bit grey or sRGB image of `size`, by default the source's.
+
+        A high-bit-depth one is mapped through `window`, by default that of its own bit depth.
+        """
+        pixels = self.pixels
+        if self.is_high_bit_depth:
+            pixels = to_8_bits(np.asarray(pixels), window or depth_window(self.statistics))
+        profile = pixels.info.get("icc_profile") if isinstance(pixels, Image.Image) else None
+        return to_srgb(resize(pixels, size or self.size), profile)
+
+    def downscaled(self, side: int, window: IntensityWindow | None = None) -> Image.Image:
+        """`resized`, with each side that is longer than `side` reduced to it."""
+        width, height = _size_of(self.pixels)
+        return self.resized((min(width, side), min(height, side)), window)
+
+    def network_pixels(
+        self, preprocessing: Preprocessing, window: IntensityWindow | None = None
+    ) -> np.ndarray:
         """The network's input, (size, size, 3) uint8."""
-        size, shorter = preprocessing.size, preprocessing.shorter_side
-        if shorter is None and self.samples.shape == (size, size, 3) and self.extent is None:
-            return self.samples
-        image = self.image(levels)
-        box = _centre_box(image, self.aspect, size, shorter) if shorter else None
-        resample = Image.Resampling[preprocessing.interpolation.upper()]
-        return np.asarray(image.resize((size, size), resample, box).convert("RGB"))
+        image, size = self.downscaled(kept_side(preprocessing), window), preprocessing.size
+        if preprocessing.shorter_side or image.size != (size, size):
+            box = self._centre_box(image, size, preprocessing.shorter_side)
+            image = image.resize((size, size), Image.Resampling[preprocessing.interpolation.upper()], box)
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+    def digest(self) -> str:
+        """A hash of the pixels as they are, the same for every lossless copy of the source."""
+        digest, pixels = hashlib.sha256(repr(self.size).encode()), self.pixels
+        width, height = _size_of(pixels)
+        if not self.is_high_bit_depth:
+            pixels = flatten(to_image(pixels) if isinstance(pixels, np.ndarray) else pixels)
+        for top in range(0, height, HASHED_ROWS):
+            if isinstance(pixels, np.ndarray):
+                digest.update(pixels[top : top + HASHED_ROWS].astype("<f8").tobytes())
+            else:
+                rows = pixels.crop((0, top, width, min(top + HASHED_ROWS, height)))
+                digest.update((rows if rows.mode == "RGB" else rows.convert("RGB")).tobytes())
+        return digest.hexdigest()[:16]
+
+    def _centre_box(self, image: Image.Image, size: int, shorter: int | None) -> tuple[float, ...] | None:
+        """The part of `image` that torchvision's Resize(shorter) and CenterCrop(size) would keep."""
+        if shorter is None:
+            return None
+        width, height = (shorter * side // min(self.size) for side in self.size)
+        left, top = round((width - size) / 2), round((height - size) / 2)
+        across, down = image.width / width, image.height / height
+        right, bottom = min((left + size) * across, image.width), min((top + size) * down, image.height)
+        return left * across, top * down, right, bottom
 
 
-def _centre_box(
-    image: Image.Image, aspect: float, size: int, shorter: int
-) -> tuple[float, float, float, float]:
-    """The part of `image` that torchvision's Resize(shorter) and CenterCrop(size) would keep."""
-    width, height = (int(shorter * ratio + 1e-9) for ratio in (max(aspect, 1), max(1 / aspect, 1)))
-    left, top = round((width - size) / 2), round((height - size) / 2)
-    across, down = image.width / width, image.height / height
-    right, bottom = min((left + size) * across, image.width), min((top + size) * down, image.height)
-    return left * across, top * down, right, bottom
-
-
-def kept_side(preprocessing: Preprocessing) -> int:
-    """The side that images are shrunk to: enough for this network, and for a later change to another."""
-    return max(HUB_SIDE, preprocessing.size, 4 * (preprocessing.shorter_side or 0))
-
-
-def read_image(source: Source, side: int | None, roi: Region | None = None, index: int = 0) -> DecodedImage:
-    """Decode, crop and shrink `source`, the `index`-th of its batch, or raise ImageError."""
-    try:
-        decoded = decode(source, None if roi else side)
-        if isinstance(decoded, Image.Image):
-            return _shrink(decoded, side, roi)
-        return (_shrink_frame if decoded.dtype == np.uint8 else _shrink_deep)(decoded, side, roi)
-    except MemoryError:
-        raise ImageError(name_of(source, index), "there is not enough memory to decode it") from None
-    except Exception as error:  # decoders raise almost anything on a damaged file
-        reason = getattr(error, "strerror", None) or one_line(error) or repr(error)
-        raise ImageError(name_of(source, index), reason) from error
-
-
-def _shrink(image: Image.Image, side: int | None, roi: Region | None) -> DecodedImage:
-    profile = image.info.get("icc_profile")
-    if roi:
-        image = image.crop(roi.box_within(*image.size))
-    samples = np.asarray(to_srgb(shrunk(flatten(image), side), profile))
-    return DecodedImage(np.atleast_3d(samples), image.width / image.height)
-
-
-def _shrink_frame(samples: np.ndarray, side: int | None, roi: Region | None) -> DecodedImage:
-    height, width = samples.shape[:2]
-    if roi:
-        _, top, _, bottom = roi.box_within(width, height)
-        return _shrink(to_image(samples[top:bottom]), side, roi._replace(y=0))
-    return DecodedImage(np.atleast_3d(np.asarray(shrunk_frame(samples, side))), width / height)
-
-
-def _shrink_deep(samples: np.ndarray, side: int | None, roi: Region | None) -> DecodedImage:
-    if roi:
-        left, top, right, bottom = roi.box_within(samples.shape[1], samples.shape[0])
-        samples = samples[top:bottom, left:right]
-    height, width, channels = samples.shape
-    alpha = samples[..., -1] / np.float32(65535) if has_alpha(samples) else None
-
-    def shrunk_plane(channel: int) -> np.ndarray:
-        plane = samples[..., channel].astype(np.float32)
-        if alpha is not None:
-            plane = alpha if channel == channels - 1 else plane * alpha
-        return np.asarray(shrunk(Image.fromarray(plane), side))
-
-    small = np.dstack([shrunk_plane(channel) for channel in range(channels)])
-    if not np.isfinite(small).all():
-        raise ValueError("some of its values are NaN or infinite")
-    return DecodedImage(small, width / height, measure_extent(samples))
+def _size_of(pixels: Image.Image | np.ndarray) -> Size:
+    return (pixels.shape[1], pixels.shape[0]) if isinstance(pixels, np.ndarray) else pixels.size

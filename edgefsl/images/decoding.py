@@ -1,36 +1,44 @@
-"""From a file, a Pillow image or an array to upright pixels.
+"""From a file, its bytes, a Pillow image or an array to upright pixels."""
 
-An array comes back as an array (H, W, C) of grey or RGB and perhaps alpha, and so does a deep image, of
-more than 8 bits a sample. Any other comes back as a Pillow image.
-"""
-
+import io
 import os
+import struct
 import threading
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 from pillow_heif import register_heif_opener
 
 from edgefsl._util.files import StrPath
-from edgefsl.images import deep
+from edgefsl._util.kinds import Kind, kind_of, wrong_kind
 from edgefsl.images.arrays import checked_samples
-from edgefsl.images.orientation import upright
-
-Source = StrPath | Image.Image | np.ndarray
-Decoded = Image.Image | np.ndarray
+from edgefsl.images.decoded import DecodedImage
+from edgefsl.images.high_bit_depth import colour_samples, grey_samples, is_wide_colour, is_wide_grey, raw_mode
+from edgefsl.images.resize import COARSE_MARGIN, Size
 
 MAX_PIXELS = 250_000_000
 HUGE_PIXELS = 50_000_000  # decoded one at a time, or a few threads would fill a Jetson's memory
-# Reduced JPEG decoding and block averaging are quick but crude. Stopping them at twice the wanted size
-# keeps the features' cosine to those of a plain resize above 0.99; at the size itself it falls to 0.97.
-COARSE_MARGIN = 2
 
 # Listed, because some of Pillow's other formats run outside programs. JPEG covers MPO.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "HEIF")
+JPEG_FORMATS = ("JPEG", "MPO")
+JPEG_END = b"\xff\xd9"
+
+# By EXIF orientation: Pillow's operation, and the same as (swap the axes, step of rows, step of columns).
+TO_UPRIGHT = {
+    2: (Image.Transpose.FLIP_LEFT_RIGHT, (False, 1, -1)),
+    3: (Image.Transpose.ROTATE_180, (False, -1, -1)),
+    4: (Image.Transpose.FLIP_TOP_BOTTOM, (False, -1, 1)),
+    5: (Image.Transpose.TRANSPOSE, (True, 1, 1)),
+    6: (Image.Transpose.ROTATE_270, (True, 1, -1)),
+    7: (Image.Transpose.TRANSVERSE, (True, -1, -1)),
+    8: (Image.Transpose.ROTATE_90, (True, -1, 1)),
+}
 
 register_heif_opener()
 if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would refuse a 200-megapixel phone photo
@@ -39,33 +47,64 @@ if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would refuse a 200-megapixel ph
 _one_at_a_time = threading.Lock()
 
 
-def name_of(source: object, index: int) -> str:
-    """What to call an image in results and errors."""
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
-    return str(getattr(source, "filename", "")) or f"image {index}"
-
-
-def decode(source: Source, side: int | None = None) -> Decoded:
-    """Decode `source`. Given `side`, a JPEG may come back smaller, but with enough for side × side."""
-    if isinstance(source, np.ndarray):
-        samples = checked_samples(source)
-        _check_size(samples.shape[1], samples.shape[0])
-        return samples
+def decode(source: Any, wanted: Size | None = None, max_pixels: int = MAX_PIXELS) -> DecodedImage:
+    """Decode a path, bytes, a Pillow image or an array. A JPEG may hold only enough pixels for `wanted`."""
+    if isinstance(source, str | os.PathLike | bytes):
+        with open_file(source) as file:
+            return _from_file(file, wanted, max_pixels)
     if isinstance(source, Image.Image):
-        _check_size(*source.size)
+        _check_size(source.size, max_pixels)
         with _one_at_a_time:  # the caller may pass one image twice, still unread
             return _loaded(source)
-    if isinstance(source, str | os.PathLike):
+    array = np.asarray(source)
+    if not array.ndim:
+        raise ValueError(f"expected a path, bytes, a Pillow image or an array, not {type(source).__name__}")
+    image = DecodedImage.of(checked_samples(array))
+    _check_size(image.size, max_pixels)
+    return image
+
+
+def is_high_bit_depth(source: Any) -> bool:
+    """Whether `decode` would give more than 8 bits a sample. Of a file it reads only the header."""
+    if isinstance(source, str | os.PathLike | bytes):
+        with open_file(source) as file:
+            header = open_header(file)
+            return is_wide_grey(header) or is_wide_colour(header)
+    return is_wide_grey(source) if isinstance(source, Image.Image) else np.asarray(source).itemsize > 1
+
+
+@contextmanager
+def open_file(source: StrPath | bytes) -> Iterator[BinaryIO]:
+    """A stream over a path or bytes. Given a path itself, Pillow would scramble a rotated grey TIFF."""
+    if not isinstance(source, bytes):
         _check_file(Path(source))
-        with Path(source).open("rb") as file:  # given a path, Pillow scrambles a turned grey TIFF
-            return _from_file(file, side)
-    raise ValueError(f"expected a path, a Pillow image or a NumPy array, not {type(source).__name__}")
+    with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+        try:
+            yield file
+        except UnidentifiedImageError:
+            if not isinstance(source, bytes) and kind_of(source) not in (Kind.IMAGE, Kind.TEXT, Kind.OTHER):
+                raise ValueError(wrong_kind(source, "an image").replace(os.fspath(source), "it", 1)) from None
+            raise ValueError(f"it is in none of the formats {', '.join(FORMATS)}, or is damaged") from None
+        except Image.DecompressionBombError:
+            raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels") from None
 
 
-def _check_size(width: int, height: int) -> None:
-    if not 0 < width * height <= MAX_PIXELS:
-        raise ValueError(f"it has {width}×{height} pixels; the limits are 1 and {MAX_PIXELS:,}")
+def open_header(file: BinaryIO) -> ImageFile:
+    return Image.open(file, formats=FORMATS)
+
+
+def orientation(image: Image.Image) -> int:
+    """The EXIF orientation, from 1 to 8. Unlike Pillow's `exif_transpose`, this survives broken metadata."""
+    try:
+        value = image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, struct.error):
+        return 1
+    return int(value) if value in TO_UPRIGHT else 1
+
+
+def _check_size(size: Size, max_pixels: int) -> None:
+    if not 0 < size[0] * size[1] <= max_pixels:
+        raise ValueError(f"it has {size[0]}×{size[1]} pixels; the limits are 1 and {max_pixels:,}")
 
 
 def _check_file(path: Path) -> None:
@@ -76,28 +115,75 @@ def _check_file(path: Path) -> None:
         raise ValueError("the file is empty" if path.is_file() else "it is not a plain file")
 
 
-def _from_file(file: BinaryIO, side: int | None) -> Decoded:
-    try:
-        image = Image.open(file, formats=FORMATS)
-    except UnidentifiedImageError:
-        raise ValueError(f"it is damaged, or in none of the formats {', '.join(FORMATS)}") from None
-    except Image.DecompressionBombError:
-        raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels") from None
-    _check_size(*image.size)
-    if side and image.format in ("JPEG", "MPO"):
-        image.draft(None, (COARSE_MARGIN * side, COARSE_MARGIN * side))
+def _from_file(file: BinaryIO, wanted: Size | None, max_pixels: int) -> DecodedImage:
+    image = open_header(file)
+    _check_size(image.size, max_pixels)
+    if image.format in JPEG_FORMATS:
+        return _from_jpeg(image, file, wanted)
     _scale_transparent_grey(image)
-    with _one_at_a_time if image.width * image.height > HUGE_PIXELS else nullcontext():
-        return deep.colour_samples(image, file) if deep.is_deep_colour(image) else _loaded(image)
+    with _lock_if_huge(image):
+        if not is_wide_colour(image):
+            return _loaded(image)
+        file.seek(0)
+        samples = colour_samples(image, file.read())
+        # Asked for EXIF that its header lacks, a PNG would decode itself to look further on.
+        has_exif = image.format != "PNG" or "exif" in image.info
+        return DecodedImage.of(_upright_samples(samples, orientation(image) if has_exif else 1))
 
 
-def _loaded(image: Image.Image) -> Decoded:
-    return deep.grey_samples(image) if deep.is_deep_grey(image) else upright(image)
+def _from_jpeg(image: ImageFile, file: BinaryIO, wanted: Size | None) -> DecodedImage:
+    order = -1 if orientation(image) > 4 else 1  # those swap the width and the height
+    width, height = image.size[::order]
+    if wanted:
+        image.draft(None, (COARSE_MARGIN * wanted[::order][0], COARSE_MARGIN * wanted[::order][1]))
+    try:
+        with _lock_if_huge(image):
+            return DecodedImage(_loaded(image).pixels, (width, height))
+    except OSError:
+        file.seek(0)
+        content = file.read().removesuffix(b"\xff")
+        if not _lacks_only_its_end(content):
+            raise
+    return decode(content + JPEG_END, wanted)
+
+
+def _lacks_only_its_end(jpeg: bytes) -> bool:
+    """A decoder ignores filler after the last block of a whole image, and would draw it into a cut one."""
+    if jpeg.endswith(JPEG_END):
+        return False
+    try:
+        with _one_at_a_time:
+            fillers = (b"", b"\x5a\xa7" * 512)
+            plain, filled = (open_header(io.BytesIO(jpeg + filler + JPEG_END)) for filler in fillers)
+            return plain.tobytes() == filled.tobytes()
+    except OSError:
+        return False
+
+
+def _lock_if_huge(image: Image.Image) -> Any:
+    return _one_at_a_time if image.width * image.height > HUGE_PIXELS else nullcontext()
+
+
+def _loaded(image: Image.Image) -> DecodedImage:
+    # The orientation is read after loading, because loading a TIFF rotates it and clears the tag.
+    if is_wide_grey(image):
+        samples = grey_samples(image)
+        return DecodedImage.of(_upright_samples(samples, orientation(image)))
+    image.load()
+    turn = TO_UPRIGHT.get(orientation(image))
+    return DecodedImage.of(image.transpose(turn[0]) if turn else image)
+
+
+def _upright_samples(samples: np.ndarray, exif_orientation: int) -> np.ndarray:
+    if exif_orientation not in TO_UPRIGHT:
+        return samples
+    swap, row_step, column_step = TO_UPRIGHT[exif_orientation][1]
+    return (samples.swapaxes(0, 1) if swap else samples)[::row_step, ::column_step]
 
 
 def _scale_transparent_grey(image: ImageFile) -> None:
     """Pillow widens a 2- or 4-bit grey PNG to 8 bits, but not the value that it marks as transparent."""
     if image.format == "PNG" and "transparency" in image.info:
-        top = {"L;2": 3, "L;4": 15}.get(deep.raw_mode(image))
+        top = {"L;2": 3, "L;4": 15}.get(raw_mode(image))
         if top and image.info["transparency"] <= top:
             image.info["transparency"] *= 255 // top

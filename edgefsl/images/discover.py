@@ -8,13 +8,9 @@ from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
 from edgefsl._util.files import StrPath
 from edgefsl._util.kinds import IMAGE_SUFFIXES
 from edgefsl.errors import InputError
-from edgefsl.images.decoding import Source
 
 log = logging.getLogger(__name__)
 
@@ -22,22 +18,6 @@ SUFFIXES = IMAGE_SUFFIXES
 CLUTTER = re.compile(
     r"(?i)__macosx|thumbs\.db|desktop\.ini|@eadir|\$recycle\.bin|system volume information|lost\+found"
 )
-
-
-def as_sources(images: Source | Iterable[Source]) -> list[Source]:
-    """The images in an argument that may be one image, one folder, or any number of images."""
-    if isinstance(images, str | os.PathLike):
-        return list(find_images([images]))
-    # Iterating over one array would pass its rows off as images.
-    if isinstance(images, Image.Image) or (isinstance(images, np.ndarray) and _is_one_image(images)):
-        return [images]
-    if not isinstance(images, Iterable) or isinstance(images, bytes):
-        raise InputError(f"expected paths, Pillow images or NumPy arrays, not {type(images).__name__}")
-    return list(images)
-
-
-def _is_one_image(array: np.ndarray) -> bool:
-    return array.ndim != 4 and not (array.ndim == 1 and array.dtype.kind in "UO")  # a batch; paths
 
 
 def find_images(paths: Iterable[StrPath]) -> list[Path]:
@@ -51,12 +31,6 @@ def find_images(paths: Iterable[StrPath]) -> list[Path]:
         found += images
     log_ignored(ignored)
     return list(dict.fromkeys(found))
-
-
-def find_classes(folder: StrPath) -> dict[str, list[Path]]:
-    from edgefsl.images import datasets
-
-    return datasets.find_classes(folder)
 
 
 def normal_label(label: str) -> str:

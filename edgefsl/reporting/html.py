@@ -1,22 +1,20 @@
 """One self-contained page of thumbnails, for checking the answers by eye."""
 
 import base64
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TextIO
 
 import jinja2
-from PIL import Image
 
 from edgefsl._util.parallel import map_on_threads
 from edgefsl._util.text import printable
 from edgefsl.errors import ImageError
-from edgefsl.images import DecodedImage, read_image
+from edgefsl.images import Source
 from edgefsl.prediction import Prediction
+from edgefsl.reporting.thumbnails import SIDE, thumbnail
 from edgefsl.support.support_set import SupportSet
 
-THUMBNAIL = 112
 MAX_SHOWN = 10_000  # beyond this only the least certain are shown, so that the page still opens
 ROW_GROUP = 60  # cards that the browser lays out together, and only when they scroll into view
 
@@ -32,16 +30,16 @@ class Section:
 def write_report(stream: TextIO, support: SupportSet, predictions: Sequence[Prediction]) -> None:
     """Write the page for `predictions` of image files."""
 
-    def query_thumbnail(prediction: Prediction) -> str:
+    def data_url(source: Source) -> str:
         try:
-            return _thumbnail(read_image(prediction.path, THUMBNAIL, support.roi), support)
+            return "data:image/jpeg;base64," + base64.b64encode(thumbnail(source, support.framing)).decode()
         except ImageError:
             return ""
 
     ordered = sorted(predictions, key=_certainty)
     shown = ordered[:MAX_SHOWN]
-    thumbnails = dict(zip(shown, map_on_threads(query_thumbnail, shown), strict=True))
-    examples = map_on_threads(lambda example: _thumbnail(example.decoded(), support), support.examples)
+    thumbnails = dict(zip(shown, map_on_threads(data_url, [one.path for one in shown]), strict=True))
+    examples = map_on_threads(data_url, support.examples)
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("edgefsl.reporting", "."),
@@ -57,7 +55,7 @@ def write_report(stream: TextIO, support: SupportSet, predictions: Sequence[Pred
         sections=_sections(support.classes, ordered, thumbnails),
         total=len(predictions),
         shown=len(shown),
-        side=THUMBNAIL,
+        side=SIDE,
         row_group=ROW_GROUP,
     )
     stream.writelines(page)
@@ -85,14 +83,3 @@ def _sections(
         for (title, is_class), members in groups.items()
         if members or is_class
     ]
-
-
-def _thumbnail(image: DecodedImage, support: SupportSet) -> str:
-    """A data URL. The image is encoded afresh, so none of its metadata reaches the page."""
-    size = (THUMBNAIL * min(image.aspect, 1), THUMBNAIL * min(1 / image.aspect, 1))
-    width, height = (max(round(side), 1) for side in size)
-    stream = io.BytesIO()
-    image.image(support.levels).resize((width, height), Image.Resampling.BILINEAR).save(
-        stream, "JPEG", optimize=True
-    )
-    return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgefsl._util.files import StrPath, atomic_write
+from edgefsl._util.files import StrPath, atomic_write, check_output
+from edgefsl._util.kinds import Kind
 from edgefsl.errors import EdgeFSLError, InputError
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ def check_plot(path: StrPath) -> str:
     extension = Path(path).suffix.lower().removeprefix(".")
     if extension not in FORMATS:
         raise InputError(f"{path}: a plot's name must end in one of .{', .'.join(FORMATS)}")
+    check_output(path, Kind.PLOT)
     return extension
 
 
@@ -36,5 +38,7 @@ def figure(path: StrPath, **options: Any) -> Iterator["Figure"]:
     with rc_context({"text.parse_math": False}):  # a class may have dollar signs in its name
         drawing = Figure(**{"layout": "constrained", "dpi": 130, **options})
         yield drawing
-        with atomic_write(path) as stream:
-            drawing.savefig(stream, format=extension)
+        # The maker's name, which other formats hold anyway, tells a plot from a photo that must be kept.
+        maker: dict[str, Any] = {"pil_kwargs": {"comment": "Matplotlib"}} if extension == "jpg" else {}
+        with atomic_write(path, Kind.PLOT) as stream:
+            drawing.savefig(stream, format=extension, **maker)

@@ -26,11 +26,11 @@ def doubts(support: SupportSet) -> list[str]:
     ]
     misplaced = [
         f"{examples[index].name} is labelled {examples[index].label} but looks more like {classes[other]}"
-        for index, other in misplaced_examples(support.features, support.targets)
+        for index, other in misplaced_examples(support.features.pooled, support.targets)
     ]
     alike = [
         f"the classes {classes[first]} and {classes[second]} look alike: try --roi or another model"
-        for first, second in alike_classes(support.features, support.targets)
+        for first, second in alike_classes(support.features.pooled, support.targets)
     ]
     return [
         *_shortened(replaced, "files have changed"),

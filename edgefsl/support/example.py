@@ -1,67 +1,99 @@
 """One labelled image."""
 
-import hashlib
-import io
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import SupportsBytes
+from unicodedata import normalize
 
 import numpy as np
 
-from edgefsl._util.archive import array_bytes
-from edgefsl._util.parallel import started_on_threads
-from edgefsl.errors import ImageError, InputError
-from edgefsl.images import DecodedImage, Extent, Region, Source, name_of, read_image
+from edgefsl.errors import InputError
+from edgefsl.images import DecodedImage, NamedImage, Region, Source, read_image
+from edgefsl.images.decoding import MAX_PIXELS
 from edgefsl.images.discover import normal_label
+from edgefsl.images.framing import Appearance
+from edgefsl.images.intensity import IntensityStatistics
+from edgefsl.images.resize import Size
+from edgefsl.solvers.features import Features
+from edgefsl.support import format_1
+from edgefsl.support.packing import Spool, pack, unpack
 
 
-@dataclass(frozen=True, eq=False)
-class Example:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Example(NamedImage):
+    """A labelled image, which is decoded only when it is needed. It can be passed wherever an image can.
+
+    Attributes:
+        label: Its class.
+        name: The path that it came from, or "image N".
+        id: A hash of its source's pixels, the same for any lossless copy.
+    """
+
     label: str
-    name: str  # the path that it came from, or "image N"
-    id: str  # a hash of its pixels, the same for any lossless copy
-    aspect: float = field(repr=False)
-    extent: Extent | None = field(repr=False)
-    # Packing is slow, so it waits for a save; so is unpacking, and few loaded examples are ever looked at.
-    content: np.ndarray | bytes = field(repr=False)
+    id: str
+    content: SupportsBytes = field(repr=False)
+    suffix: str = field(repr=False)  # how `content` is compressed
+    size: Size = field(repr=False)
+    is_high_bit_depth: bool = field(repr=False)
+    reduced: format_1.Reduction | None = field(default=None, repr=False)
+    # These follow from the support set's model and framing, and are None until they are worked out.
+    statistics: IntensityStatistics | None = field(default=None, repr=False)
+    appearance: Appearance | None = field(default=None, repr=False)
+    features: Features | None = field(default=None, repr=False)  # one row
 
     @classmethod
-    def of(cls, label: str, name: str, image: DecodedImage) -> "Example":
-        digest = hashlib.sha256(repr(image.samples.shape).encode())
-        digest.update(np.ascontiguousarray(image.samples).data)
-        return cls(label, name, digest.hexdigest()[:16], image.aspect, image.extent, image.samples)
+    def of(cls, label: str, source: NamedImage, image: DecodedImage, spool: Spool) -> "Example":
+        """From `image`, which is `source` decoded in full."""
+        suffix, content = pack(source.content, image)
+        return cls(
+            name=source.name,
+            label=label,
+            id=image.digest(),
+            content=spool.keep(content),
+            suffix=suffix,
+            size=image.size,
+            is_high_bit_depth=image.is_high_bit_depth,
+        )
 
-    def decoded(self) -> DecodedImage:
-        samples = self.content
-        if isinstance(samples, bytes):
-            samples = np.load(io.BytesIO(zlib.decompress(samples)), allow_pickle=False)
-        return DecodedImage(np.asarray(samples), self.aspect, self.extent)
+    def decoded(self, wanted: Size | None = None, max_pixels: int = MAX_PIXELS) -> DecodedImage:
+        pixels = unpack(self.suffix, bytes(self.content), self.size, wanted)
+        if self.reduced:
+            return DecodedImage(format_1.straight_alpha(np.asarray(pixels)), self.size, self.reduced.roi)
+        return DecodedImage(pixels, self.size)
 
-    def packed(self) -> bytes:
-        if isinstance(self.content, bytes):
-            return self.content
-        return zlib.compress(array_bytes(self.content), level=1)
+    def check_serves(self, roi: Region | None, input_size: int) -> None:
+        """Raise unless the stored image is enough for this region and this size of network input."""
+        if not self.reduced:
+            return
+        if self.reduced.roi != roi:
+            problem = f"cropped to the roi {self.reduced.roi}" if self.reduced.roi else "too small for a roi"
+        elif self.reduced.side < input_size and self.reduced.side in np.shape(self.decoded().pixels)[:2]:
+            problem = f"at {self.reduced.side} px, too small for an input of {input_size} px"
+        else:
+            return
+        raise InputError(
+            f"{self.name} was stored by edgefsl 0.1, {problem}: enroll the original images again"
+        )
 
 
-def checked_label(label: str) -> str:
+def example_id(source: Source) -> str:
+    """The id that `source` has as an example. Raises ImageError."""
+    return read_image(source).digest()
+
+
+def class_for(label: str, classes: Iterable[str]) -> str:
+    """The class that `label` means: the existing one that differs from it only by case, if there is one."""
     if not isinstance(label, str) or not label.strip():
         raise InputError(f"a label must be a string that is not blank, not {label!r}")
-    return normal_label(label)
+    label = normal_label(label)
+    alike = [name for name in classes if _without_case(name) == _without_case(label)]
+    # Single letters, as in character recognition, may well differ by case alone.
+    if label in alike or not alike or len(label) == 1:
+        return label
+    if len(alike) > 1:
+        raise InputError(f"{label} could be any of the classes {', '.join(alike)}: spell it as one of them")
+    return alike[0]
 
 
-@contextmanager
-def reading_examples(
-    sources: Sequence[tuple[str, Source]], side: int, roi: Region | None
-) -> Iterator[Iterator[Example]]:
-    """Start to decode (label, image) pairs. Unlike a query, an unreadable example stops the job."""
-
-    def read(index: int) -> Example:
-        label, source = sources[index]
-        try:
-            return Example.of(label, name_of(source, index), read_image(source, side, roi, index))
-        except ImageError as error:
-            raise ImageError(error.source, f"{error.reason}; replace or remove this example") from error
-
-    with started_on_threads(read, range(len(sources)), ahead=len(sources)) as examples:
-        yield examples
+def _without_case(label: str) -> str:
+    return normalize("NFKC", label).casefold()

@@ -1,68 +1,148 @@
 """The saved classifier's file format."""
 
+import math
+import operator
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from edgefsl._util.archive import Archive, Format, array_bytes, write_archive
 from edgefsl._util.files import StrPath
-from edgefsl._util.parallel import map_on_threads
-from edgefsl.bundle import Preprocessing
-from edgefsl.errors import InputError
-from edgefsl.images import Extent, Levels, Region
-from edgefsl.solvers import Head
+from edgefsl.bundle import SUFFIX, Bundle, Preprocessing, cached_path
+from edgefsl.errors import BundleError, InputError
+from edgefsl.images import Region, kept_side
+from edgefsl.images.framing import Appearance
+from edgefsl.images.intensity import IntensityStatistics, IntensityWindow
+from edgefsl.images.resize import Size
+from edgefsl.solvers.features import THUMBNAIL_SIDE, Features
 from edgefsl.support.example import Example
-from edgefsl.support.support_set import Adaptation, Model, SupportSet
+from edgefsl.support.format_1 import Reduction
+from edgefsl.support.support_set import Model, Settings, SupportSet
 
-FORMAT = Format("classifier", version=1, error=InputError, remedy="name a file that `edgefsl enroll` wrote")
+FORMAT = Format("classifier", version=2, error=InputError, remedy="name a file that `edgefsl enroll` wrote")
+THUMBNAIL = (THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
 
 
 def write_support(path: StrPath, support: SupportSet) -> None:
-    arrays = {"features": support.features}
-    if adaptation := support.adaptation:
-        arrays |= {"unlabelled": adaptation.unlabelled, **vars(adaptation.head)}
-    members = {f"{name}.npy": array_bytes(array) for name, array in arrays.items()}
-    for example, packed in zip(
-        support.examples, map_on_threads(Example.packed, support.examples), strict=True
-    ):
-        members[f"examples/{example.id}.npy.z"] = packed
+    """Write `support`, whole or not at all. Examples are copied as they are, one at a time."""
     manifest = {
         "model": asdict(support.model),
         "roi": support.roi,
-        "levels": support.levels,
-        "adapted": adaptation is not None,
-        "examples": [
-            {name: getattr(example, name) for name in ("label", "name", "id", "aspect", "extent")}
-            for example in support.examples
-        ],
+        "frame_size": support.frame_size,
+        "window": support.window,
+        "adapted": support.unlabelled is not None,
+        "settings": asdict(support.settings),
+        "arrays": list(support.arrays),
+        "examples": [_entry(example) for example in support.examples],
     }
-    write_archive(path, FORMAT, manifest, members)
+    write_archive(path, FORMAT, manifest, _members(support))
 
 
 def read_support(path: StrPath) -> SupportSet:
+    """Open a saved classifier of any format. Its examples' images stay in the file until they are needed."""
     archive = Archive(path, FORMAT)
     with archive.reading():
-        manifest, model = archive.manifest, _model(archive)
-        examples = tuple(
-            Example(
-                **{**entry, "extent": entry["extent"] and Extent(*entry["extent"])},
-                content=archive.read(f"examples/{entry['id']}.npy.z"),
-            )
-            for entry in manifest["examples"]
+        model = _model(archive)
+        manifest = _from_format_1(archive.manifest, model) if archive.version == 1 else archive.manifest
+        entries = manifest["examples"]
+        pooled = _array(archive, "features", len(entries), model.dimension)
+        thumbnails = _array(archive, "thumbnails", len(entries), *THUMBNAIL) if archive.version > 1 else None
+        features = Features(pooled, thumbnails=thumbnails)
+        return SupportSet(
+            model,
+            Region.of(manifest["roi"]),
+            manifest["frame_size"] and _size(manifest["frame_size"]),
+            manifest["window"] and IntensityWindow(*map(float, manifest["window"])),
+            tuple(_example(archive, entry, features[row : row + 1]) for row, entry in enumerate(entries)),
+            _array(archive, "unlabelled", None, model.dimension) if manifest["adapted"] else None,
+            Settings(**manifest["settings"]),
+            {name: archive.read_array(f"arrays/{name}.npy") for name in manifest["arrays"]},
         )
-        features = _array(archive, "features", len(examples), model.dimension)
-        levels = Levels(*manifest["levels"]) if manifest["levels"] else None
-        classes = len({example.label for example in examples})
-        adaptation = _adaptation(archive, classes, model.dimension) if manifest["adapted"] else None
-        return SupportSet(model, Region.of(manifest["roi"]), examples, features, levels, adaptation)
 
 
 def saved_model(path: StrPath) -> str:
-    """The model to open a saved classifier with: its bundle file, there or beside it, or else its name."""
+    """The model to open a saved classifier with: a bundle that has its weights, or else its name."""
     model = _model(Archive(path, FORMAT))
-    places = [Path(model.file), Path(path).with_name(Path(model.file).name)] if model.file else []
-    return next((str(place) for place in places if place.is_file()), model.name)
+    cached, folder = cached_path(model.name), Path(path).parent
+    recorded = [Path(model.file), folder / Path(model.file).name] if model.file else []
+    for place in filter(Path.is_file, [*recorded, cached, *sorted(folder.glob(f"*{SUFFIX}"))]):
+        with suppress(BundleError, OSError):
+            if Model.of(Bundle(place)) == model:
+                return model.name if place == cached else str(place)
+    return next((str(place) for place in recorded if place.is_file()), model.name)  # opening it says why not
+
+
+def _members(support: SupportSet) -> Iterator[tuple[str, bytes]]:
+    pooled = np.zeros((len(support.examples), support.model.dimension), np.float32)
+    thumbnails = np.zeros((len(support.examples), *THUMBNAIL), np.uint8)
+    for row, example in enumerate(support.examples):
+        if example.features is not None:
+            pooled[row] = example.features.pooled[0]
+            if example.features.thumbnails is not None:
+                thumbnails[row] = example.features.thumbnails[0]
+    arrays = {"features": pooled, "thumbnails": thumbnails, "unlabelled": support.unlabelled}
+    arrays |= {f"arrays/{name}": array for name, array in support.arrays.items()}
+    yield from ((f"{name}.npy", array_bytes(array)) for name, array in arrays.items() if array is not None)
+    yield from ((f"examples/{one.id}.{one.suffix}", bytes(one.content)) for one in support.examples)
+
+
+def _entry(example: Example) -> dict[str, Any]:
+    entry = {name: getattr(example, name) for name in ("label", "name", "id", "suffix", "size")}
+    optional = {
+        "high_bit_depth": example.is_high_bit_depth,
+        "statistics": example.statistics,
+        "appearance": example.appearance,
+        "reduced": example.reduced,
+        "unembedded": example.features is None,
+    }
+    return entry | {name: value for name, value in optional.items() if value}
+
+
+def _example(archive: Archive, entry: dict[str, Any], features: Features) -> Example:
+    if not (isinstance(entry["label"], str) and isinstance(entry["name"], str)):
+        raise TypeError("an example's label and name should be text")
+    if not re.fullmatch("[0-9a-f]{16}", entry["id"]):
+        raise ValueError("an example's id should be 16 hexadecimal digits")
+    statistics, appearance, reduced = (entry.get(name) for name in ("statistics", "appearance", "reduced"))
+    return Example(
+        name=entry["name"],
+        label=entry["label"],
+        id=entry["id"],
+        content=archive.member(f"examples/{entry['id']}.{entry['suffix']}"),
+        suffix=entry["suffix"],
+        size=_size(entry["size"]),
+        is_high_bit_depth=bool(entry.get("high_bit_depth")),
+        reduced=reduced and Reduction(Region.of(reduced[0]), int(reduced[1])),
+        statistics=statistics and IntensityStatistics(*map(float, statistics)),
+        appearance=appearance and Appearance(*map(int, appearance)),  # type: ignore[arg-type]
+        features=None if entry.get("unembedded") else features if appearance else Features(features.pooled),
+    )
+
+
+def _from_format_1(manifest: dict[str, Any], model: Model) -> dict[str, Any]:
+    """The manifest as format 2 has it. The adapted head that format 1 stored is fitted again when needed."""
+    side = kept_side(model.preprocessing)
+
+    def upgraded(entry: dict[str, Any]) -> dict[str, Any]:
+        aspect = entry["aspect"]
+        if not 0 < aspect < math.inf:
+            raise ValueError("an example's aspect should be a positive number")
+        return entry | {
+            "suffix": "npy.z",
+            "size": (round(side * max(aspect, 1)), round(side / min(aspect, 1))),  # only its shape is known
+            "high_bit_depth": entry["extent"] is not None,
+            "statistics": entry["extent"],
+            "reduced": (manifest["roi"], side),
+        }
+
+    examples = [upgraded(entry) for entry in manifest["examples"]]
+    absent = {"frame_size": None, "settings": {}, "arrays": []}
+    return manifest | absent | {"window": manifest["levels"], "examples": examples}
 
 
 def _model(archive: Archive) -> Model:
@@ -71,13 +151,15 @@ def _model(archive: Archive) -> Model:
         return Model(**{**fields, "preprocessing": Preprocessing.from_json(fields["preprocessing"])})
 
 
-def _adaptation(archive: Archive, classes: int, dimension: int) -> Adaptation:
-    head = Head(_array(archive, "weights", classes, dimension), _array(archive, "bias", classes))
-    return Adaptation(head, archive.read_array("unlabelled.npy").reshape(-1, dimension))
+def _size(numbers: list[int]) -> Size:
+    width, height = map(operator.index, numbers)
+    if min(width, height) < 1:
+        raise ValueError(f"{width}×{height} is no size")
+    return width, height
 
 
-def _array(archive: Archive, name: str, *shape: int) -> np.ndarray:
+def _array(archive: Archive, name: str, rows: int | None, *shape: int) -> np.ndarray:
     array = archive.read_array(f"{name}.npy")
-    if array.shape != shape or not np.isfinite(array).all():
-        raise ValueError(f"{name} should be finite numbers of shape {shape}")
+    if array.shape[1:] != shape or rows not in (None, len(array)) or not np.isfinite(array).all():
+        raise ValueError(f"{name} should be finite numbers of shape {(rows or 'N', *shape)}")
     return array

@@ -1,24 +1,21 @@
-"""A classifier's examples with their features. A change makes a new set, so readers need no lock."""
+"""A classifier's examples and settings, as plain data. A change makes a new set, so readers need no lock."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edgefsl.bundle import Bundle, Preprocessing, cached_path
 from edgefsl.errors import InputError
-from edgefsl.images import Levels, Region, levels_for_examples
-from edgefsl.images.discover import normal_label
-from edgefsl.solvers import Head, fit
-from edgefsl.solvers.inductive import support_head
-from edgefsl.solvers.novelty import Novelty
-from edgefsl.support.example import Example
-
-if TYPE_CHECKING:
-    from edgefsl.encoder import Encoder
+from edgefsl.images import Framing, Region
+from edgefsl.images.framing import ExampleForm
+from edgefsl.images.intensity import IntensityWindow, choose_window
+from edgefsl.images.resize import Size
+from edgefsl.solvers.features import Features
+from edgefsl.support.example import Example, class_for
 
 
 @dataclass(frozen=True)
@@ -42,24 +39,33 @@ class Model:
         return f"{self.name} (weights {self.weights[:8]}, {self.preprocessing.size} px)"
 
 
-@dataclass(frozen=True, eq=False)
-class Adaptation:
-    head: Head
-    unlabelled: np.ndarray  # (U, D), kept so that the head can follow a change of examples
+@dataclass(frozen=True)
+class Settings:
+    """The choices that are saved with a classifier. A file that lacks one has its default."""
+
+    reject: bool = False
+    min_confidence: float = 0.0
+    idle: str | None = None  # the class of the empty scene, which need not have examples yet
+
+    def __post_init__(self) -> None:
+        if self.reject not in (True, False):
+            raise InputError(f"reject must be True or False, not {self.reject!r}")
+        if not 0 <= self.min_confidence <= 1:
+            raise InputError(f"min_confidence must be from 0 to 1, not {self.min_confidence}")
+        if not isinstance(self.idle, str | None):
+            raise InputError(f"idle must be a label, not {self.idle!r}")
 
 
 @dataclass(frozen=True, eq=False)
 class SupportSet:
     model: Model
-    roi: Region | None
-    examples: tuple[Example, ...]
-    features: np.ndarray  # (S, D), a row for each example
-    levels: Levels | None = None
-    adaptation: Adaptation | None = None
-
-    @classmethod
-    def empty(cls, model: Model, roi: Region | None) -> "SupportSet":
-        return cls(model, roi, (), np.empty((0, model.dimension), np.float32))
+    roi: Region | None = None
+    frame_size: Size | None = None  # of the frames that `roi` counts pixels of
+    window: IntensityWindow | None = None
+    examples: tuple[Example, ...] = ()
+    unlabelled: np.ndarray | None = None  # (U, D) features of the images that the head is adapted to
+    settings: Settings = Settings()
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)  # derived from the examples, and saved
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -67,56 +73,92 @@ class SupportSet:
 
     @cached_property
     def targets(self) -> np.ndarray:
+        """Each example's place among the classes, (S,)."""
         index = {label: position for position, label in enumerate(self.classes)}
         return np.array([index[example.label] for example in self.examples], np.intp)
 
     @cached_property
-    def head(self) -> Head:
-        """The classifier for an image that is judged alone."""
-        return self.adaptation.head if self.adaptation else support_head(self.features, self.targets)
+    def is_embedded(self) -> bool:
+        """Whether every example has its features."""
+        return all(example.features is not None for example in self.examples)
 
     @cached_property
-    def novelty(self) -> Novelty:
-        return Novelty(self.features, self.targets, self.model.spread)
-
-    def holding(
-        self, examples: Iterable[Example], encoder: "Encoder", progress: bool = False
-    ) -> "SupportSet":
-        """The set of exactly `examples`. Only those that this set has no valid features for are embedded."""
-        kept = _distinct(examples)
-        levels = levels_for_examples([example.extent for example in kept])
-        rows = {
-            example.id: row
-            for example, row in zip(self.examples, self.features, strict=True)
-            if example.extent is None or levels == self.levels
-        }
-        new = [example for example in kept if example.id not in rows]
-        encoding = encoder.encode([example.decoded() for example in new], levels=levels, progress=progress)
-        rows.update(zip((example.id for example in new), encoding.features, strict=True))
-        features = np.array([rows[example.id] for example in kept], np.float32).reshape(
-            -1, self.model.dimension
+    def features(self) -> Features:
+        """A row for each example. The set must be embedded."""
+        rows = [example.features for example in self.examples if example.features is not None]
+        assert len(rows) == len(self.examples)
+        return (
+            Features.concatenate(rows) if rows else Features(np.empty((0, self.model.dimension), np.float32))
         )
-        changed = SupportSet(self.model, self.roi, kept, features, levels)
-        return changed.adapted_to(self.adaptation.unlabelled) if self.adaptation else changed
 
-    def adapted_to(self, unlabelled: np.ndarray) -> "SupportSet":
-        if not (len(unlabelled) and self.examples):
-            return replace(self, adaptation=None)
-        return replace(self, adaptation=Adaptation(fit(self.features, self.targets, unlabelled), unlabelled))
+    @cached_property
+    def example_framing(self) -> Framing:
+        """How an example is read."""
+        return Framing(self.roi, self.frame_size, self.window)
+
+    @cached_property
+    def framing(self) -> Framing:
+        """How a query is read: as an example is, and then checked against the examples' form."""
+        seen = [example.appearance for example in self.examples]
+        form = ExampleForm(
+            all_grey=all(one and one.grey for one in seen) and not all(one and one.flat for one in seen),
+            any_8_bit=not all(example.is_high_bit_depth for example in self.examples),
+            brightest=max((one.brightest if one else 255 for one in seen), default=255),
+        )
+        return replace(self.example_framing, form=form)
+
+    @cached_property
+    def has_grey_class(self) -> bool:
+        """Whether some class is all in grey, so that being grey may be what marks it."""
+        seen = [(example.label, example.appearance) for example in self.examples]
+        grey = {label for label, one in seen if one and one.grey and not one.flat}
+        return bool(grey - {label for label, one in seen if one and not one.grey})
+
+    def with_examples(self, examples: Iterable[Example]) -> "SupportSet":
+        """The set of exactly `examples`, each once, in an order that names have no part in."""
+        kept = tuple(sorted(distinct(examples).values(), key=lambda example: (example.label, example.id)))
+        frame_size = self.frame_size or (_usual_size(kept) if self.roi else None)
+        return replace(self, examples=kept, frame_size=frame_size, arrays={})
+
+    def updated(self, examples: Iterable[Example]) -> "SupportSet":
+        """With `examples` in the places of those that have their ids and labels."""
+        by_id = {example.id: example for example in examples}
+        return (
+            replace(self, examples=tuple(by_id.get(one.id, one) for one in self.examples)) if by_id else self
+        )
+
+    def with_window_chosen(self) -> "SupportSet":
+        """With the window that suits the examples' statistics. Features under another window are dropped."""
+        window = choose_window([example.statistics for example in self.examples])
+        chosen = replace(self, window=window)
+        return chosen.with_examples(chosen.adopted(self, self.examples)) if window != self.window else self
+
+    def adopted(self, origin: "SupportSet | None", examples: Iterable[Example]) -> list[Example]:
+        """Examples of the set `origin`, without whatever they derived from it that does not hold here."""
+        same_crop = origin is not None and (origin.roi, origin.frame_size) == (self.roi, self.frame_size)
+        same_input = origin is not None and same_crop and origin.model == self.model
+        same_window = origin is not None and (origin.window or ())[:2] == (self.window or ())[:2]
+        adopted = []
+        for example in examples:
+            if not same_input or (example.is_high_bit_depth and not same_window):
+                example.check_serves(self.roi, self.model.preprocessing.size)
+                statistics = example.statistics if same_crop or example.reduced else None
+                example = replace(example, statistics=statistics, appearance=None, features=None)
+            adopted.append(example)
+        return adopted
 
     def of_class(self, label: str) -> list[Example]:
-        found = [example for example in self.examples if example.label == normal_label(label)]
-        if not found:
+        """The examples of one class."""
+        name = class_for(label, self.classes)
+        if name not in self.classes:
             raise InputError(f"there is no class named {label}")
-        return found
+        return [example for example in self.examples if example.label == name]
 
     def find(self, key: str) -> Example:
         """The one example with this id, this path, or a path that ends so."""
         parts = Path(key).parts
-        found = [
-            example
-            for example in self.examples
-            if key == example.id or Path(example.name).parts[-len(parts) :] == parts
+        found = [example for example in self.examples if example.id == key] or [
+            example for example in self.examples if Path(example.name).parts[-len(parts) :] == parts
         ]
         if len(found) != 1:
             ids = ", ".join(example.id for example in found[:5])
@@ -126,8 +168,8 @@ class SupportSet:
         return found[0]
 
 
-def _distinct(examples: Iterable[Example]) -> tuple[Example, ...]:
-    """Each image once, in an order that file names have no part in."""
+def distinct(examples: Iterable[Example]) -> dict[str, Example]:
+    """The first example with each id. One image in two classes is an error."""
     by_id: dict[str, Example] = {}
     for example in examples:
         first = by_id.setdefault(example.id, example)
@@ -136,4 +178,10 @@ def _distinct(examples: Iterable[Example]) -> tuple[Example, ...]:
                 f"{example.name} in class {example.label} is the same image as {first.name} "
                 f"in class {first.label}: remove one of them"
             )
-    return tuple(sorted(by_id.values(), key=lambda example: (example.label, example.id)))
+    return by_id
+
+
+def _usual_size(examples: Iterable[Example]) -> Size | None:
+    """The commonest size of the examples' sources, and of several such the largest."""
+    counts = Counter(example.size for example in examples if not example.reduced)
+    return max(counts, key=lambda size: (counts[size], size), default=None)

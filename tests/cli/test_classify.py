@@ -52,6 +52,12 @@ def test_an_unreadable_query_gets_a_row_and_status_1(classify, queries, tmp_path
     assert "2 of 3 images could not be read" in result.stderr
 
 
+def test_images_are_sorted_into_a_folder_a_label(classify, queries, tmp_path):
+    arguments = ("--query", *queries, "gone.jpg", "--sort-into", tmp_path, "--format", "json")
+    *records, _ = json.loads(classify(*arguments, status=1).stdout)
+    assert set(tmp_path.glob("*/*")) == {tmp_path / one["label"] / Path(one["path"]).name for one in records}
+
+
 def test_names_stay_text(run_cli, support_copy, bundle_path, queries, tmp_path):
     (support_copy / "cardboard").rename(support_copy / "=1+1")
     (support_copy / "glass").rename(support_copy / "\x1b[2Jglass")
@@ -107,7 +113,7 @@ def test_the_bundle_and_the_examples_are_never_overwritten(run_cli, support_copy
         model := altered_bundle(),
     )
     for taken in model, next(support_copy.glob("*/*")):
-        assert "is an input too" in run_cli(*arguments, "--output", taken, status=2).stderr
+        assert "would be lost" in run_cli(*arguments, "--output", taken, status=2).stderr
 
 
 def start(*arguments):

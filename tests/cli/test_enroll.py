@@ -39,6 +39,23 @@ def test_enrolling_a_folder_again_keeps_what_was_added(run_cli, file, examples, 
     assert "added: 0, removed: 0, kept: 21" in result.stderr
 
 
+def test_a_new_label_for_an_enrolled_image_is_one_step(run_cli, file, examples):
+    result = run_cli("enroll", "--output", file, "--add", "Glass", examples / "support/metal/metal127.jpg")
+    assert "added: 0, removed: 0, kept: 19, relabelled: 1" in result.stderr
+    assert result.stdout.split()[4:] == ["cardboard", "5", "glass", "6", "metal", "4", "paper", "5"]
+
+
+def test_a_forgotten_label_does_not_name_a_class_after_a_file(run_cli, file, queries):
+    assert "label first" in run_cli("enroll", "--output", file, "--add", *queries, status=2).stderr
+
+
+def test_reject_and_the_roi_are_saved_and_pass_to_a_new_file(run_cli, file, tmp_path):
+    run_cli("enroll", "--output", file, "--reject", "--roi", "10,10,200,200")
+    listing = run_cli("enroll", "--output", tmp_path / "new.fsl", "--support", file, "--list").stdout
+    assert "10,10,200,200 of 240×320" in listing
+    assert read_support(tmp_path / "new.fsl").settings.reject
+
+
 def test_processes_that_start_one_file_at_once_lose_nothing(run_cli, bundle_path, queries, tmp_path):
     def add(path):
         run_cli("enroll", "--output", tmp_path / "a.fsl", "--model", bundle_path, "--add", path.stem, path)
@@ -59,7 +76,7 @@ def test_another_model_is_enrolled_from_the_stored_examples(run_cli, file, alter
 
 def test_a_file_of_another_kind_is_never_replaced(run_cli, examples, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("mine")
-    run_cli("enroll", "--support", examples / "support", "--output", notes, status=1)
+    run_cli("enroll", "--support", examples / "support", "--output", notes, status=2)
     assert notes.read_text() == "mine"
 
 

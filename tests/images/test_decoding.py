@@ -1,6 +1,8 @@
+import io
 import os
 import struct
 
+import imagecodecs
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,14 +12,18 @@ from synthetic import deepen, png_chunk, write_deep_png, write_deep_tiff, write_
 
 from edgefsl.bundle import Preprocessing
 from edgefsl.errors import ImageError, InputError
-from edgefsl.images import Region, kept_side, read_image
+from edgefsl.images import Framing, NamedImage, Region, read_image, read_input
 from edgefsl.images.decoding import decode
 
 WHOLE = Preprocessing(224, None, "bicubic", (0, 0, 0), (1, 1, 1))
 
 
 def load_pixels(source, preprocessing):
-    return read_image(source, kept_side(preprocessing)).pixels(preprocessing)
+    return read_input(source, preprocessing, Framing()).pixels
+
+
+def samples_of(path):
+    return decode(path).pixels
 
 
 def difference(first, second):
@@ -74,22 +80,22 @@ def test_orientations_come_upright_before_the_crop(photo, tmp_path, orientation,
     assert difference(path, photo) < 2.5
     with Image.open(path) as opened:
         assert difference(opened, photo) < 2.5
-    crop = read_image(path, 224, Region(50, 4, 40, 20)).samples
+    crop = Framing(Region(50, 4, 40, 20)).read(path, 224).resized()
     assert np.abs(crop - np.asarray(photo, int)[4:24, 50:90]).mean() < 3
 
 
 def test_a_large_jpeg_is_decoded_small_and_looks_the_same(photo, tmp_path):
     photo.resize((4000, 3000)).save(path := tmp_path / "large.jpg", quality=90)
-    assert decode(path, 224).width <= 1000
-    assert difference(path, read_image(path, None).image()) < 0.7
+    assert read_image(path, 224).pixels.width <= 1000
+    assert difference(path, read_image(path).resized()) < 0.7
 
 
 def test_the_roi_keeps_full_resolution(tmp_path):
     stripes = np.tile(np.uint8([0, 255]), (2000, 1000))
     Image.fromarray(stripes).save(path := tmp_path / "stripes.jpg", quality=95)
-    assert read_image(path, 224, Region(100, 100, 200, 200)).samples.std() > 120
+    assert np.std(Framing(Region(100, 100, 200, 200)).read(path, 224).resized()) > 120
     with pytest.raises(ImageError, match="outside its 2000×2000"):
-        read_image(path, 224, Region(1900, 0, 200, 200))
+        Framing(Region(1900, 0, 200, 200)).read(path, 224)
 
 
 @pytest.mark.parametrize("numbers", [(0, 0, 0, 5), (-1, 0, 5, 5), (1, 2, 3), (0.5, 0, 1, 1), "0,0,5,5"])
@@ -110,6 +116,28 @@ def test_transparency_lies_on_white_whatever_hides_under_it(tmp_path):
         assert load_pixels(path, WHOLE).min() == 255, path
 
 
+@pytest.mark.parametrize("convert", [np.asarray, lambda rgba: deepen(rgba, 16)])
+def test_a_white_object_on_transparency_stays_visible(convert):
+    cutout = np.full((224, 224, 4), (255, 255, 255, 0), np.uint8)
+    cutout[50:100, 50:100, 3] = 255
+    assert np.array_equal(load_pixels(convert(cutout), WHOLE)[..., 0], cutout[..., 3])
+
+
+def test_a_frame_whose_maximum_is_1_is_an_image():
+    assert load_pixels(np.eye(224, dtype=np.uint8), WHOLE).sum() == 3 * 224
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(photo, options):
+    photo.save(stream := io.BytesIO(), "JPEG", **options)
+    whole = stream.getvalue()
+    for missing in 1, 2:
+        assert difference(whole[:-missing], whole) == 0
+    for missing in 30, 500, 5000:
+        with pytest.raises(ImageError, match="truncated"):
+            read_image(whole[:-missing], 224)
+
+
 def test_a_colour_profile_is_applied_and_a_broken_one_ignored(photo, tmp_path):
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     red_for_blue = srgb.replace(b"rXYZ", b"____").replace(b"bXYZ", b"rXYZ").replace(b"____", b"bXYZ")
@@ -120,16 +148,16 @@ def test_a_colour_profile_is_applied_and_a_broken_one_ignored(photo, tmp_path):
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
-def test_every_bit_of_a_deep_png_is_read(tmp_path, channels):
+def test_every_bit_of_a_16_bit_png_is_read(tmp_path, channels):
     samples = np.random.default_rng(0).integers(0, 65536, (5, 7, channels))
-    assert np.array_equal(decode(write_deep_png(tmp_path / "a.png", samples)), samples)
+    assert np.array_equal(samples_of(write_deep_png(tmp_path / "a.png", samples)), samples)
 
 
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("deflate", [False, True])
-def test_every_bit_of_a_deep_colour_tiff_is_read(tmp_path, order, deflate):
+def test_every_bit_of_a_16_bit_colour_tiff_is_read(tmp_path, order, deflate):
     samples = np.random.default_rng(0).integers(0, 65536, (5, 7, 3))
-    assert np.array_equal(decode(write_deep_tiff(tmp_path / "a.tif", samples, order, deflate)), samples)
+    assert np.array_equal(samples_of(write_deep_tiff(tmp_path / "a.tif", samples, order, deflate)), samples)
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -137,18 +165,35 @@ def test_every_bit_of_a_deep_colour_tiff_is_read(tmp_path, order, deflate):
 @pytest.mark.parametrize("kind", ["u2", "i2", "i4", "f4"])
 def test_grey_tiffs_keep_their_values(tmp_path, order, deflate, kind):
     samples = np.random.default_rng(0).uniform(-9000 * (kind != "u2"), 9000, (5, 7, 1)).astype(kind)
-    assert np.array_equal(decode(write_deep_tiff(tmp_path / "a.tif", samples, order, deflate, kind)), samples)
+    assert np.array_equal(
+        samples_of(write_deep_tiff(tmp_path / "a.tif", samples, order, deflate, kind)), samples
+    )
 
 
 def test_unusual_tiffs_are_read_right_or_refused(tmp_path):
     samples, path = np.arange(35).reshape(5, 7, 1), tmp_path / "a.tif"
-    assert np.array_equal(decode(write_deep_tiff(path, samples + 2**31, kind="u4")), samples + 2**31)
-    assert np.array_equal(decode(write_deep_tiff(path, 65535 - samples, tags={262: 0})), samples)
-    assert np.array_equal(decode(write_deep_tiff(path, np.rot90(samples), tags={274: 6})), samples)
+    assert np.array_equal(samples_of(write_deep_tiff(path, samples + 2**31, kind="u4")), samples + 2**31)
+    assert np.array_equal(samples_of(write_deep_tiff(path, 65535 - samples, tags={262: 0})), samples)
+    assert np.array_equal(samples_of(write_deep_tiff(path, np.rot90(samples), tags={274: 6})), samples)
+    colour = np.dstack([samples, samples + 300, samples + 600]).astype(np.uint16)
+    planes = np.moveaxis(colour, 2, 0).copy()
+    path.write_bytes(imagecodecs.tiff_encode(planes, planarconfig="separate", photometric="rgb"))
+    assert np.array_equal(samples_of(path), colour)
     (ppm := tmp_path / "a.ppm").write_bytes(b"P6 1 1 65535 " + bytes(6))
-    for unreadable in write_deep_tiff(path, samples.repeat(3, axis=2), tags={284: 2}), ppm:
-        with pytest.raises(ImageError, match="save it as PNG"):
-            read_image(unreadable, 224)
+    with pytest.raises(ImageError, match="save it as PNG"):
+        read_image(ppm, 224)
+
+
+@pytest.mark.parametrize("orientation", STORED)
+@pytest.mark.parametrize("channels", [1, 3])
+def test_16_bit_files_come_upright(tmp_path, orientation, channels):
+    samples = np.random.default_rng(0).integers(0, 65536, (5, 7, channels))
+    stored, exif = STORED[orientation](samples), Image.Exif()
+    exif[0x0112] = orientation
+    rows, chunk = [row.astype(">u2").tobytes() for row in stored], png_chunk(b"eXIf", exif.tobytes()[6:])
+    png = write_png(tmp_path / "a.png", *stored.shape[1::-1], 16, channels - 1, rows, chunk)
+    for path in png, write_deep_tiff(tmp_path / "a.tif", stored, tags={274: orientation}):
+        assert np.array_equal(samples_of(path), samples)
 
 
 @pytest.mark.parametrize("extension", ["png", "webp"])
@@ -158,7 +203,7 @@ def test_broken_exif_is_ignored(photo, tmp_path, extension):
 
 
 @pytest.mark.parametrize("bits", [10, 12, 16])
-def test_deep_images_match_their_originals(photo, tmp_path, bits):
+def test_high_bit_depth_images_match_their_originals(photo, tmp_path, bits):
     grey = photo.convert("L")
     Image.fromarray(deepen(grey, bits)).save(tmp_path / "grey.tif")
     assert difference(tmp_path / "grey.tif", grey) < 0.5
@@ -172,7 +217,6 @@ def test_deep_images_match_their_originals(photo, tmp_path, bits):
         (np.zeros((3, 32, 32), np.uint8), r"shape is \(3, 32, 32\)"),
         (np.zeros(9, np.uint8), "shape"),
         (np.zeros((99, 3), np.uint8), "shape"),
-        (np.eye(8, dtype=np.uint8), "range is 0 to 1"),
         (np.zeros((0, 5, 3), np.uint8), "5×0 pixels"),
         (np.full((8, 8, 3), 0.5), "dtype is float64"),
         (np.full((8, 8, 3), 300), "dtype is int64"),
@@ -182,7 +226,7 @@ def test_deep_images_match_their_originals(photo, tmp_path, bits):
 )
 def test_a_wrong_array_is_refused_by_name(source, cause):
     with pytest.raises(ImageError, match=f"image 7: .*{cause}"):
-        read_image(source, 224, index=7)
+        load_pixels(NamedImage("image 7", source), WHOLE)
 
 
 @pytest.mark.parametrize("side", [16_000, 60_000])
@@ -201,7 +245,14 @@ def test_what_is_not_an_image_says_why(tmp_path):
     (tmp_path / "empty.jpg").touch()
     (tmp_path / "text.jpg").write_text("hello")
     os.mkfifo(tmp_path / "pipe.jpg")
-    causes = {"empty": "empty", "text": "none of the formats", "pipe": "not a plain file", "gone": "No such"}
+    (tmp_path / "clip.jpg").write_bytes(b"\0\0\0\x20ftypisom" + bytes(99))
+    causes = {
+        "clip": "it is a video.*edgefsl watch",
+        "empty": "empty",
+        "text": "none of the formats",
+        "pipe": "not a plain file",
+        "gone": "No such",
+    }
     for name, cause in causes.items():
         with pytest.raises(ImageError, match=cause):
             read_image(tmp_path / f"{name}.jpg", 224)

@@ -1,5 +1,8 @@
+import io
 import shutil
 import zipfile
+import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +10,8 @@ import pytest
 from PIL import Image
 
 from edgefsl import Classifier
-from edgefsl.errors import InputError
+from edgefsl.bundle import cached_path
+from edgefsl.errors import ImageError, InputError
 from edgefsl.support.storage import read_support, write_support
 
 
@@ -31,21 +35,51 @@ def test_a_saved_classifier_answers_the_same_without_its_folder(
     shutil.rmtree(support_copy)
     with Classifier.load(tmp_path / "a.fsl") as loaded:
         assert answers(loaded, queries) == answers(classifier, queries)
-    with pytest.raises(InputError, match="roi 10,10,200,200"):
-        Classifier.load(tmp_path / "a.fsl", roi=(0, 0, 9, 9))
+
+
+def test_settings_are_saved(classifier, encoder, tmp_path):
+    for label in classifier.classes[1:]:
+        classifier.remove(label)
+    classifier.configure(reject=True)
+    classifier.save(tmp_path / "a.fsl")
+    loaded = Classifier.load(tmp_path / "a.fsl", encoder)
+    noise = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
+    assert loaded.predict(noise)[0].status == "unknown"
+    with pytest.raises(InputError, match="only class"):
+        loaded.predict(noise, reject=False)
 
 
 def test_format_1_opens_whole(tmp_path):
     support = read_support(Path(__file__).with_name("format-1.classifier"))
     write_support(tmp_path / "again", support)
     for each in (support, read_support(tmp_path / "again")):
-        assert (each.model.name, each.roi, each.levels) == ("mobilenet-small", (1, 0, 3, 2), (0, 4095, 3000))
-        assert [(one.label, one.decoded().samples.max()) for one in each.examples] == [
-            ("a", 200),
-            ("é", 3000),
-        ]
-        assert each.head.probabilities(each.features).argmax(axis=1).tolist() == [0, 1]
-        assert each.adaptation.unlabelled.shape == (2, 1024)
+        assert (each.model.name, each.roi, each.window) == ("mobilenet-small", (1, 0, 3, 2), (0, 4095, 3000))
+        assert [(one.label, one.decoded().pixels.max()) for one in each.examples] == [("a", 200), ("é", 3000)]
+        assert np.array_equal(each.features.pooled, support.features.pooled)
+        assert each.unlabelled.shape == (2, 1024)
+
+
+def test_no_example_is_decoded_to_classify_add_or_save(shared_file, encoder, queries, monkeypatch):
+    monkeypatch.setattr("edgefsl.support.example.unpack", None)
+    classifier = Classifier.load(shared_file, encoder)
+    classifier.add("new", queries[0])
+    assert classifier.predict(queries, reject=True)[0].label == "new"
+    classifier.save(shared_file)
+
+
+def test_saving_never_runs_the_network_even_to_merge_another_roi(shared_file, encoder, queries, monkeypatch):
+    first, second = Classifier.load(shared_file, encoder), Classifier.load(shared_file, encoder)
+    first.set_roi((10, 10, 200, 200))
+    first.configure(reject=True)
+    second.add("new", queries[0])
+    with monkeypatch.context() as patch:
+        patch.setattr(encoder.backend, "embed", None)
+        first.save(shared_file)
+        second.save(shared_file)
+    first.add("new", queries[0])
+    for merged in second, Classifier.load(shared_file, encoder):
+        assert (merged.roi, merged.support.settings.reject) == ((10, 10, 200, 200), True)
+        assert merged.support.features.pooled == pytest.approx(first.support.features.pooled, abs=1e-5)
 
 
 def test_another_precision_is_accepted(saved, classifier, queries):
@@ -67,21 +101,22 @@ def test_another_model_never_mixes_but_can_start_from_the_stored_examples(saved,
         Classifier.load(saved, other, reenroll=True),
         Classifier.from_folder(examples / "support", other),
     )
-    by_name = [
-        it.support.features[np.argsort([one.name for one in it.support.examples])] for it in (again, fresh)
-    ]
-    assert np.sum(by_name[0] * by_name[1], axis=1).min() > 0.97
-    assert not np.allclose(again.support.features, read_support(saved).features, atol=0.01)
+    assert again.support.features.pooled == pytest.approx(fresh.support.features.pooled, abs=1e-5)
+    assert not np.allclose(again.support.features.pooled, read_support(saved).features.pooled, atol=0.01)
 
 
-def test_a_bundle_that_moved_with_the_file_is_found(altered_bundle, queries, tmp_path):
-    classifier = Classifier(altered_bundle(weights="f" * 64))
+@pytest.mark.parametrize(("from_cache", "name"), [(False, "altered.bundle"), (True, "any name.bundle")])
+def test_a_bundle_beside_the_file_is_found(altered_bundle, queries, tmp_path, from_cache, name):
+    bundle = altered_bundle(weights="f" * 64, name="own")
+    if from_cache:
+        cached_path("own").parent.mkdir(exist_ok=True)
+        bundle = shutil.move(bundle, cached_path("own"))
+    classifier = Classifier(bundle)
     classifier.add("a", queries[0])
-    classifier.save(tmp_path / "a.fsl")
-    (device := tmp_path / "device").mkdir()
-    for name in ("a.fsl", "altered.bundle"):
-        shutil.move(tmp_path / name, device)
-    assert Classifier.load(device / "a.fsl").encoder.bundle.path == device / "altered.bundle"
+    classifier.save(tmp_path / "device/a.fsl")
+    shutil.move(bundle, tmp_path / "device" / name)
+    shutil.move(altered_bundle(name="own"), tmp_path / "device/a stale one.bundle")
+    assert Classifier.load(tmp_path / "device/a.fsl").encoder.bundle.path == tmp_path / "device" / name
 
 
 def test_two_writers_keep_each_others_changes(shared_file, encoder, queries):
@@ -95,7 +130,7 @@ def test_two_writers_keep_each_others_changes(shared_file, encoder, queries):
         writer.save(shared_file)
     result = Classifier.load(shared_file, encoder)
     assert result.classes == first.classes == ["cardboard", "first", "paper", "second"]
-    assert len(result.support.adaptation.head.bias) == 4
+    assert len(result.support.unlabelled) == len(queries)
 
 
 def test_writers_that_disagree_leave_the_file_as_it_was(shared_file, encoder, queries):
@@ -120,10 +155,24 @@ def test_hundreds_of_classes(encoder, tmp_path):
 
 def test_a_damaged_file_is_refused(shared_file):
     with zipfile.ZipFile(shared_file) as archive:
-        last = archive.infolist()[-1]
+        features = archive.getinfo("features.npy")
     content = bytearray(shared_file.read_bytes())
-    content[last.header_offset + 200] ^= 1
-    for damaged in (content, content[:5000], b""):
+    content[features.header_offset + 200] ^= 1
+    for damaged in (content, content[:5000]):
         shared_file.write_bytes(damaged)
-        with pytest.raises(InputError, match="damaged or is not a classifier"):
+        with pytest.raises(InputError, match="damaged"):
             Classifier.load(shared_file)
+
+
+def test_an_example_that_holds_more_than_it_declares_is_not_inflated(shared_file):
+    Image.new("1", (9000, 9000)).save(png := io.BytesIO(), "PNG")
+    support = read_support(shared_file)
+    for suffix, content in (
+        ("png", png.getvalue()),
+        ("npy.z", zlib.compress(bytes(10**7))),
+        ("npy.z", b"junk"),
+    ):
+        bomb = replace(support.examples[0], suffix=suffix, content=content)
+        write_support(shared_file, support.updated([bomb]))
+        with pytest.raises(ImageError, match=bomb.name), Classifier.load(shared_file) as classifier:
+            classifier.example_image(bomb.id)

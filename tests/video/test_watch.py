@@ -51,7 +51,7 @@ def test_a_damaged_frame_is_passed_over_and_reported(run_cli, saved, video, tmp_
 def test_examples_are_enrolled_from_a_video(run_cli, saved, classifier, video, tmp_path):
     file = shutil.copy(saved, tmp_path)
     run_cli("enroll", "--output", file, "--add", "box", "--source", video, "--frames", 2, "--interval", 0.5)
-    images = [example.decoded().samples for example in read_support(file).of_class("box")]
+    images = [np.asarray(example.decoded().pixels) for example in read_support(file).of_class("box")]
     assert [prediction.label for prediction in classifier.predict(images)] == ["cardboard"] * 2
 
 

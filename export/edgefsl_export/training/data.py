@@ -11,9 +11,10 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from edgefsl.bundle import Preprocessing
-from edgefsl.images import DecodedImage, Levels
+from edgefsl.images import DecodedImage
 from edgefsl.images.datasets import Classes, flatten
-from edgefsl_export.reading import read_each
+from edgefsl.images.intensity import IntensityWindow
+from edgefsl_export.reading import read_all
 from edgefsl_export.training.recipes import Stage
 
 CROP_ROOM = 2  # images are kept at this many times the network's size, so that small crops stay sharp
@@ -26,12 +27,13 @@ class TrainingSet:
     def __init__(self, classes: Classes, preprocessing: Preprocessing) -> None:
         self.preprocessing = preprocessing
         paths, self.targets = flatten(classes)
-        self._files = read_each(paths, CROP_ROOM * preprocessing.size, self._compress)
+        self._files = read_all(paths, CROP_ROOM * preprocessing.size, self._compress)
 
-    def _compress(self, decoded: DecodedImage, levels: Levels | None) -> bytes:
-        image = decoded.image(levels)
+    def _compress(self, decoded: DecodedImage, window: IntensityWindow | None) -> bytes:
+        image = decoded.downscaled(CROP_ROOM * self.preprocessing.size, window)
+        width, height = decoded.size
         # The network must see shapes as the runtime shows them: cropped, or else squeezed into a square.
-        aspect = min(max(decoded.aspect, 1 / WIDEST), WIDEST) if self.preprocessing.shorter_side else 1
+        aspect = min(max(width / height, 1 / WIDEST), WIDEST) if self.preprocessing.shorter_side else 1
         side = min(image.size) if self.preprocessing.shorter_side else max(image.size)
         image = image.resize((round(side * max(aspect, 1)), round(side / min(aspect, 1))))
         stream = io.BytesIO()

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from edgefsl._util.files import atomic_write
+from edgefsl._util.kinds import Kind
 from edgefsl.errors import InputError
 from edgefsl_export.checkpoints import load_data
 
@@ -80,6 +81,7 @@ class RunFolder:
         torch.save(
             {"identity": self._identity, "history": rows, "network": network, "learner": learner}, state
         )
-        for name, content in ((HISTORY, table.getvalue().encode()), (STATE, state.getvalue())):
-            with atomic_write(self.path / name) as stream:
+        files = (HISTORY, Kind.TEXT, table.getvalue().encode()), (STATE, Kind.CHECKPOINT, state.getvalue())
+        for name, kind, content in files:
+            with atomic_write(self.path / name, kind) as stream:
                 stream.write(content)

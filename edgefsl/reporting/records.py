@@ -1,0 +1,35 @@
+"""Predictions as records, in CSV or JSON."""
+
+import csv
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TextIO
+
+from edgefsl._util.text import spreadsheet_cell
+
+if TYPE_CHECKING:
+    from edgefsl.prediction import Prediction
+
+COLUMNS = ("path", "label", "confidence", "status", "novelty", "error")
+
+
+def record(prediction: "Prediction") -> dict[str, Any]:
+    """The value of each column, rounded."""
+    fields = {column: getattr(prediction, column) for column in COLUMNS}
+    return {name: round(value, 4) if isinstance(value, float) else value for name, value in fields.items()}
+
+
+def write_csv(stream: TextIO, predictions: Sequence["Prediction"]) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    for prediction in predictions:
+        cells = record(prediction).values()
+        writer.writerow(spreadsheet_cell(cell) if isinstance(cell, str) else cell for cell in cells)
+
+
+def write_json(stream: TextIO, predictions: Sequence["Prediction"]) -> None:
+    """One array, with a record on each line."""
+    stream.write("[")
+    for index, prediction in enumerate(predictions):
+        stream.write(",\n" if index else "\n")
+        stream.write(prediction.to_json())
+    stream.write("\n]\n")
