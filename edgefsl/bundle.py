@@ -194,7 +194,7 @@ def cached_path(name: str) -> Path:
 def names_a_file(model: StrPath) -> bool:
     if not isinstance(model, str) or Path(model).is_file():
         return True
-    return model.endswith(SUFFIX) or ("/" in model and not model.startswith("timm/"))
+    return model.endswith(SUFFIX) or ("/" in model and not model.startswith(("timm/", "hf-hub:")))
 
 
 def locate(model: StrPath) -> Path:
@@ -208,6 +208,11 @@ def open_bundle(model: StrPath | Bundle) -> Bundle:
     path = locate(model)
     if path.is_file():
         return Bundle(path)
+    if str(model).startswith("local-dir:") or path.is_dir():
+        folder = str(model).removeprefix("local-dir:")
+        raise BundleError(
+            f"{folder} is a folder: make a bundle of it with `edgefsl export --backbone local-dir:{folder}`"
+        )
     if names_a_file(model):
         raise BundleError(f"there is no bundle file at {path}")
     raise BundleError(

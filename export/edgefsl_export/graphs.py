@@ -1,9 +1,12 @@
-"""Building, running and checking ONNX graphs."""
+"""Tracing, editing, running and checking ONNX graphs that TensorRT 10 and 11 both read."""
 
+import io
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import onnx
+import torch
 from onnx import helper, numpy_helper
 
 from edgefsl.backends.onnxruntime import open_session
@@ -12,6 +15,54 @@ from edgefsl.bundle import INPUT_NAME, OUTPUT_NAME
 OPSET = 17
 IR_VERSION = 8
 BATCH = 4
+
+DynamicAxes = Mapping[str, Mapping[int, str]]  # for each tensor's name, the names of its axes that may vary
+
+
+def trace(
+    module: torch.nn.Module, examples: Sequence[torch.Tensor], inputs: DynamicAxes, outputs: DynamicAxes
+) -> onnx.ModelProto:
+    """The FP32 graph of `module`, from one example of each input."""
+    stream = io.BytesIO()
+    # The tracer warns of whatever might not carry over to other inputs. The checks test that instead.
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            module,
+            tuple(examples),
+            stream,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes={name: dict(axes) for name, axes in {**inputs, **outputs}.items()},
+            opset_version=OPSET,
+            dynamo=False,  # the newer exporter cannot write opset 17
+        )
+    return _with_plain_constants(onnx.load_from_string(stream.getvalue()))
+
+
+def _with_plain_constants(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Make every constant an initializer. The tracer writes some as nodes, and repeated ones as aliases."""
+    constants, nodes = constants_of(model), []
+    for node in model.graph.node:
+        if node.op_type == "Constant":
+            constants[node.output[0]] = numpy_helper.to_array(node.attribute[0].t)
+        elif node.op_type == "Identity" and node.input[0] in constants:
+            constants[node.output[0]] = constants[node.input[0]]
+        else:
+            nodes.append(node)
+    return rebuilt(model, nodes, constants)
+
+
+def check_format(model: onnx.ModelProto, opset: int = OPSET) -> None:
+    """TensorRT 10.3 reads no newer ONNX, and a bundle has no place for weights in a file of their own."""
+    opsets = {(entry.domain, entry.version) for entry in model.opset_import}
+    if opsets != {("", opset)} or model.ir_version != IR_VERSION:
+        raise ValueError(
+            f"PyTorch wrote opsets {opsets} and IR {model.ir_version}, not {opset} and {IR_VERSION}"
+        )
+    if any(tensor.external_data for tensor in model.graph.initializer):
+        raise ValueError("its weights do not fit in one ONNX file")
+    onnx.checker.check_model(model, full_check=True)
 
 
 def constants_of(model: onnx.ModelProto) -> dict[str, np.ndarray]:
