@@ -29,7 +29,7 @@ from edgefsl_export.backbones import Backbone, default_preprocessing, explained,
 from edgefsl_export.embedder import Embedder
 from edgefsl_export.graphs import OPSET, check_format, features_of, trace
 from edgefsl_export.half import to_half
-from edgefsl_export.int8 import quantise
+from edgefsl_export.int8 import INT8_OPSET, quantise
 from edgefsl_export.patches import patch_graph
 from edgefsl_export.reading import read_pixels
 
@@ -41,7 +41,6 @@ PROBE = [2, 18, 30, 46, 58]
 TRACED_BATCH = 2
 ONE_PER_CLASS = slice(None, None, 4)  # none of them is in the probe
 HASH_DIGITS = 8
-INT8_OPSET = OPSET
 
 
 def export_bundle(

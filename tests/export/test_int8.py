@@ -47,7 +47,20 @@ def test_the_pairs_are_as_tensorrt_wants_them(bundle):
         assert scale.ndim == (node.input[0] in constants)  # a scale a channel for weights only
         if scale.ndim:  # so that a pair of products fits the 16 bits of x86 without VNNI
             assert 2 * 255 * np.rint(np.abs(constants[node.input[0]]).T / scale).max() < 2**15
-    assert all(constants[node.input[2]].dtype == np.float32 for node in nodes if node.op_type == "Conv")
+    assert all(constants[node.input[2]].dtype == np.float16 for node in nodes if node.op_type == "Conv")
+
+
+def test_nothing_stands_between_a_convolution_and_what_tensorrt_fuses_with_it(bundle):
+    model = onnx.load_from_string(bundle.graph("int8"))
+    writers = {name: node for node in model.graph.node for name in node.output}
+    sources = [
+        (node.op_type, [writers[name].op_type for name in node.input if name in writers])
+        for node in model.graph.node
+    ]
+    assert ("Add", ["Conv", "DequantizeLinear"]) in sources
+    assert ("Add", ["DequantizeLinear", "DequantizeLinear"]) not in sources
+    assert ("Relu", ["DequantizeLinear"]) not in sources
+    assert not any(kind == "Conv" and "Cast" in inputs for kind, inputs in sources[10:])
 
 
 @pytest.mark.toolchain
@@ -106,16 +119,16 @@ def test_exporting_again_keeps_the_calibrated_graph(bundle, own_cache):
     assert again.manifest.provenance == bundle.manifest.provenance
 
 
-def test_no_image_both_calibrates_and_judges():
+def test_no_image_both_calibrates_and_tests():
     classes = {
         label: [f"{label}{index}" for index in range(size)]
         for label, size in zip("abcd", (1, 4, 30, 2000), strict=True)
     }
-    calibrating, judging = (
+    calibrating, testing = (
         {path for paths in part.values() for path in paths} for part in gate.split_images(classes)
     )
-    assert calibrating.isdisjoint(judging)
-    assert len(calibrating) <= gate.CALIBRATION_IMAGES < len(judging) <= gate.JUDGING_IMAGES
+    assert calibrating.isdisjoint(testing)
+    assert len(calibrating) <= gate.CALIBRATION_IMAGES < len(testing) <= gate.TEST_IMAGES
     with pytest.raises(InputError, match="2 or more classes with 4 or more"):
         gate.split_images({"a": classes["a"], "c": classes["c"]})
 

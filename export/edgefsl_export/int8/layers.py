@@ -11,7 +11,7 @@ from onnx import NodeProto, helper
 from edgefsl_export.graphs import constants_of, rebuilt, with_inputs
 
 WEIGHT_LEVELS = 63  # x86 without VNNI adds two products in 16 bits, which larger weights would overflow
-SMALLEST_SCALE = 1e-8
+MIN_SCALE = 2**-23  # FP16 holds it
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,7 @@ class Layer:
     """A convolution and the tensors that pass to INT8 with it."""
 
     convolution: NodeProto
-    # (reading node, tensor) to the tensor whose range it takes.
-    edges: dict[tuple[str, str], str]
+    edges: list[tuple[str, str]]  # (reading node, tensor)
 
 
 @dataclass(frozen=True)
@@ -45,18 +44,18 @@ def find_layers(model: onnx.ModelProto) -> list[Layer]:
     pooled = {v.name for v in values if [d.dim_value for d in v.type.tensor_type.shape.dim[2:]] == [1, 1]}
     weights, readers = {tensor.name for tensor in model.graph.initializer}, readers_of(model)
     convolutions = [node for node in model.graph.node if node.op_type == "Conv"][1:]
-    layers = []
+    convolved, layers = {node.output[0] for node in convolutions}, []
     for node in convolutions:
         if node.input[0] in pooled or not weights.issuperset(node.input[1:]):
             continue
-        edges = {(node.name, node.input[0]): node.input[0]}
-        # ONNX Runtime has INT8 kernels only for convolutions whose output is INT8 too. Before a ReLU, on the
-        # ReLU's range, that adds no error. Before other activations it would, so those stay as they are.
+        # TensorRT fuses a convolution with the Add and the activation after it, if no Q/DQ stands between
+        # them and the Add's shortcut is INT8 too.
+        edges = [(node.name, node.input[0])]
         match readers[node.output[0]]:
-            case [reader] if reader.op_type == "Relu":
-                edges[reader.name, node.output[0]] = reader.output[0]
-            case [reader] if reader.op_type == "Add":
-                edges |= {(reader.name, name): name for name in reader.input if name not in weights}
+            case [add] if add.op_type == "Add":
+                main, shortcut = sorted(add.input, key=lambda name: name not in convolved)
+                if main == node.output[0] and shortcut not in weights:
+                    edges.append((add.name, shortcut))
         layers.append(Layer(node, edges))
     return layers
 
@@ -64,13 +63,13 @@ def find_layers(model: onnx.ModelProto) -> list[Layer]:
 def with_int8(
     model: onnx.ModelProto, layers: Iterable[Layer], ranges: Mapping[str, Range]
 ) -> onnx.ModelProto:
-    """Add Q/DQ as TensorRT wants it: signed, symmetric, a pair for each reader, and biases left in FP32."""
+    """Add Q/DQ as TensorRT wants it: signed, symmetric, a pair for each reader, and biases left unquantised."""
     constants, nodes = constants_of(model), []
     edge_scales: dict[tuple[str, str], np.ndarray] = {}
     for layer in layers:
         data, weight, *bias = layer.convolution.input
-        edge_scales |= {edge: np.array(ranges[ranged].scale) for edge, ranged in layer.edges.items()}
-        scales = np.maximum(np.abs(constants[weight]).max(axis=(1, 2, 3)) / WEIGHT_LEVELS, SMALLEST_SCALE)
+        edge_scales |= {edge: _as_half(np.array(ranges[edge[1]].scale)) for edge in layer.edges}
+        scales = _as_half(np.abs(constants[weight]).max(axis=(1, 2, 3)) / WEIGHT_LEVELS)
         edge_scales[layer.convolution.name, weight] = scales
         for name in bias:
             constants[name] = constants[name] - _rounding_shift(constants[weight], scales, ranges[data].means)
@@ -80,7 +79,7 @@ def with_int8(
             return name
         prefix = f"{reader}/int8/{name}"
         parameters = [f"{prefix}/scale", f"{prefix}/zero"]
-        constants[parameters[0]] = scale.astype(np.float32)
+        constants[parameters[0]] = scale
         constants[parameters[1]] = np.zeros(scale.shape, np.int8)
         for operator in ("QuantizeLinear", "DequantizeLinear"):
             result = f"{prefix}/{operator}"
@@ -93,6 +92,11 @@ def with_int8(
         inputs = {name: through_int8(node.name, name) for name in dict.fromkeys(node.input)}
         nodes.append(with_inputs(node, [inputs[name] for name in node.input]))
     return rebuilt(model, nodes, constants)
+
+
+def _as_half(scales: np.ndarray) -> np.ndarray:
+    """Scales that stay as they are when the graph becomes FP16."""
+    return np.asarray(np.maximum(scales, MIN_SCALE), np.float16).astype(np.float32)
 
 
 def _rounding_shift(weight: np.ndarray, scales: np.ndarray, input_means: np.ndarray) -> np.ndarray:

@@ -70,7 +70,7 @@ def equalised(model: onnx.ModelProto, layers: Sequence[Layer], pixels: np.ndarra
 
 def fit_ranges(model: onnx.ModelProto, layers: Sequence[Layer], pixels: np.ndarray) -> dict[str, Range]:
     """For each tensor that `layers` need, the scale with the least squared error on `pixels`."""
-    names = list(dict.fromkeys(name for layer in layers for name in layer.edges.values()))
+    names = list(dict.fromkeys(name for layer in layers for _, name in layer.edges))
     peaks = channel_peaks(model, names, pixels)
     tops = {name: float(peaks[name].max()) or 1.0 for name in names}
     counts = {name: np.zeros(BINS + 1) for name in names}

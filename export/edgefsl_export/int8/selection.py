@@ -1,4 +1,4 @@
-"""Leaving in FP32 the few layers that cause most of the error."""
+"""Leaving unquantised the few layers that cause most of the error."""
 
 from collections.abc import Mapping, Sequence
 
