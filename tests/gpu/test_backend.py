@@ -10,7 +10,7 @@ import pytest
 from edgefsl.backends import selection
 from edgefsl.backends.selection import cache_engine, open_backend, prebuild_engine
 from edgefsl.backends.tensorrt import runtime
-from edgefsl.bundle import Bundle, check_features
+from edgefsl.bundle import PATCHES, Bundle, check_features, check_patch_outputs
 from edgefsl.errors import BackendError
 
 
@@ -205,3 +205,25 @@ def test_a_stream_prepares_one_image_and_shares_the_batches_engine(host, bundle)
     assert stream.buffer_bytes < batches.buffer_bytes / 20
     assert (host.live["graph"], host.tensorrt.builds) == (3, 1)
     check_features(stream.embed(bundle.probe_pixels), bundle.probe_features, "fp32", "a stream")
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_the_patch_graph_matches_pytorch_on_every_run(gpu_backend, bundle, precision, caplog):
+    network = open_backend(bundle, gpu_backend, precision, batch_size=1).load(PATCHES)
+    inputs, expected = bundle.patch_probe()
+    wider = {**inputs, "pixels": np.tile(inputs["pixels"], (1, 1, 2, 1))}
+    for _ in range(2):
+        assert network.run(wider, ["distances"])["distances"].size == 2 * expected["distances"].size
+        network.run({**inputs, "pixels": 255 - inputs["pixels"]}, ["distances"])
+        check_patch_outputs(network.run(inputs, list(expected)), expected, precision, gpu_backend)
+    assert "without a CUDA graph" not in caplog.text
+
+
+def test_a_bank_stays_on_the_gpu_and_patch_maps_are_not_copied_back(host, bundle):
+    network, (inputs, _) = open_fp32(bundle).load(PATCHES), bundle.patch_probe()
+    for array in inputs.values():
+        array.flags.writeable = False
+    network.run(inputs, ["distances"])
+    host.calls.clear()
+    network.run({**inputs, "pixels": inputs["pixels"].copy()}, ["distances"])
+    assert host.calls == {"upload": 1, "graph": 1, "download": 1, "synchronize": 1}
