@@ -1,5 +1,6 @@
 """ONNX Runtime's CUDA provider, on our stream and our buffers."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,9 @@ from edgefsl.backends.cuda.graph import recorded
 from edgefsl.backends.cuda.memory import StagedArray
 from edgefsl.backends.onnxruntime import cuda_session, import_runtime, reported, version
 from edgefsl.bundle import Bundle
+from edgefsl.errors import BackendError
+
+log = logging.getLogger(__name__)
 
 
 class ProviderRuntime:
@@ -20,10 +24,10 @@ class ProviderRuntime:
     def __init__(self, gpu: Gpu, bundle: Bundle, precision: str) -> None:
         self._gpu, self._bundle, self._precision = gpu, bundle, precision
         self.version = version()
-        self._sessions: dict[str, Any] = {}
+        self._sessions: dict[str, tuple[Any, bool]] = {}
 
     def plan(self, graph: str, inputs: Mapping[str, StagedArray]) -> Plan:
-        session = self._session(graph)
+        session, recordable = self._sessions.get(graph) or self._sessions.setdefault(graph, self._open(graph))
         options = import_runtime().RunOptions()
         options.add_run_config_entry("disable_synchronize_execution_providers", "1")
         # Its own graphs belong to one thread each, so we record the launches instead.
@@ -47,13 +51,15 @@ class ProviderRuntime:
         }
         for name, array in outputs.items():
             binding.bind_output(name, "cuda", 0, array.dtype, array.shape, array.address)
-        return Plan(self._gpu, inputs, outputs, recorded(self._gpu, enqueue))
+        return Plan(self._gpu, inputs, outputs, recorded(self._gpu, enqueue) if recordable else enqueue)
 
-    def _session(self, graph: str) -> Any:
-        if graph not in self._sessions:
-            self._sessions[graph] = cuda_session(
-                self._bundle.graph(self._precision, graph),
-                user_compute_stream=str(self._gpu.stream.handle),
-                enable_cuda_graph="1",  # or it queues work on the host that must not be replayed
-            )
-        return self._sessions[graph]
+    def _open(self, graph: str) -> tuple[Any, bool]:
+        """A session, and whether its launches can be recorded."""
+        onnx, stream = self._bundle.graph(self._precision, graph), str(self._gpu.stream.handle)
+        try:
+            # With this option it queues no work on the host, and refuses a graph that would need some.
+            return cuda_session(onnx, user_compute_stream=stream, enable_cuda_graph="1"), True
+        except BackendError as error:
+            session = cuda_session(onnx, user_compute_stream=stream)
+            log.warning("Running without a CUDA graph, which is slower: %s", str(error))
+            return session, False

@@ -63,7 +63,7 @@ def find_layers(model: onnx.ModelProto) -> list[Layer]:
 def with_int8(
     model: onnx.ModelProto, layers: Iterable[Layer], ranges: Mapping[str, Range]
 ) -> onnx.ModelProto:
-    """Add Q/DQ as TensorRT wants it: signed, symmetric, a pair for each reader, and biases left unquantised."""
+    """Add Q/DQ as TensorRT wants it: signed, symmetric, a pair for each reader, and none on a bias."""
     constants, nodes = constants_of(model), []
     edge_scales: dict[tuple[str, str], np.ndarray] = {}
     for layer in layers:
