@@ -155,13 +155,13 @@ def _change(output: Path, changes: Changes, model: str | None, **opening: Any) -
 
 def _add(classifier: "Classifier", label: str, changes: Changes) -> None:
     from edgefsl.images import find_images
-    from edgefsl.video.capture import VideoSource
-    from edgefsl.video.frames import snapshots
+    from edgefsl.video.snapshots import snapshots
+    from edgefsl.video.sources import VideoSource
 
     if changes.images:
         classifier.add(label, find_images(changes.images))
     if changes.source:
-        for image in snapshots(VideoSource(changes.source), changes.frames, changes.interval):
+        for image in snapshots(VideoSource(changes.source), changes.frames, changes.interval, classifier):
             classifier.add(label, image)
 
 

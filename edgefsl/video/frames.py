@@ -1,154 +1,77 @@
-"""Frames from a source: every one of a file, and always the newest of a live one."""
+"""Frames, and the clips that they come in."""
 
-import logging
-import threading
 import time
-from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from edgefsl.errors import InputError
-from edgefsl.images import Source
-from edgefsl.images.arrays import to_image
-from edgefsl.video.capture import VideoSource
+from edgefsl.images import read_image
 
-log = logging.getLogger(__name__)
-
-RECONNECT_SECONDS = 1.0
-LONGEST_DAMAGE = 200  # frames of a file; OpenCV reports a damaged frame and the end alike
-POSITION_MILLISECONDS, FRAME_COUNT = 0, 7  # cv2.CAP_PROP_POS_MSEC and CAP_PROP_FRAME_COUNT
+Size = tuple[int, int]  # width, height
 
 
-@dataclass(frozen=True, eq=False)
-class Frame:
-    number: int  # counts dropped frames too
-    pixels: np.ndarray  # (H, W, 3) RGB, or (H, W) grey
-    captured: datetime  # when OpenCV handed it over
-    clock: float  # the same moment on `time.perf_counter`
-    position: float  # seconds into a file
+@dataclass(eq=False, kw_only=True)
+class Frame(ABC):
+    """An image from a source, with the time and place at which it was read."""
+
+    number: int  # within its clip or live source; dropped frames count too
+    position: float | None = None  # seconds into a clip
+    file: Path | None = None  # the clip or image, if the source is a folder
+    source: str = ""
+    captured: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
+    clock: float = field(default_factory=time.perf_counter)
+
+    @abstractmethod
+    def content(self) -> np.ndarray | Path:
+        """The frame as a classifier takes it: upright and at full size."""
+
+    def planes(self) -> list[np.ndarray]:
+        """The channels as they were decoded, each (H, W), for comparing frames without converting them."""
+        return []
 
     def image(self) -> Image.Image:
-        return to_image(np.atleast_3d(self.pixels))
+        """The frame as 8-bit RGB, for display."""
+        return read_image(self.content()).resized().convert("RGB")
 
-    def source(self) -> Source:
-        """An array is the fastest to shrink, but a nearly black one would be refused for its range."""
-        return self.pixels if self.pixels[0].max() > 1 else self.image()
-
-
-def frames(source: VideoSource) -> Generator[Frame, None, None]:
-    """Yield frames until a file ends. A live source is opened again whenever it goes away."""
-    reader = _Reader(source)
-    try:
-        while frame := reader.take():
-            # A file's frame was decoded ahead of need; its wait is no part of the latency.
-            yield frame if reader.live else replace(frame, clock=time.perf_counter())
-    finally:
-        reader.stop()
+    def moment(self) -> dict[str, Any]:
+        """When the frame was taken, as JSON fields."""
+        return {
+            "frame": self.number,
+            "position": self.position and round(self.position, 3),
+            "captured": self.captured.isoformat(timespec="milliseconds"),
+        }
 
 
-def snapshots(source: VideoSource, number: int, interval: float) -> Iterator[Image.Image]:
-    """Up to `number` frames, `interval` seconds apart: by the clock, or by a file's own timing."""
-    # A camera's first frames are dark while its exposure settles, and the user needs a moment too.
-    due, taken, first_clock = (interval if source.is_live else 0.0), 0, None
-    with closing(frames(source)) as stream:
-        for frame in stream:
-            first_clock = first_clock or frame.clock
-            elapsed = frame.clock - first_clock if source.is_live else frame.position
-            if elapsed >= due:
-                due, taken = elapsed + interval - 1e-6, taken + 1
-                log.info("Took frame %d of %d", taken, number)
-                image = frame.image()
-                image.filename = f"frame {frame.number} of {frame.captured:%Y-%m-%d %H:%M:%S} UTC"  # type: ignore[attr-defined]
-                yield image
-            if taken == number:
-                return
+@dataclass(eq=False, kw_only=True)
+class ArrayFrame(Frame):
+    pixels: np.ndarray  # (H, W, 3) RGB, or (H, W) grey
+
+    def content(self) -> np.ndarray:
+        return self.pixels
+
+    def planes(self) -> list[np.ndarray]:
+        return list(np.moveaxis(np.atleast_3d(self.pixels), 2, 0))
 
 
-class _Reader:
-    """Reads on its own thread, so that a camera's buffers never fill with old frames."""
+@dataclass(eq=False, kw_only=True)
+class Still(Frame):
+    """An image file. It is decoded as any other image is, when it is classified."""
 
-    def __init__(self, source: VideoSource) -> None:
-        self._source = source
-        self.live = source.is_live
-        self._numbers = count()
-        self._waiting: Frame | None = None
-        self._changed = threading.Condition()
-        self._ended = False
-        self._failure: Exception | None = None
-        self._thread = threading.Thread(target=self._run, args=[source.open()], daemon=True)
-        self._thread.start()
+    file: Path
 
-    def take(self) -> Frame | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._ended)
-            frame, self._waiting = self._waiting, None
-            self._changed.notify_all()
-        if frame is None and self._failure:
-            raise self._failure
-        return frame
+    def content(self) -> Path:
+        return self.file
 
-    def stop(self) -> None:
-        self._end()
-        self._thread.join(timeout=2)  # a stalled camera must not hold up the exit
 
-    def _end(self) -> None:
-        with self._changed:
-            self._ended = True
-            self._changed.notify_all()
+@dataclass(frozen=True)
+class Clip:
+    """A run of consecutive frames: a video file, an image, or one connection to a camera."""
 
-    def _run(self, capture: Any) -> None:
-        try:
-            while capture:
-                try:
-                    (self._read_live if self.live else self._read_file)(capture)
-                finally:
-                    capture.release()
-                capture = self.live and self._reconnect()
-        except Exception as error:  # raised again on the caller's thread
-            self._failure = error
-        finally:
-            self._end()
-
-    def _read_live(self, capture: Any) -> None:
-        while not self._ended and (pixels := capture.read()[1]) is not None:
-            self._offer(pixels, next(self._numbers), position=0)
-
-    def _read_file(self, capture: Any) -> None:
-        decoded, length = 0, 0
-        for number in self._numbers:
-            if self._ended or number > length + LONGEST_DAMAGE:
-                break
-            if (pixels := capture.read()[1]) is not None:
-                self._offer(pixels, number, capture.get(POSITION_MILLISECONDS) / 1000)
-                decoded, length = decoded + 1, number + 1
-        if not decoded:
-            raise InputError(f"{self._source} has no frames that can be decoded")
-        if decoded < length:
-            raise InputError(f"{self._source} is damaged: {length - decoded} of its frames cannot be decoded")
-        if not self._ended and length < 0.9 * (stated := capture.get(FRAME_COUNT)):  # only an estimate
-            log.warning("%s may be cut short: it has %d frames, and states %d", self._source, length, stated)
-
-    def _offer(self, bgr: np.ndarray, number: int, position: float) -> None:
-        rgb = bgr[..., 2::-1] if bgr.ndim == 3 else bgr
-        frame = Frame(number, rgb, datetime.now(timezone.utc), time.perf_counter(), position)
-        with self._changed:
-            self._waiting = frame
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self.live or self._ended or not self._waiting)
-
-    def _reconnect(self) -> Any | None:
-        if not self._ended:
-            log.warning("Lost %s: trying again every second", self._source)
-        while not self._ended:
-            time.sleep(RECONNECT_SECONDS)
-            with suppress(InputError):
-                capture = self._source.open()
-                log.info("Reconnected to %s", self._source)
-                return capture
-        return None
+    frames: Generator[Frame, None, None]
+    live: bool = False  # frames keep coming when nobody reads them

@@ -4,7 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from edgefsl._util.files import atomic_write
+from edgefsl.images.sorting import label_folder, sort_into
 from edgefsl.prediction import Prediction
 from edgefsl.video.frames import Frame
 
@@ -20,16 +24,12 @@ class FrameSaver:
     def save_if_chosen(self, frame: Frame, prediction: Prediction) -> Path | None:
         if prediction.label not in self.labels and prediction.status not in self.statuses:
             return None
-        name = f"{frame.captured:%Y%m%dT%H%M%S.%fZ}-{frame.number}.jpg"
-        path = self.folder / _subfolder(prediction.label) / name
+        content = frame.content()
+        if isinstance(content, Path):
+            return sort_into(self.folder, [(content, prediction.label)])[0]
+        suffix, image_format = (".jpg", "JPEG") if content.dtype == np.uint8 else (".png", "PNG")
+        name = f"{frame.captured:%Y%m%dT%H%M%S.%fZ}-{frame.number}{suffix}"
+        path = self.folder / label_folder(prediction.label) / name
         with atomic_write(path) as stream:
-            frame.image().save(stream, "JPEG", quality=95)
+            Image.fromarray(content).save(stream, image_format, quality=95)
         return path
-
-
-def _subfolder(label: str | None) -> str:
-    """A name that stays inside the folder, and that no other label, nor an unknown frame, can have."""
-    if label is None:
-        return "%unknown"
-    escaped = label.replace("%", "%25").replace("/", "%2F").replace("\0", "%00")
-    return "%2E" + escaped[1:] if escaped.startswith(".") else escaped

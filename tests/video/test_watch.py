@@ -4,20 +4,41 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from datetime import datetime
+from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 import pytest
+from clips import av, write_clip
+from hypothesis import given
+from hypothesis import strategies as st
+from receivers import Mosquitto, serving
 
-from edgefsl.support.storage import read_support
+from edgefsl import Classifier
+from edgefsl.cli.watch import Latencies
 
 
-def test_every_frame_of_a_video_is_judged_alone(run_cli, saved, classifier, video, queries, tmp_path):
+def lines_of(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+@contextmanager
+def watching(*arguments):
+    command = [sys.executable, "-m", "edgefsl", "watch", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_every_frame_of_a_video_is_predicted_alone(run_cli, saved, classifier, video, queries, tmp_path):
     result = run_cli("watch", "--support", saved, "--source", video, "--save", "metal", cwd=tmp_path)
-    lines = [json.loads(line) for line in result.stdout.splitlines()]
-    assert [line["frame"] for line in lines] == list(range(24))
-    capture = pytest.importorskip("cv2").VideoCapture(str(video))
-    alone = [classifier.predict(capture.read()[1][..., ::-1])[0].confidence for _ in lines]
+    lines = lines_of(result)
+    assert [(line["frame"], line["position"]) for line in lines] == [(n, n / 4) for n in range(24)]
+    with av.open(video) as container:
+        alone = [classifier.predict(frame.to_image())[0].confidence for frame in container.decode(video=0)]
     assert [line["confidence"] for line in lines] == pytest.approx(alone, abs=0.02)
     assert sum(queries[line["frame"] // 2].name.startswith(line["label"]) for line in lines) >= 16
     assert all(line["latency_ms"] > 0 and datetime.fromisoformat(line["captured"]).tzinfo for line in lines)
@@ -27,59 +48,117 @@ def test_every_frame_of_a_video_is_judged_alone(run_cli, saved, classifier, vide
     assert classifier.predict(kept[0])[0].label == "metal"
 
 
-def test_a_nearly_black_frame_is_judged_like_any_other(run_cli, saved, tmp_path):
-    cv2 = pytest.importorskip("cv2")
-    writer = cv2.VideoWriter(
-        str(path := tmp_path / "night.avi"), cv2.VideoWriter.fourcc(*"FFV1"), 4, (64, 48)
-    )
-    writer.write(np.ones((48, 64, 3), np.uint8))
-    writer.release()
-    assert cv2.VideoCapture(str(path)).read()[1].max() == 1
-    assert json.loads(run_cli("watch", "--support", saved, "--source", path).stdout)["status"] == "ok"
+def test_each_part_gives_one_event_which_is_saved_and_delivered(run_cli, belt, tmp_path):
+    clip, file, labels = belt
+    posted = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with Mosquitto(tmp_path) as broker, serving(Hook) as host:
+        mqtt = f"mqtts://station:s3cr%2Ft@127.0.0.1:{broker.tls_port}/belt?cafile={broker.cert}"
+        options = [
+            "--events",
+            "--idle",
+            "empty",
+            "--save",
+            "metal",
+            "--mqtt",
+            mqtt,
+            "--webhook",
+            f"http://{host}/s3cr",
+        ]
+        result = run_cli("watch", "--support", file, "--source", clip, *options, cwd=tmp_path)
+        events = lines_of(result)
+        assert [event["label"] for event in events] == labels
+        assert [broker.messages.get(timeout=30)[1] for _ in labels] == posted == events
+    for index, event in enumerate(events):
+        assert event["start"]["frame"] < event["frame"] < event["end"]["frame"]
+        assert abs(event["frame"] - (26 + 21 * index)) <= 1  # the frame in which the part is centred
+    assert sorted((tmp_path / "frames").glob("*/*")) == [tmp_path / event["saved"] for event in events[:2]]
+    assert result.stderr.count("6 events sent, 0 dropped") == 2
+    assert "s3cr" not in result.stderr
 
 
-def test_a_damaged_frame_is_passed_over_and_reported(run_cli, saved, video, tmp_path):
-    content = bytearray(video.read_bytes())
-    starts = [match.start() for match in re.finditer(b"\xff\xd8\xff", content)]
-    content[starts[5] : starts[6] - 10] = bytes(starts[6] - 10 - starts[5])
-    (damaged := tmp_path / "damaged.avi").write_bytes(content)
-    result = run_cli("watch", "--support", saved, "--source", damaged, status=1)
-    assert [json.loads(line)["frame"] for line in result.stdout.splitlines()] == [*range(5), *range(6, 24)]
-    assert "1 of its frames cannot be decoded" in result.stderr
+def test_a_changed_classifier_is_taken_up_and_a_bad_one_is_not(saved, encoder, examples, tmp_path):
+    file, folder = tmp_path / "parts.fsl", tmp_path / "incoming"
+    shutil.copy(saved, file)
+    folder.mkdir()
+    with watching("--support", file, "--source", folder, "--events") as process:
+
+        def label_of_a_can(name):
+            shutil.copy(min((examples / "support" / "metal").iterdir()), folder / "tmp").replace(
+                folder / name
+            )
+            return json.loads(process.stdout.readline())["label"]
+
+        assert label_of_a_can("1.jpg") == "metal"
+        file.write_bytes(saved.read_bytes()[:5000])
+        assert label_of_a_can("2.jpg") == "metal"
+        changed = Classifier.load(saved, encoder)
+        changed.remove("metal")
+        changed.save(file)
+        assert label_of_a_can("3.jpg") != "metal"
+        process.terminate()
+        assert "Keeping the classifier as it was" in process.communicate()[1]
 
 
-def test_examples_are_enrolled_from_a_video(run_cli, saved, classifier, video, tmp_path):
+def test_an_unreadable_image_gets_a_line_and_stops_nothing(run_cli, saved, queries, tmp_path):
+    (tmp_path / "1.jpg").write_bytes(b"no image")
+    shutil.copy(queries[0], tmp_path / "2.jpg")
+    result = run_cli("watch", "--support", saved, "--source", tmp_path, "--no-follow", status=1)
+    assert [(line["file"][-5:], line["status"]) for line in lines_of(result)] == [
+        ("1.jpg", "error"),
+        ("2.jpg", "ok"),
+    ]
+
+
+def test_a_nearly_black_frame_is_predicted_like_any_other(run_cli, saved, tmp_path):
+    path = write_clip(tmp_path / "night.avi", [np.ones((48, 64, 3), np.uint8)] * 3, "png", pix_fmt="rgb24")
+    [line] = lines_of(run_cli("watch", "--support", saved, "--source", path, "--frames", 1))
+    assert line["status"] == "ok"
+
+
+def test_examples_are_enrolled_from_a_video(run_cli, saved, classifier, encoder, video, tmp_path):
     file = shutil.copy(saved, tmp_path)
-    run_cli("enroll", "--output", file, "--add", "box", "--source", video, "--frames", 2, "--interval", 0.5)
-    images = [np.asarray(example.decoded().pixels) for example in read_support(file).of_class("box")]
+    run_cli("enroll", "--output", file, "--add", "box", "--source", video, "--frames", 2, "--interval", 0.25)
+    enrolled = Classifier.load(file, encoder)
+    images = [enrolled.example_image(example.id) for example in enrolled.examples if example.label == "box"]
     assert [prediction.label for prediction in classifier.predict(images)] == ["cardboard"] * 2
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("arguments", "status", "message"),
     [
-        (["--source", "gone.mp4"], "cannot open gone.mp4"),
-        (["--source", __file__], "is not a video"),
-        (["--source", "gone.mp4", "--save", "wood"], "no class named wood"),
+        (["--source", "gone.mp4"], 1, "cannot open gone.mp4"),
+        (["--source", "gone.mp4", "--save", "wood"], 1, "no class named wood"),
+        (["--source", "gone.mp4", "--idle", "wood"], 1, "no class named wood"),
+        (["--source", "gone.mp4", "s3cr@cam/live"], 2, "put quotes"),
     ],
 )
-def test_a_bad_source_or_label_is_named(run_cli, saved, video, arguments, message):
-    assert message in run_cli("watch", "--support", saved, *arguments, status=1).stderr
+def test_a_bad_source_or_label_is_named(run_cli, saved, arguments, status, message):
+    errors = run_cli("watch", "--support", saved, *arguments, status=status).stderr
+    assert message in errors
+    assert "s3cr" not in errors
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_with_the_summary(saved, video, tmp_path, stop):
-    cv2 = pytest.importorskip("cv2")
-    frame = cv2.VideoCapture(str(video)).read()[1][:32, :32].copy()
-    writer = cv2.VideoWriter(
-        str(long := tmp_path / "long.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (32, 32)
-    )
-    for _ in range(3000):  # more lines than a pipe holds, so it cannot finish first
-        writer.write(frame)
-    writer.release()
-    command = [sys.executable, "-m", "edgefsl", "watch", "--support", saved, "--source", long]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+def test_a_signal_ends_with_the_summary(saved, queries, tmp_path, stop):
+    shutil.copy(queries[0], tmp_path)
+    with watching("--support", saved, "--source", tmp_path) as process:
         process.stdout.readline()
         process.send_signal(stop)
         assert "p99" in process.communicate()[1].splitlines()[-1]
     assert process.returncode == 0
+
+
+@given(st.lists(st.floats(0.01, 1e4), min_size=1), st.sampled_from([50, 99]))
+def test_percentiles_are_right_to_three_digits(values, percent):
+    latencies = Latencies()
+    for value in values:
+        latencies.add(value)
+    expected = np.percentile(values, percent, method="inverted_cdf")
+    assert latencies.percentile(percent) == pytest.approx(expected, rel=0.006)

@@ -1,0 +1,255 @@
+"""Decoding video files and URLs with PyAV."""
+
+import errno
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import chain, groupby, islice
+from typing import IO, Any
+
+import numpy as np
+
+from edgefsl._util.urls import request
+from edgefsl.errors import EdgeFSLError, InputError
+from edgefsl.video.frames import Frame, Size
+
+try:
+    import av
+    from av.video.reformatter import VideoReformatter
+except ImportError as error:
+    raise EdgeFSLError(
+        f'PyAV does not load ({error}): pip install ".[camera]" in the checkout, or ".[jetson]" on a Jetson'
+    ) from error
+
+TIMEOUT_SECONDS = 10
+NETWORK_OPTIONS = {"rtsp_flags": "prefer_tcp"}  # UDP loses packets, and a smeared frame looks like a defect
+PROBE_SECONDS, PROBE_FRAMES = 1.0, 1500  # more than a camera's rate and its server's backlog add up to
+STATE_THEIR_LENGTH = ("mov", "matroska", "avi")  # of other containers, FFmpeg only estimates it
+TEXT_FORMATS = ("tty", "bin", "adf", "idf", "xbin")  # FFmpeg would draw these as ANSI art
+PLANAR_FORMATS = {"gray", "yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}
+
+
+class Converter:
+    """Turns one video's decoded frames into upright arrays, from any thread."""
+
+    def __init__(self, first: av.VideoFrame) -> None:
+        self._reformatter, self._lock = VideoReformatter(), threading.Lock()
+        # A phone stores frames as its sensor saw them, with a matrix that turns or mirrors them.
+        matrix: Any = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
+        self.transposed = abs(b) > abs(a)
+        across, down = (c, b) if self.transposed else (a, d)
+        self.steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
+
+    def reformat(self, frame: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
+        with self._lock:
+            return self._reformatter.reformat(frame, format=pixel_format, threads=1)
+
+    def upright_array(self, frame: av.VideoFrame) -> np.ndarray:
+        """RGB; but grey of more than 8 bits, as from a thermal camera, keeps its values."""
+        keeps_depth = frame.format.name.startswith("gray1")
+        pixels = (frame if keeps_depth else self.reformat(frame, "rgb24")).to_ndarray()
+        if self.transposed:
+            pixels = pixels.swapaxes(0, 1)
+        return pixels[:: self.steps[0], :: self.steps[1]]
+
+
+@dataclass(eq=False, kw_only=True)
+class DecodedFrame(Frame):
+    """Converted to RGB only on demand, since many frames are dropped or unchanged."""
+
+    decoded: av.VideoFrame
+    converter: Converter
+
+    def content(self) -> np.ndarray:
+        return self.converter.upright_array(self.decoded)
+
+    def planes(self) -> list[np.ndarray]:
+        frame = self.decoded
+        if frame.format.name.startswith("gray1"):
+            return [frame.to_ndarray()]
+        if frame.format.name not in PLANAR_FORMATS:
+            frame = self.converter.reformat(frame, "yuv420p")
+        return [
+            np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+            for plane in frame.planes
+        ]
+
+
+class Video:
+    """An open file or URL. FFmpeg's messages repeat the address, so errors give only `name` and the cause."""
+
+    def __init__(self, address: str, name: str) -> None:
+        self.name = name
+        self._open(address)
+        is_http = address.startswith(("http:", "https:"))
+        if address.startswith("file:"):
+            self.live = False
+        elif self._format in ("mpjpeg", "image2") or self._format.endswith("_pipe"):
+            self.live = True  # a camera's JPEG stream, or the address of its current image
+        elif not is_http or self._format in ("hls", "dash"):
+            self.live = not self._container.duration
+        elif (self._container.size or 0) > 0 or self._stream.frames:
+            self.live = False
+        else:
+            self.live = self._arrives_in_real_time()
+            self._open(address)
+        if is_http and self._format == "mov" and not self.live:
+            # An MP4's index may follow its frames, and not every server can go back to them.
+            with self._container:
+                readable = self._first_frame() is not None
+            self._open(address if readable else _downloaded(address, name))
+
+    def _open(self, address: str | IO[bytes]) -> None:
+        is_url = isinstance(address, str) and not address.startswith("file:")
+        try:
+            self._container = av.open(
+                address,
+                "r",
+                options=NETWORK_OPTIONS if is_url else {},
+                timeout=TIMEOUT_SECONDS if is_url else None,
+                metadata_errors="ignore",
+            )
+        except av.FFmpegError as error:
+            raise InputError(f"cannot open {self.name}: {_cause(error)}") from None
+        self._damaged = 0
+        self._reached = 0.0  # the end of the latest packet of any stream, in seconds
+        self._format = self._container.format.name.split(",")[0]
+        self._stream: Any = self._container.streams.best("video")
+        if not (self._stream and self._stream.codec_context) or self._format in TEXT_FORMATS:
+            self.close()
+            raise InputError(f"cannot open {self.name}: it is not a video")
+
+    def _arrives_in_real_time(self) -> bool:
+        """Tell a stream from a clip of unstated length, which arrives far faster. This closes the video."""
+        deadline = time.monotonic() + PROBE_SECONDS
+        with self._container, suppress(av.FFmpegError):
+            return any(time.monotonic() > deadline for _ in islice(self._video_packets(), PROBE_FRAMES))
+        return True
+
+    def plain_size(self) -> Size | None:
+        """The size of upright, progressive, 8-bit H.264 or H.265, or else None. This reads a frame."""
+        if self._stream.codec_context.name not in ("h264", "hevc") or not (first := self._first_frame()):
+            return None
+        converter = Converter(first)
+        upright = not converter.transposed and converter.steps == (1, 1)
+        plain = upright and not first.interlaced_frame and first.format.name in ("yuv420p", "yuvj420p")
+        return (first.width, first.height) if plain else None
+
+    def frames(self) -> Generator[Frame, None, None]:
+        """Every frame that decodes. Damage to a clip raises InputError, after its last good frame."""
+        live, count = self.live, 0
+        # Each thread of frame threading holds back one frame, which only a clip can afford.
+        self._stream.thread_type = "SLICE" if live else "AUTO"
+        period = 1 / float(self._stream.guessed_rate or 25)
+        position, previous = -period, None
+        try:
+            for decoded in _deinterlaced(self._decode()):
+                if not count:
+                    converter = Converter(decoded)
+                # Raw H.264 has no times, and they start again where recordings were joined.
+                step = decoded.time - previous if None not in (decoded.time, previous) else 0
+                position, previous = position + (step if step > 0 else period), decoded.time
+                yield DecodedFrame(
+                    number=count + self._damaged,
+                    position=None if live else position,
+                    decoded=decoded,
+                    converter=converter,
+                )
+                count += 1
+            if not live:
+                self._check_whole(count)
+        except av.FFmpegError as error:
+            raise InputError(f"cannot read {self.name} after {count} frames: {_cause(error)}") from None
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        self._container.close()
+
+    def _first_frame(self) -> av.VideoFrame | None:
+        with suppress(av.FFmpegError):
+            return next(self._decode(), None)
+        return None
+
+    def _video_packets(self) -> Iterator[av.Packet | None]:
+        """The last one is empty, which makes the decoder give up the frames that it holds."""
+        try:
+            for packet in self._container.demux():
+                if packet.pts is not None:
+                    end = (packet.pts + (packet.duration or 0)) * packet.time_base
+                    self._reached = max(self._reached, float(end))
+                if packet.stream is self._stream:
+                    yield packet
+        except av.FFmpegError as error:
+            # A server that states no length marks the end by hanging up.
+            if error.errno != errno.EIO or (self._container.size or 0) > 0:
+                raise
+            yield None
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        started = False  # a recording may begin between two key frames, which is no damage
+        for packet in self._video_packets():
+            started = started or bool(packet and packet.is_keyframe)
+            try:
+                for frame in self._stream.decode(packet):
+                    frame.time_base = self._stream.time_base  # it would be missing after the last packet
+                    if frame.is_corrupt:
+                        self._damaged += 1
+                    else:
+                        yield frame
+            except av.FFmpegError:
+                self._damaged += started
+
+    def _check_whole(self, count: int) -> None:
+        if not count:
+            raise InputError(f"{self.name} has no frames that can be decoded")
+        stated = (self._container.duration or 0) / av.time_base
+        if self._format in STATE_THEIR_LENGTH and self._reached < min(0.9 * stated, stated - 0.5):
+            raise InputError(f"{self.name} is cut short: it ends at {self._reached:.1f} s of {stated:.1f} s")
+        if self._damaged:
+            raise InputError(f"{self.name} is damaged: {self._damaged} of its frames cannot be decoded")
+
+
+def _downloaded(url: str, name: str) -> IO[bytes]:
+    """A nameless file that holds what is at an HTTP address."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the container that reads it
+    try:
+        with closing(request("GET", url, TIMEOUT_SECONDS)) as response:
+            shutil.copyfileobj(response, file)
+    except OSError as error:
+        raise InputError(f"cannot download {name}: {error.strerror or error}") from None
+    file.seek(0)
+    return file
+
+
+def _cause(error: av.FFmpegError) -> str:
+    if isinstance(error, av.InvalidDataError | EOFError):
+        return "it is damaged or is not a video"
+    return "it does not answer" if isinstance(error, av.ExitError) else str(error.strerror)
+
+
+def _deinterlaced(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+    """An interlaced frame holds two moments, which put a comb on every moving edge."""
+    for (width, height, pixel_format, interlaced), run in groupby(frames, _layout):
+        if not interlaced:
+            yield from run
+            continue
+        first, graph = next(run), av.filter.Graph()
+        source = graph.add_buffer(width=width, height=height, format=pixel_format, time_base=first.time_base)
+        graph.link_nodes(source, graph.add("yadif"), graph.add("buffersink")).configure()
+        for frame in chain([first], run, [None]):
+            graph.vpush(frame)
+            try:
+                while True:
+                    yield graph.vpull()
+            except (BlockingIOError, EOFError):
+                pass
+
+
+def _layout(frame: av.VideoFrame) -> tuple[int, int, Any, bool]:
+    return frame.width, frame.height, frame.format.name, bool(frame.interlaced_frame)

@@ -1,0 +1,67 @@
+"""Taking examples from a camera or a clip."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+from edgefsl.classifier import Classifier
+from edgefsl.errors import InputError
+from edgefsl.images import NamedImage
+from edgefsl.solvers.features import Features
+from edgefsl.video.frames import Frame, Still
+from edgefsl.video.sources import VideoSource
+from edgefsl.video.watcher import Alarm, Watcher
+
+log = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 15  # for a camera to show something new; an empty belt never will
+
+
+def snapshots(
+    source: VideoSource, count: int, interval: float, classifier: Classifier
+) -> Iterator[NamedImage]:
+    """Different views from `source`. There are fewer than `count` if it ends, or shows nothing new.
+
+    Args:
+        source: Where to take them from. A folder is not followed.
+        count: How many to take.
+        interval: The least time between two, in seconds: by the clock, or by a clip's own timing.
+        classifier: Tells which frames are near-duplicates.
+    """
+    views: list[Features] = []
+    with Watcher([replace(source, follow=False)], None) as watcher:
+        file, due, asked = None, None, False
+        for seen in watcher:
+            if isinstance(seen, Alarm):
+                break
+            frame, live = seen.frame, watcher.feeds[0].live
+            now = frame.clock if live else frame.position or 0.0
+            if due is None or frame.file != file:
+                # A camera's exposure must settle first, and the user needs a moment too.
+                file, due = frame.file, now + interval if live else now
+            if now < due - 1e-3:
+                continue
+            image = NamedImage(_name(frame), frame.content())
+            view = classifier.encode(image).features
+            if all(abs(view.thumbnails.astype(int) - other.thumbnails).mean() > 3 for other in views):
+                views.append(view)
+                due, asked = now + interval, False
+                log.info("Took frame %d of %d", len(views), count)
+                yield image
+            elif live and not asked:
+                asked = True
+                log.info("Waiting for a different view: move or turn the part")
+            if len(views) == count or (live and now > due + PATIENCE_SECONDS):
+                break
+    if not views:
+        raise InputError(f"{source} gave no frames")
+    if len(views) < count:
+        log.warning("Took %d of %d frames: %s showed no more different views", len(views), count, source)
+
+
+def _name(frame: Frame) -> str:
+    return (
+        str(frame.file)
+        if isinstance(frame, Still)
+        else f"frame {frame.number} of {frame.captured:%Y-%m-%d %H:%M:%S} UTC"
+    )

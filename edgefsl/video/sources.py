@@ -1,0 +1,146 @@
+"""What `--source` names, and which library reads it."""
+
+import os
+import re
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from edgefsl._util.kinds import Kind, kind_of, wrong_kind
+from edgefsl._util.urls import public_address, scheme_of
+from edgefsl.errors import EdgeFSLError, InputError
+from edgefsl.jetson.board import find_board
+from edgefsl.video import cameras, folders, pipelines
+from edgefsl.video.frames import Clip, Frame, Size, Still
+
+
+@dataclass(frozen=True)
+class VideoSource:
+    """Where frames come from. `str(source)` holds no secret.
+
+    Args:
+        text: A camera's number or device, `csi` or `csi:N`, a video file, a folder, a URL, or a GStreamer
+            pipeline.
+        resolution: The width and height to ask of a camera.
+        interval: The least time between the frames that are used, in seconds. A clip's own time counts.
+        follow: Whether to wait for files to arrive in a folder. By default, unless it holds clips.
+        repeat: Whether to play a clip as if it were a camera: at its own pace, and again when it ends.
+    """
+
+    text: str = field(repr=False)
+    resolution: Size | None = None
+    interval: float = 0.0
+    follow: bool | None = None
+    repeat: bool = False
+
+    def __post_init__(self) -> None:
+        if self.resolution and self.kind not in ("camera", "csi"):
+            raise InputError(f"only a USB or CSI camera takes a frame size, and {self} is neither")
+        if self.follow and self.kind != "folder":
+            raise InputError(f"only a folder can be followed, and {self} is not one")
+
+    @cached_property
+    def kind(self) -> Literal["camera", "csi", "folder", "file", "url", "pipeline"]:
+        if re.fullmatch(r"\d{1,3}|/dev/(video\d+|v4l/.+)", self.text) or _is_device(self.text):
+            return "camera"
+        if re.fullmatch(r"csi(:\d+)?", self.text):
+            return "csi"
+        if scheme_of(self.text):
+            return "url"
+        if os.path.exists(self.text):  # noqa: PTH110 - Path raises on a pipeline too long for a name
+            return "folder" if Path(self.text).is_dir() else "file"
+        return "pipeline" if "!" in self.text and "appsink" in self.text else "file"
+
+    def __str__(self) -> str:
+        if self.kind == "url":
+            return public_address(self.text)
+        if self.kind == "pipeline":
+            return "the GStreamer pipeline"
+        if self.kind == "camera" and self.text.isdigit():
+            return f"camera {self.text}"
+        # What names no file may be a mistyped URL or pipeline.
+        is_path = os.path.exists(self.text) or not re.search("[:@=!?&]", self.text)  # noqa: PTH110
+        return self.text if is_path or self.kind == "csi" else "the source"
+
+    def clips(self, stopped: threading.Event, side: int | None = None) -> Iterator[Clip]:
+        """Open the source: one clip, or one for each file of a folder.
+
+        Args:
+            stopped: Ends the wait for files to arrive.
+            side: A Jetson's hardware may downscale frames, but leaves this many pixels each way.
+        """
+        name = str(self)
+        if self.kind == "camera":
+            yield cameras.open_camera(
+                int(self.text) if self.text.isdigit() else self.text, name, self.resolution
+            )
+        elif self.kind == "csi":
+            sensor = int(self.text.partition(":")[2] or 0)
+            yield cameras.open_pipeline(
+                pipelines.csi_pipeline(sensor, self.resolution, side), name, live=True
+            )
+        elif self.kind == "pipeline":
+            yield cameras.open_pipeline(self.text, name, live=not self.text.lstrip().startswith("filesrc "))
+        elif self.kind == "url":
+            yield _open_video(f"{scheme_of(self.text)}://{self.text.partition('://')[2]}", name, side)
+        elif self.kind == "file":
+            yield _open_file(Path(self.text), name, side)
+        else:
+            for number, path in enumerate(self._files(stopped)):
+                yield Clip(_frames_of_file(path, number, side))
+
+    def _files(self, stopped: threading.Event) -> Iterator[Path]:
+        folder = Path(self.text)
+        present = folders.listed_files(folder)
+        if self.follow or (self.follow is None and not any(map(folders.is_clip, present))):
+            return folders.arriving_files(folder, stopped)
+        if not present:
+            raise InputError(f"the folder {self} has no clips or images: name the folder that holds them")
+        return iter(present)
+
+
+def _is_device(text: str) -> bool:
+    return text.startswith("/dev/") and Path(text).is_char_device()
+
+
+def _open_file(path: Path, name: str, side: int | None) -> Clip:
+    kind = kind_of(path) if os.path.exists(path) else Kind.OTHER  # noqa: PTH110
+    if kind in (Kind.BUNDLE, Kind.CLASSIFIER, Kind.CHECKPOINT, Kind.ONNX, Kind.ZIP, Kind.EMPTY):
+        raise InputError(wrong_kind(path, "a video"))
+    return _open_video(path, name, side)
+
+
+def _frames_of_file(path: Path, number: int, side: int | None) -> Generator[Frame, None, None]:
+    """The frames of the `number`-th file of a folder."""
+    if not folders.is_clip(path):
+        yield Still(number=number, file=path)
+        return
+    with closing(_open_video(path, str(path), side).frames) as frames:
+        for frame in frames:
+            frame.file = path
+            yield frame
+
+
+def _open_video(location: Path | str, name: str, side: int | None) -> Clip:
+    from edgefsl.video.decoding import Video
+
+    # Without the prefix, FFmpeg would take what precedes a colon in a file's name for a protocol.
+    address = f"file:{location}" if isinstance(location, Path) else location
+    if side and find_board():
+        # Whatever the hardware cannot do, such as turn a frame upright, is left to PyAV.
+        with closing(Video(address, name)) as probe, suppress(EdgeFSLError):
+            if size := probe.plain_size():
+                uri, live = (
+                    location.resolve().as_uri() if isinstance(location, Path) else location,
+                    probe.live,
+                )
+                probe.close()  # a camera may allow only one connection
+                return cameras.open_pipeline(
+                    pipelines.decoder_pipeline(uri, size, side, live=live), name, live=live
+                )
+    video = Video(address, name)
+    return Clip(video.frames(), video.live)

@@ -1,0 +1,218 @@
+"""The frame loop: the frames of any number of sources, labelled together."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import Any
+
+from edgefsl.classifier import Classifier
+from edgefsl.prediction import Prediction
+from edgefsl.video.changes import Scene
+from edgefsl.video.events import Event, LabelTracker, VisitTracker, frame_record
+from edgefsl.video.feeds import Feed, State
+from edgefsl.video.frames import Frame, Still
+from edgefsl.video.sources import VideoSource
+
+log = logging.getLogger(__name__)
+
+Predict = Callable[[list[Any]], Sequence[Prediction] | None]
+
+HEALTH_CHECK_SECONDS = 0.25
+MAX_REUSES = 60  # of a prediction, so that a change too faint to measure is still seen
+ALARM_MESSAGES = {
+    "dead": "%s gives no frames: trying again every second",
+    "frozen": "%s is frozen: it repeats one frame",
+    "ok": "%s works again",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """One frame's prediction."""
+
+    frame: Frame
+    prediction: Prediction | None  # None while there is nothing to predict with
+    latency_ms: float
+
+    def to_dict(self) -> dict[str, Any]:
+        latency = round(self.latency_ms, 2)
+        return {"type": "frame", **frame_record(self.frame, self.prediction), "latency_ms": latency}
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """A source has died or frozen, or works again."""
+
+    source: str
+    state: State
+    time: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
+
+    def to_dict(self) -> dict[str, Any]:
+        moment = self.time.isoformat(timespec="milliseconds")
+        return {"type": "camera", "source": self.source, "state": self.state, "time": moment}
+
+
+@dataclass(eq=False)
+class _Channel:
+    """What the loop remembers of one feed."""
+
+    feed: Feed
+    reported: State = "ok"
+    tracker: VisitTracker | LabelTracker = field(default_factory=LabelTracker)
+    scene: Scene | None = None  # of the last frame that went through the network
+    prediction: Prediction | None = None
+    reuses: int = 0
+
+    def needs_prediction(self, frame: Frame) -> bool:
+        scene = Scene(frame)
+        if self.prediction and self.scene and self.reuses < MAX_REUSES and scene.matches(self.scene):
+            self.reuses += 1
+            return False
+        self.scene, self.reuses = scene, 0
+        return True
+
+    def finish(self) -> Event | None:
+        """End the visit under way, and start afresh."""
+        tracker, self.tracker, self.scene = self.tracker, LabelTracker(), None
+        return tracker.finish()
+
+
+class Watcher:
+    """Labels the frames of its sources. Enter it as a context manager, and iterate it on one thread.
+
+    It yields an Observation for each frame, an Event for each part, and an Alarm when a source's health
+    changes. It ends when every source has, or after `stop`.
+
+    Args:
+        sources: What to watch.
+        predict: Takes one image from each source that has one, and returns their predictions, or None if
+            it has no classes yet. Without it, frames are only read.
+        events: Whether to yield events. A frame of an unchanged scene then keeps the last prediction.
+        idle: The label of the empty scene. This attribute may be changed from any thread.
+        side: A Jetson's hardware may downscale frames, but leaves this many pixels each way.
+        keep_trying: Whether a source that fails is only dead. Otherwise its error is raised.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[VideoSource],
+        predict: Predict | None,
+        *,
+        events: bool = False,
+        idle: str | None = None,
+        side: int | None = None,
+        keep_trying: bool = False,
+    ) -> None:
+        self.idle = idle
+        self._predict, self._events, self._keep_trying = predict, events, keep_trying
+        self._changed = threading.Condition()
+        self._stopping = self._stale = False
+        self.feeds = [
+            Feed(source, name, self._changed, side, keep_trying)
+            for source, name in zip(sources, _unique_names(sources), strict=True)
+        ]
+        self._channels = [_Channel(feed) for feed in self.feeds]
+
+    def __enter__(self) -> "Watcher":
+        for feed in self.feeds:
+            feed.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for feed in self.feeds:
+            feed.stop()
+        for feed in self.feeds:
+            feed.join()
+
+    def __iter__(self) -> Iterator[Observation | Event | Alarm]:
+        while not (self._stopping or all(feed.finished for feed in self.feeds)):
+            with self._changed:
+                self._changed.wait_for(self._has_work, HEALTH_CHECK_SECONDS)
+            yield from self._step()
+            yield from self._alarms()
+        yield from filter(None, (channel.finish() for channel in self._channels))
+        for feed in self.feeds:
+            if feed.failure and not (self._keep_trying or self._stopping):
+                raise feed.failure
+
+    def stop(self) -> None:
+        """End the iteration, after the events of visits under way. Safe in any thread or signal handler."""
+        self._stopping = True
+
+    def refresh(self) -> None:
+        """Predict the next frames afresh, because the classifier has changed. Safe in any thread."""
+        self._stale = True
+
+    def _has_work(self) -> bool:
+        return any(feed.ready for feed in self.feeds) or all(feed.finished for feed in self.feeds)
+
+    def _step(self) -> Iterator[Observation | Event]:
+        if self._stale:
+            self._stale = False
+            for channel in self._channels:
+                channel.scene = None
+        frames: dict[_Channel, Frame] = {}
+        for channel in self._channels:
+            if channel.feed.ready:
+                if frame := channel.feed.take():
+                    frames[channel] = frame
+                elif event := channel.finish():
+                    yield event
+        fresh = [
+            channel for channel in frames if not self._events or channel.needs_prediction(frames[channel])
+        ]
+        predictions = None
+        if fresh and self._predict:
+            predictions = self._predict([frames[channel].content() for channel in fresh])
+        for index, channel in enumerate(fresh):
+            channel.prediction = predictions[index] if predictions else None
+        done = time.perf_counter()
+        for channel, frame in frames.items():
+            yield Observation(frame, channel.prediction, 1000 * (done - frame.clock))
+            if (
+                self._events
+                and channel.prediction
+                and (event := self._track(channel, frame, channel.prediction))
+            ):
+                yield event
+
+    def _track(self, channel: _Channel, frame: Frame, prediction: Prediction) -> Event | None:
+        idle = self.idle
+        if isinstance(frame, Still):  # a camera that saves images is triggered once a part
+            return None if idle and prediction.label == idle else Event(frame, prediction, frame, frame)
+        if channel.tracker.idle != idle:
+            channel.tracker = VisitTracker(idle) if idle else LabelTracker()
+        return None if prediction.error else channel.tracker.update(frame, prediction)
+
+    def _alarms(self) -> Iterator[Event | Alarm]:
+        for channel in self._channels:
+            feed, state = channel.feed, channel.feed.state
+            if state in (channel.reported, "starting", "ended") or (feed.failure and not self._keep_trying):
+                continue
+            channel.reported = state
+            if feed.failure:
+                log.warning("%s", feed.failure)
+            else:
+                log.log(logging.INFO if state == "ok" else logging.WARNING, ALARM_MESSAGES[state], feed.name)
+            if state == "dead" and (event := channel.finish()):
+                yield event
+            yield Alarm(feed.name, state)
+
+
+def needed_side(classifier: Classifier) -> int | None:
+    """The pixels each way that a frame must keep for this classifier, or None if it needs them all."""
+    if classifier.roi or getattr(classifier, "normal", None):
+        return None
+    preprocessing = classifier.encoder.bundle.manifest.preprocessing
+    return 2 * (preprocessing.shorter_side or preprocessing.size)
+
+
+def _unique_names(sources: Sequence[VideoSource]) -> list[str]:
+    """Streams of one host look alike once their paths are hidden, so they are numbered."""
+    names = [str(source) for source in sources]
+    counts = Counter(names)
+    return [f"{name} ({index})" if counts[name] > 1 else name for index, name in enumerate(names, 1)]

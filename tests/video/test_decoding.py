@@ -1,0 +1,189 @@
+import re
+from http.server import BaseHTTPRequestHandler
+
+import numpy as np
+import pytest
+from clips import av, difference, set_display_matrix, write_clip
+from receivers import serving
+
+from edgefsl.errors import InputError
+from edgefsl.video.sources import VideoSource
+from edgefsl.video.watcher import Watcher
+
+
+def read(source, frames=None, **options):
+    frames = [] if frames is None else frames
+    with Watcher([VideoSource(str(source), **options)], None) as watcher:
+        for seen in watcher:
+            frames.append(seen.frame)
+    return frames
+
+
+def assert_shows(frames, scenes):
+    assert [frame.number for frame in frames] == list(range(len(scenes)))
+    assert max(difference(frame.content(), scene) for frame, scene in zip(frames, scenes, strict=True)) < 6
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt"),
+    [
+        ("h264.mp4", "libx264", "yuv420p"),
+        ("12:30 50%d.mkv", "libx264", "yuv444p"),
+        ("raw.h264", "libx264", "yuv420p"),
+        ("late start.ts", "libx264", "yuv420p"),
+        ("h264.flv", "libx264", "yuv420p"),
+        ("ten bits.mov", "libx265", "yuv420p10le"),
+        ("av1.mp4", "libsvtav1", "yuv420p"),
+        ("vp9.webm", "libvpx-vp9", "yuv420p"),
+        ("mpeg2.mpg", "mpeg2video", "yuv420p"),
+        ("raw.mjpeg", "mjpeg", "yuvj422p"),
+        ("rgb.avi", "png", "rgb24"),
+    ],
+)
+def test_a_healthy_clip_gives_every_frame_with_its_time(scenes, tmp_path, caplog, name, codec, pix_fmt):
+    frames = read(write_clip(tmp_path / name, scenes, codec, pix_fmt=pix_fmt))
+    assert_shows(frames, scenes)
+    assert [frame.position for frame in frames] == pytest.approx(np.arange(12) / 25, abs=1e-3)
+    assert all(frame.planes()[0].shape == (120, 160) for frame in frames)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("matrix", "upright"),
+    [
+        ((0, 1, -1, 0), lambda stored: np.rot90(stored, -1)),
+        ((0, -1, 1, 0), np.rot90),
+        ((-1, 0, 0, -1), lambda stored: np.rot90(stored, 2)),
+        ((-1, 0, 0, 1), np.fliplr),
+        ((0, 1, 1, 0), lambda stored: stored.swapaxes(0, 1)),
+    ],
+)
+def test_a_phone_clip_is_turned_upright(scenes, tmp_path, matrix, upright):
+    path = set_display_matrix(write_clip(tmp_path / "phone.mp4", scenes[:2]), *matrix)
+    assert_shows(read(path), [upright(scene) for scene in scenes[:2]])
+
+
+def test_interlaced_h264_has_no_combs(scenes, tmp_path):
+    moments = [np.roll(scenes[4], 12 * step, axis=1) for step in range(8)]
+    even_rows = np.arange(120)[:, None, None] % 2 == 0
+    woven = [
+        np.where(even_rows, first, second) for first, second in zip(moments[::2], moments[1::2], strict=True)
+    ]
+    path = write_clip(tmp_path / "1080i.ts", woven, flags="+ildct+ilme", x264opts="tff=1", crf="10")
+    frames = read(path)
+    assert len(frames) == 4
+
+    def combing(pixels):
+        return difference(pixels[::2], pixels[1::2])
+
+    for frame, comb in zip(frames, woven, strict=True):
+        assert combing(frame.content()) < combing(comb) / 2
+        assert min(difference(frame.content(), moment) for moment in moments) < 5
+
+
+def test_frames_follow_a_change_of_size(scenes, tmp_path):
+    smaller = [scene[:60, :100] for scene in scenes[6:]]
+    parts = [write_clip(tmp_path / "part.ts", frames).read_bytes() for frames in (scenes[:6], smaller)]
+    (joined := tmp_path / "joined.ts").write_bytes(b"".join(parts))
+    frames = read(joined)
+    assert_shows(frames, scenes[:6] + smaller)
+    assert frames[-1].position == pytest.approx(11 / 25)
+
+
+def test_colours_follow_the_clips_own_matrix(tmp_path):
+    green = np.full((32, 32, 3), (40, 200, 60), np.uint8)
+    with av.open(path := tmp_path / "hd.mp4", "w") as container:
+        stream = container.add_stream("libx264", 25, width=32, height=32, options={"colorspace": "bt709"})
+        frame = av.VideoFrame.from_ndarray(green).reformat(format="yuv420p", dst_colorspace="ITU709")
+        container.mux(stream.encode(frame) + stream.encode())
+    assert difference(read(path)[0].content(), green) < 3
+
+
+def test_a_thermal_clip_keeps_its_values(tmp_path):
+    kelvins = np.random.default_rng(0).integers(29_000, 31_000, (2, 24, 32), np.uint16)
+    frames = read(write_clip(tmp_path / "thermal.mkv", kelvins, "ffv1", pix_fmt="gray16le"))
+    assert np.array_equal([frame.content() for frame in frames], kelvins)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi", ".ts"])
+def test_pauses_and_a_longer_sound_track_do_not_make_a_clip_cut_short(scenes, tmp_path, caplog, suffix):
+    with av.open(path := tmp_path / f"healthy{suffix}", "w") as container:
+        video = container.add_stream("mpeg4", 25, width=160, height=120, options={"qmax": "3"})
+        audio = container.add_stream("aac", 8000, layout="mono")
+        for index, scene in enumerate(scenes):
+            frame = av.VideoFrame.from_ndarray(scene)
+            frame.pts = index**2
+            container.mux(video.encode(frame))
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 80_000), np.float32), "fltp", "mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        container.mux(video.encode() + audio.encode(silence) + audio.encode())
+    frames = read(path)
+    assert_shows(frames, scenes)
+    assert frames[-1].position == pytest.approx(121 / 25, abs=0.2)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("suffix", "muxer"), [(".mkv", None), (".mp4", {"movflags": "faststart"}), (".avi", None)]
+)
+def test_half_a_clip_is_read_and_called_cut_short(scenes, tmp_path, suffix, muxer):
+    path = write_clip(tmp_path / f"clip{suffix}", scenes * 3, "mpeg4", 5, muxer=muxer)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match=r"cut short|damaged"):
+        read(path, frames := [])
+    assert 5 < len(frames) < 30
+
+
+def test_a_damaged_frame_is_passed_over_and_reported(video, tmp_path):
+    content = bytearray(video.read_bytes())
+    starts = [match.start() for match in re.finditer(b"\xff\xd8\xff", content)]
+    content[starts[5] : starts[6] - 10] = bytes(starts[6] - 10 - starts[5])
+    (damaged := tmp_path / "damaged.avi").write_bytes(content)
+    with pytest.raises(InputError, match="1 of its frames cannot be decoded"):
+        read(damaged, frames := [])
+    assert [frame.number for frame in frames] == [*range(5), *range(6, 24)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("gone.mp4", None, "No such file"),
+        ("empty.mp4", b"", "is an empty file, not a video"),
+        ("notes.txt", b"a line of notes\n" * 500, "not a video"),
+        ("noise.mp4", bytes(range(256)) * 40, "not a video"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_video_is_named(tmp_path, name, content, message):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        read(tmp_path / name)
+
+
+def offering(content, status=200, sized=True):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            if sized:
+                self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+    return Handler
+
+
+@pytest.mark.parametrize("sized", [True, False])
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi", ".ts", ".h264"])
+def test_a_clip_at_an_http_address_plays_whole_and_once(scenes, tmp_path, suffix, sized):
+    content = write_clip(tmp_path / f"clip{suffix}", scenes * 8, crf="12").read_bytes()
+    with serving(offering(content, sized=sized)) as host:
+        assert_shows(read(f"http://{host}/clip{suffix}"), scenes * 8)
+
+
+@pytest.mark.parametrize("status", [200, 401, 404])
+def test_an_error_shows_only_the_host(status, capfd):
+    with serving(offering(b"no video", status)) as host, pytest.raises(InputError) as raised:
+        read(f"http://admin:s3cr et@{host}/user=admin&password=s3cr")
+    assert str(raised.value).startswith(f"cannot open http://{host}: ")
+    assert "s3cr" not in str(raised.value) + "".join(capfd.readouterr())
