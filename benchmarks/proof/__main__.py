@@ -26,6 +26,7 @@ from edgefsl.cli.output import OutputFile, open_output
 
 CHECKOUT = Path(__file__).parents[2]
 SKIPPED = 77  # a step's exit status when this machine lacks what it needs
+RUNS = [] if gpu_present() else ["--runs=1", "--warmup=0"]  # with no GPU, it is a rehearsal
 MAX_LOG_CHARACTERS = 8000
 
 
@@ -63,7 +64,7 @@ def steps(scratch: Path) -> Iterator[Step]:
     yield Step("each back end against the CPU", check("backends"), 240)
     yield Step("export", check("export"), 90, no_torch)
     yield Step("classify against the CPU", check("classify"), 120)
-    yield Step("bench", python("edgefsl bench --images examples"), 60)
+    yield Step("bench", [*python("edgefsl bench --images examples"), *RUNS], 60)
     for tool in "memcheck", "racecheck":
         command = [sanitizer or "", f"--tool={tool}", "--error-exitcode=1", *kernel_tests, "-k", "not large"]
         yield Step(f"compute-sanitizer {tool}", command, 90, no_tests or (None if sanitizer else "the tool"))
@@ -80,7 +81,7 @@ def run(step: Step, seconds_left: float) -> Outcome:
     if seconds_left <= 0:
         return Outcome(step, "not run: out of time")
     start, limit = time.monotonic(), min(step.seconds, seconds_left)
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "PYTHONUNBUFFERED": "1"}
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "PYTHONUNBUFFERED": "1", "TQDM_DISABLE": "1"}
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         process = subprocess.Popen(
             step.command, cwd=CHECKOUT, env=offline, stdout=log, stderr=log, start_new_session=True

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.proof.__main__ import CHECKOUT, SKIPPED
+from benchmarks.proof.__main__ import CHECKOUT, RUNS, SKIPPED
 from edgefsl import Encoder
 from edgefsl.backends.cuda.device import gpu_present
 from edgefsl.bundle import PROBE_COSINE
@@ -102,8 +102,7 @@ def classify(scratch: Path) -> None:
 
 
 def speed(scratch: Path) -> None:
-    runs = [] if gpu_present() else ["--runs=1", "--warmup=0"]  # a rehearsal
-    subprocess.run([sys.executable, "-m", "benchmarks.speed.gpu_speed", crops(scratch), *runs], check=True)
+    subprocess.run([sys.executable, "-m", "benchmarks.speed.gpu_speed", crops(scratch), *RUNS], check=True)
 
 
 if __name__ == "__main__":
