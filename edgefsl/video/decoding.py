@@ -69,13 +69,13 @@ class DecodedFrame(Frame):
         return self.converter.upright_array(self.decoded)
 
     def planes(self) -> list[np.ndarray]:
-        frame = self.decoded
+        frame: Any = self.decoded
         if frame.format.name.startswith("gray1"):
             return [frame.to_ndarray()]
         if frame.format.name not in PLANAR_FORMATS:
             frame = self.converter.reformat(frame, "yuv420p")
         return [
-            np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
             for plane in frame.planes
         ]
 
@@ -152,7 +152,7 @@ class Video:
                 if not count:
                     converter = Converter(decoded)
                 # Raw H.264 has no times, and they start again where recordings were joined.
-                step = decoded.time - previous if None not in (decoded.time, previous) else 0
+                step = 0 if decoded.time is None or previous is None else decoded.time - previous
                 position, previous = position + (step if step > 0 else period), decoded.time
                 yield DecodedFrame(
                     number=count + self._damaged,

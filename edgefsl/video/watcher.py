@@ -65,11 +65,13 @@ class _Channel:
     tracker: VisitTracker | LabelTracker = field(default_factory=LabelTracker)
     scene: Scene | None = None  # of the last frame that went through the network
     prediction: Prediction | None = None
-    reuses: int = 0
+    moved: bool = True  # whether the latest frame differs from `scene`
+    reuses: int = 0  # of `prediction`
 
     def needs_prediction(self, frame: Frame) -> bool:
         scene = Scene(frame)
-        if self.prediction and self.scene and self.reuses < MAX_REUSES and scene.matches(self.scene):
+        self.moved = not (self.scene and scene.matches(self.scene))
+        if self.prediction and not self.moved and self.reuses < MAX_REUSES:
             self.reuses += 1
             return False
         self.scene, self.reuses = scene, 0
@@ -154,7 +156,7 @@ class Watcher:
         if self._stale:
             self._stale = False
             for channel in self._channels:
-                channel.scene = None
+                channel.prediction = None
         frames: dict[_Channel, Frame] = {}
         for channel in self._channels:
             if channel.feed.ready:
@@ -186,7 +188,7 @@ class Watcher:
             return None if idle and prediction.label == idle else Event(frame, prediction, frame, frame)
         if channel.tracker.idle != idle:
             channel.tracker = VisitTracker(idle) if idle else LabelTracker()
-        return None if prediction.error else channel.tracker.update(frame, prediction)
+        return None if prediction.error else channel.tracker.update(frame, prediction, channel.moved)
 
     def _alarms(self) -> Iterator[Event | Alarm]:
         for channel in self._channels:

@@ -8,16 +8,24 @@ from edgefsl.video.events import LabelTracker, VisitTracker
 from edgefsl.video.frames import ArrayFrame
 
 
-def track(tracker, labels):
-    """Events for a frame a letter. A dot is idle, a question mark unknown, and a space a dropped frame."""
+def events_of(tracker, labels):
+    """A frame a letter: . is idle, : barely idle, ? unknown, a space dropped, and = unchanged."""
     events = []
-    for number, label in enumerate(labels):
-        if label != " ":
+    for number, letter in enumerate(labels):
+        if letter not in " =":
+            prediction = Prediction(
+                "", {"?": None, ":": "."}.get(letter, letter), "ok", 1 - 0.4 * (letter == ":")
+            )
+        if letter != " ":
             frame = ArrayFrame(number=number, pixels=np.zeros((1, 1, 3), np.uint8))
-            prediction = Prediction("", None if label == "?" else label, "ok", 1.0, 0.5)
-            events.append(tracker.update(frame, prediction))
-    events.append(tracker.finish())
-    return [(event.prediction.label, event.start.number, event.end.number) for event in events if event]
+            events.append(tracker.update(frame, prediction, moved=letter != "="))
+    return list(filter(None, [*events, tracker.finish()]))
+
+
+def track(tracker, labels):
+    return [
+        (event.prediction.label, event.start.number, event.end.number) for event in events_of(tracker, labels)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -27,12 +35,31 @@ def track(tracker, labels):
         ("...aaa...bbb...", [("a", 3, 5), ("b", 9, 11)]),
         ("...a.aaa..a...", [("a", 3, 10)]),
         ("....a....", []),
+        (".a:::::aaa::::::::bb", [("a", 1, 9), ("b", 18, 19)]),
         (".   a   .", [("a", 4, 4)]),
         ("aaa...???", [("a", 0, 2), (None, 6, 8)]),
     ],
 )
 def test_each_visit_gives_one_event(labels, expected):
     assert track(VisitTracker("."), labels) == expected
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ".xxxxxxaxxxxxx...",  # only the middle frame shows the whole part
+        ".xxxxxa=========xxxxxxxx...",  # a hand puts it down faster than it takes it away
+        ".xx" + "=" * 500 + "xxxxaxxxxxx...",  # the belt halts while it is entering
+    ],
+)
+def test_frames_in_which_a_part_enters_or_leaves_do_not_decide(labels):
+    assert [event.prediction.label for event in events_of(VisitTracker("."), labels)] == ["a"]
+
+
+@given(st.integers(2, 3000))
+def test_the_best_frame_is_near_the_middle_of_a_visit_of_any_length(length):
+    [event] = events_of(VisitTracker("."), "a" * length)
+    assert abs(event.frame.number - (length - 1) / 2) <= max(0.5, length / 30)
 
 
 @given(st.lists(st.tuples(st.integers(2, 200), st.integers(3, 12))))
