@@ -17,6 +17,7 @@ from edgefsl._util.kinds import Kind, StrPath, kind_of
 from edgefsl.errors import InputError
 
 PARTIAL_PREFIX = ".edgefsl-"
+OPEN_FILES = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
 def cache_dir() -> Path:
@@ -49,9 +50,11 @@ def atomic_write(path: StrPath, kind: Kind | None = None) -> Iterator[BinaryIO]:
             edgefsl chooses the name.
     """
     check_output(path, kind)
-    if Path(path).exists() and not Path(path).is_file():
-        # A pipe or a device such as /dev/stdout must be written to, never replaced.
-        with Path(path).open("wb") as stream:
+    if os.fspath(path).startswith(OPEN_FILES) or (Path(path).exists() and not Path(path).is_file()):
+        # A pipe, a device or a redirected /dev/stdout must be written to, never replaced or emptied.
+        with os.fdopen(os.open(path, os.O_WRONLY), "wb") as stream:
+            if stream.seekable():
+                stream.seek(0, os.SEEK_END)
             yield stream
         return
 

@@ -13,7 +13,7 @@ from edgefsl._util.kinds import Kind
 from edgefsl._util.text import printable
 from edgefsl.errors import InputError
 
-DATASET_OPTIONS = ("support", "data", "split")
+DATASET_OPTIONS = ("support", "data", "split")  # those that can lead to a labels CSV
 
 
 class OutputFile(click.Path):

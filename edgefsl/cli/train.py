@@ -7,16 +7,16 @@ import click
 
 from edgefsl._util.text import printable
 from edgefsl.cli.export import FILE, export_extra, size_option
-from edgefsl.cli.options import FOLDER
+from edgefsl.cli.options import EXISTING
 
 
 @click.command()
 @click.option(
-    "--data", type=FOLDER, required=True, help="Class folders, split folders, or images with a labels CSV."
+    "--data", type=EXISTING, required=True, help="Class folders, split folders, or images with a labels CSV."
 )
 @click.option("--split", type=FILE, help="A CSV of image and label: train on these images of --data.")
 @click.option(
-    "--val-data", type=FOLDER, help="Other classes to validate on.  [default: a fifth of the classes]"
+    "--val-data", type=EXISTING, help="Other classes to validate on.  [default: a fifth of the classes]"
 )
 @click.option(
     "--val-split", type=FILE, help="A CSV of the validation images, in --val-data or else in --data."

@@ -14,7 +14,6 @@ from edgefsl.errors import InputError
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = IMAGE_SUFFIXES
 CLUTTER = re.compile(
     r"(?i)__macosx|thumbs\.db|desktop\.ini|@eadir|\$recycle\.bin|system volume information|lost\+found"
 )

@@ -102,3 +102,10 @@ def test_links_permissions_and_devices_survive(tmp_path, any_file_system):
             stream.write(b"new")
     assert (link.is_symlink(), private.read_bytes(), private.stat().st_mode & 0o777) == (True, b"new", 0o600)
     assert Path("/dev/null").is_char_device()
+
+
+def test_an_open_file_keeps_what_it_holds(tmp_path):
+    (log := tmp_path / "log").write_text("earlier ")
+    with log.open("a") as redirected, atomic_write(f"/dev/fd/{redirected.fileno()}", Kind.TEXT) as stream:
+        stream.write(b"new")
+    assert log.read_text() == "earlier new"
