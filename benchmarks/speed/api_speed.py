@@ -1,7 +1,8 @@
-"""Time the public calls in a warm process: `api_speed.py SUPPORT QUERY SUPPORT_OF_MANY_CLASSES`."""
+"""The public calls' processor time, warm: `api_speed.py SUPPORT QUERY SUPPORT_OF_MANY_CLASSES`."""
 
 import sys
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -12,13 +13,12 @@ import numpy as np
 from PIL import Image
 
 from edgefsl import Classifier, Encoder, solve
-from edgefsl.images import read_image
 
 FRAMES = {"VGA": (640, 480), "1080p": (1920, 1080), "9 megapixels": (3464, 2598)}
 
 
 def timed(title: str, call: Callable[[], object], repeat: int = 5) -> None:
-    milliseconds = 1000 * np.median(timeit.repeat(call, number=1, repeat=repeat))
+    milliseconds = 1000 * np.median(timeit.repeat(call, number=1, repeat=repeat, timer=time.process_time))
     print(f"{title:58} {milliseconds:8.1f} ms", flush=True)
 
 
@@ -37,7 +37,6 @@ def predicting(classifier: Classifier, paths: list[Path]) -> None:
     for name, size in FRAMES.items():
         frame = array_of(paths[0], size)[..., ::-1]
         timed(f"predict, 1 BGR frame of {name}", partial(classifier.predict, frame), repeat=200)
-        timed("  of which shrinking", partial(read_image, frame, 224), repeat=200)
         timed(f"predict, 100 BGR frames of {name}", partial(classifier.predict, [frame] * 100), repeat=3)
 
 
@@ -62,7 +61,7 @@ def solving(classifier: Classifier, paths: list[Path]) -> None:
         queries = np.resize(features, (count, features.shape[1]))
         queries += np.random.default_rng(0).standard_normal(queries.shape, np.float32) / 100
         queries /= np.linalg.norm(queries, axis=1, keepdims=True)  # as `embed` gives them
-        timed(f"solve, {count} queries", partial(solve, taught.features, taught.targets, queries))
+        timed(f"solve, {count} queries", partial(solve, taught.features.pooled, taught.targets, queries))
 
 
 def main(support: Path, query: Path, many: Path) -> None:

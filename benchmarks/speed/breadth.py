@@ -14,8 +14,8 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 def timed(title: str, *arguments: object) -> None:
-    seconds, megabytes, _ = run([EDGEFSL, *arguments])
-    print(f"{title:58} {seconds:8.2f} s {megabytes:6.0f} MB", flush=True)
+    seconds, processor, megabytes, _ = run([EDGEFSL, *arguments])
+    print(f"{title:58} {seconds:8.2f} s {processor:8.2f} s of processor {megabytes:6.0f} MB", flush=True)
 
 
 def classify(title: str, support: Path, query: Path, *options: object) -> None:
@@ -49,6 +49,14 @@ def main(tiny: Path, photos: Path, many: Path) -> None:
             classify(f"{ways} saved classes, 1000 queries", saved, query, "--reject")
             classify("the same with --report", saved, query, "--reject", "--report", scratch / "page.html")
             timed("enroll --adapt, 1000 images", "enroll", "--output", saved, "--adapt", query)
+
+        support, saved, photo = scratch / "varied", scratch / "varied.fsl", min(photos.glob("*/*"))
+        run([sys.executable, HERE / "vary.py", photos, support, 5000])
+        timed("enroll, 5000 photos", "enroll", "--support", support, "--output", saved)
+        classify("5000 saved examples, 1 query", saved, photo)
+        classify("the same with --reject", saved, photo, "--reject")
+        timed("enroll --list, 5000 examples", "enroll", "--output", saved, "--list")
+        timed("enroll, 1 more example", "enroll", "--output", saved, "--add", "new", photo)
 
         for episodes in (1000, 10_000):
             timed(f"evaluate, {episodes} episodes", "evaluate", "--data", tiny, "--episodes", episodes)

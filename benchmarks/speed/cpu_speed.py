@@ -32,9 +32,13 @@ def compare(title: str, ours: list[object], peers: dict[str, list[object]], roun
 def show(title: str, results: dict[str, Run]) -> None:
     ours = results["edgefsl"]
     print(title)
-    for name, (seconds, megabytes, _) in results.items():
-        ratios = f"{seconds / ours.seconds:6.2f}× the time {megabytes / ours.megabytes:6.2f}× the memory"
-        print(f"  {name:14} {seconds:7.3f} s {megabytes:6.0f} MB {ratios}", flush=True)
+    for name, (seconds, processor, megabytes, _) in results.items():
+        print(
+            f"  {name:14} {seconds:7.3f} s ({seconds / ours.seconds:5.2f}×)"
+            f" {processor:7.3f} s of processor ({processor / ours.processor_seconds:5.2f}×)"
+            f" {megabytes:6.0f} MB ({megabytes / ours.megabytes:5.2f}×)",
+            flush=True,
+        )
 
 
 @click.command(help=__doc__)

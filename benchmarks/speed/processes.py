@@ -17,6 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # for the peers too
 
 class Run(NamedTuple):
     seconds: float
+    processor_seconds: float  # on all cores; unlike `seconds`, it hardly depends on what else is running
     megabytes: float  # peak resident memory; never under this process's own, so import nothing heavy here
     output: str
 
@@ -31,7 +32,7 @@ def run(command: Sequence[object]) -> Run:
         errors.seek(0)
         if process.returncode:
             sys.exit(f"{command} failed:\n{errors.read()}")
-        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, output.read())
+        return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, output.read())
 
 
 def side_by_side(commands: Mapping[str, Sequence[object]], rounds: int) -> dict[str, Run]:
@@ -40,6 +41,7 @@ def side_by_side(commands: Mapping[str, Sequence[object]], rounds: int) -> dict[
     return {
         name: Run(
             statistics.median(result[name].seconds for result in results),
+            statistics.median(result[name].processor_seconds for result in results),
             statistics.median(result[name].megabytes for result in results),
             results[-1][name].output,
         )

@@ -100,26 +100,34 @@ class DecodedImage:
 
         A high-bit-depth one is mapped through `window`, by default that of its own bit depth.
         """
+        return to_image(self.samples(size or self.size, window))
+
+    def samples(self, size: Size, window: IntensityWindow | None = None) -> np.ndarray:
+        """`resized`, as a uint8 array (H, W, C) of one channel or three."""
         pixels = self.pixels
         if self.is_high_bit_depth:
             pixels = to_8_bits(np.asarray(pixels), window or depth_window(self.statistics))
         profile = pixels.info.get("icc_profile") if isinstance(pixels, Image.Image) else None
-        return to_srgb(resize(pixels, size or self.size), profile)
+        samples = resize(pixels, size)
+        if samples.shape[2] == 4:
+            return np.asarray(to_srgb(Image.frombytes("CMYK", size, samples.tobytes()), profile))
+        return np.atleast_3d(to_srgb(to_image(samples), profile)) if profile else samples
 
-    def downscaled(self, side: int, window: IntensityWindow | None = None) -> Image.Image:
-        """`resized`, with each side that is longer than `side` reduced to it."""
+    def limited_size(self, side: int) -> Size:
+        """The size of `pixels`, with each side that is longer than `side` reduced to it."""
         width, height = _size_of(self.pixels)
-        return self.resized((min(width, side), min(height, side)), window)
+        return min(width, side), min(height, side)
 
     def network_pixels(
         self, preprocessing: Preprocessing, window: IntensityWindow | None = None
     ) -> np.ndarray:
         """The network's input, (size, size, 3) uint8."""
-        image, size = self.downscaled(kept_side(preprocessing), window), preprocessing.size
-        if preprocessing.shorter_side or image.size != (size, size):
+        samples, size = self.samples(self.limited_size(kept_side(preprocessing)), window), preprocessing.size
+        if preprocessing.shorter_side or samples.shape[:2] != (size, size):
+            image, resample = to_image(samples), Image.Resampling[preprocessing.interpolation.upper()]
             box = self._centre_box(image, size, preprocessing.shorter_side)
-            image = image.resize((size, size), Image.Resampling[preprocessing.interpolation.upper()], box)
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+            samples = np.atleast_3d(image.resize((size, size), resample, box))
+        return samples if samples.shape[2] == 3 else np.dstack([samples] * 3)
 
     def digest(self) -> str:
         """A hash of the pixels as they are, the same for every lossless copy of the source."""

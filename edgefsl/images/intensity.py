@@ -14,7 +14,7 @@ OUTLIERS = 0.001  # the share of an image, at each end, that counts only where i
 STUCK_PIXELS = 0.01  # the largest share at exactly 0 or 65535 that is taken for a sensor's fault
 SAMPLED_PIXELS = 100_000
 MAX_CLIPPED = 0.1  # the share of a query that may lie outside the window
-FEWER_BITS = 3  # a query this many times darker than every example, and in fewer bits, has another scale
+MAX_DARKER = 1.5  # than the darkest example: past that, a query that fits in fewer bits has another scale
 MAX_BRIGHTER = 1.5  # than the brightest 8-bit example: past that, a query has more bits than its values show
 
 
@@ -43,8 +43,8 @@ class IntensityWindow(NamedTuple):
         clipped = np.count_nonzero((values < self.black) | (values > self.white)) / max(values.size, 1)
         headroom = self.is_stretched * (self.white - self.black) * HEADROOM / (1 + 2 * HEADROOM)
         in_band = self.black + headroom / 2 <= statistics.median <= self.white - headroom / 2
-        darker = 0 < statistics.brightest <= self.dimmest / FEWER_BITS
-        fewer_bits = darker and depth_window(statistics).white < self.white
+        darker = statistics.darkest < statistics.brightest <= self.dimmest / MAX_DARKER
+        fewer_bits = darker and 0 < statistics.brightest <= self.white / 4
         if clipped > MAX_CLIPPED or not in_band or fewer_bits:
             raise ValueError(
                 f"its values, {statistics.darkest:g} to {statistics.brightest:g}, are on another scale than "

@@ -4,27 +4,53 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
-from edgefsl.images import Framing, Region, read_image
+from edgefsl.images import Framing, Region, resize
+
+sides = st.integers(1, 700)
 
 
-def noise(height, width, channels):
-    return np.random.default_rng(0).integers(0, 256, (height, width, channels), np.uint8).squeeze()
+@pytest.fixture(params=["with OpenCV", "without"])
+def machine(request, monkeypatch):
+    if request.param == "without":
+        monkeypatch.setattr(resize, "_opencv", lambda: None)
+    else:
+        pytest.importorskip("cv2")
 
 
-@given(
-    height=st.integers(5, 700),
-    width=st.integers(5, 700),
-    channels=st.sampled_from([1, 3, 4]),
-    side=st.sampled_from([16, 50, 224]),
+def noise(width, height, channels=3):
+    """Of a range that the filter's overshoot never leaves, since Pillow clips between its two passes."""
+    return np.random.default_rng(0).integers(48, 208, (height, width, channels), np.uint8)
+
+
+def as_image(samples):
+    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+
+
+def by_pillow(samples, size):
+    return np.atleast_3d(as_image(samples).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)).astype(int)
+
+
+@given(source=st.tuples(sides, sides), size=st.tuples(sides, sides), channels=st.sampled_from([1, 3]))
+@example(source=(1001, 777), size=(50, 61), channels=3)
+def test_an_image_gets_pillows_pixels(source, size, channels):
+    samples = noise(*source, channels)
+    assert np.abs(resize.resize(as_image(samples), size) - by_pillow(samples, size)).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "source", [(224, 224), (640, 480), (1280, 720), (1920, 1080), (1080, 1920), (3840, 2160)]
 )
-@example(height=1080, width=1920, channels=3, side=224)
-@example(height=1923, width=1081, channels=1, side=224)
-def test_an_array_gives_the_very_pixels_of_its_image(height, width, channels, side):
-    frame = noise(height, width, channels)
-    assert read_image(frame).downscaled(side) == read_image(Image.fromarray(frame)).downscaled(side)
+@pytest.mark.parametrize("form", ["grey", "RGB", "BGR"])
+def test_a_frame_gets_pillows_pixels(machine, source, form):
+    frame = noise(*source, 1 if form == "grey" else 3)[..., :: -1 if form == "BGR" else 1]
+    difference = resize.resize(frame, (224, 224)) - by_pillow(frame, (224, 224))
+    assert np.abs(difference).max() <= 2
+    assert abs(difference.mean()) < 0.5
 
 
-@pytest.mark.parametrize("roi", [None, Region(30, 200, 500, 260)])
-def test_a_bgr_frame_gives_the_very_pixels_of_its_image(roi):
-    frame, framing = noise(480, 640, 3)[..., ::-1], Framing(roi)
-    assert framing.read(frame).downscaled(224) == framing.read(Image.fromarray(frame)).downscaled(224)
+@pytest.mark.parametrize("roi", [None, Region(31, 201, 1501, 1003)])
+def test_a_frame_of_an_odd_size_has_the_features_of_its_image(machine, encoder, photo, roi):
+    image = photo.resize((2593, 1945))
+    frame = np.ascontiguousarray(np.asarray(image)[..., ::-1])[..., ::-1]
+    assert np.prod(encoder.embed([frame, image], roi=roi), axis=0).sum() > 0.999
+    assert Framing(roi).read(frame).size == Framing(roi).read(image).size

@@ -30,7 +30,7 @@ class TrainingSet:
         self._files = read_all(paths, CROP_ROOM * preprocessing.size, self._compress)
 
     def _compress(self, decoded: DecodedImage, window: IntensityWindow | None) -> bytes:
-        image = decoded.downscaled(CROP_ROOM * self.preprocessing.size, window)
+        image = decoded.resized(decoded.limited_size(CROP_ROOM * self.preprocessing.size), window)
         width, height = decoded.size
         # The network must see shapes as the runtime shows them: cropped, or else squeezed into a square.
         aspect = min(max(width / height, 1 / WIDEST), WIDEST) if self.preprocessing.shorter_side else 1
