@@ -34,7 +34,8 @@ TOOL_FOLDER = re.compile(
 
 def is_dataset(path: StrPath) -> bool:
     """Whether `path` is a folder or a labels CSV, as opposed to a saved classifier."""
-    return Path(path).is_dir() or (Path(path).suffix.lower() in TABLE_SUFFIXES and kind_of(path) is Kind.TEXT)
+    is_table = Path(path).suffix.lower() in TABLE_SUFFIXES and kind_of(path) is not Kind.CLASSIFIER
+    return is_table or Path(path).is_dir()
 
 
 def find_classes(data: StrPath, split: StrPath | None = None) -> dict[str, list[Path]]:
@@ -69,17 +70,18 @@ def _labels_table(folder: Path) -> Path | None:
     """The CSV file that labels the images in `folder`, unless its subfolders are the classes."""
     entries = _entries(folder)
     tables = [path for path in entries if path.suffix.lower() in TABLE_SUFFIXES and path.is_file()]
-    subfolders = _subfolders(folder)
-    hold_no_classes = all(
-        (IMAGES_FOLDER.fullmatch(path.name) or _split_role(path.name)) and not _subfolders(path)
-        for path in subfolders
-    )
-    if not tables or not (hold_no_classes or any(path.suffix.lower() in IMAGE_SUFFIXES for path in entries)):
-        return None
     usual = [path for name in TABLE_NAMES for path in tables if path.stem.lower() == name]
+    has_loose_images = any(path.suffix.lower() in IMAGE_SUFFIXES for path in entries)
+    if not tables or not (all(map(_is_plain_images, _subfolders(folder))) or (usual and has_loose_images)):
+        return None
     if len(tables) > 1 and not usual:
         raise InputError(f"{tables[0]} or {tables[1]} may hold the labels: name the file, not its folder")
     return (usual or tables)[0]
+
+
+def _is_plain_images(folder: Path) -> bool:
+    """Whether a folder is flat, and has a name such as `images` or `train` that is no class's."""
+    return bool(IMAGES_FOLDER.fullmatch(folder.name) or _split_role(folder.name)) and not _subfolders(folder)
 
 
 def _read(data: Path, split: StrPath | None, only_training: bool) -> dict[str, list[Path]]:
@@ -111,6 +113,7 @@ def _read_folder(root: Path) -> dict[str, list[Path]]:
         classes = read_labels(table, root)
         log.info("%s labels %d images", table, sum(map(len, classes.values())))
         return classes
+    _refuse_hidden_classes(root)
     classes = {}
     ignored: list[Path] = []
     for path in _entries(root):
@@ -125,28 +128,27 @@ def _read_folder(root: Path) -> dict[str, list[Path]]:
             )
         elif not path.exists():
             raise InputError(f"{path} is a link to nothing: mend it or remove it")
-    for path in root.glob(".*"):
-        if (
-            is_clutter(path.name)
-            and not TOOL_FOLDER.search(path.name)
-            and path.is_dir()
-            and images_under(path)
-        ):
-            raise InputError(
-                f"{path} is hidden but holds images: move it away, or rename it {label_folder(path.name)} "
-                f"to make it the class {path.name}"
-            )
     if not classes:
         raise InputError(f"{root} has no classes: give it one subfolder of images for each class")
     log_ignored(ignored)
     return classes
 
 
+def _refuse_hidden_classes(root: Path) -> None:
+    for path in filter(Path.is_dir, root.glob(".*")):
+        if is_clutter(path.name) and not TOOL_FOLDER.search(path.name) and images_under(path):
+            raise InputError(
+                f"{path} is hidden but holds images: move it away, or rename it {label_folder(path.name)} "
+                f"to make it the class {path.name}"
+            )
+
+
 def _labelled_splits(root: Path) -> dict[Path, str]:
     """The subfolders that are splits with labels, and the role of each. Empty if they are classes."""
     folders = _subfolders(root)
     # Names that differ only in their split word, such as mytrain and mytest, need no word break.
-    alike = len({SPLIT_WORD.sub("", path.name.lower()) for path in folders}) == 1
+    names = [name for path in folders if SPLIT_WORD.search(name := path.name.lower())]
+    alike = len(names) > 1 and len({SPLIT_WORD.sub("", name) for name in names}) == 1
     roles = {_unnested(path): role for path in folders if (role := _split_role(path.name, alike))}
     contents = {path: {spelling_key(child.name) for child in _subfolders(path)} for path in roles}
     labelled = {path: role for path, role in roles.items() if contents[path] or _labels_table(path)}
@@ -156,9 +158,11 @@ def _labelled_splits(root: Path) -> dict[Path, str]:
         return {}
     if len(roles) < len(folders) and "train" not in roles.values():  # such as valid, test and reject
         return {}
-    classes = [names for names in contents.values() if names]
-    shared = len(classes) < 2 or any(first & second for first, second in combinations(classes, 2))
-    return labelled if shared or alike else {}
+    classes = list(filter(None, contents.values()))
+    if any(first & second for first, second in combinations(classes, 2)) or not classes:
+        return labelled
+    # With no class in common, as where the test images have no labels, the names must leave no doubt.
+    return labelled if alike or (len(classes) == 1 and len(roles) == len(folders)) else {}
 
 
 def _split_role(name: str, within_words: bool = False) -> str | None:

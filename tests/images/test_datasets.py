@@ -27,6 +27,7 @@ def test_classes_are_the_subfolders(tmp_path):
         (["a/1.jpg", "loose.jpg"], "loose.jpg lies beside the class folders: move it"),
         (["a/1.jpg", ".NET/1.jpg"], "is hidden but holds images: .* rename it %2ENET"),
         (["1.jpg", "a.csv", "b.csv"], "a.csv or .*b.csv may hold the labels"),
+        (["a/1.jpg", "cover.jpg", "cameras.csv"], "cover.jpg lies beside the class folders"),
         (["notes.txt"], "has no classes"),
     ],
 )
@@ -71,7 +72,15 @@ def test_examples_come_from_the_training_split_and_measurements_from_all(tmp_pat
 
 @pytest.mark.parametrize(
     "classes",
-    ["bad good", "invalid valid", "test_fail test_pass", "bus train", "trainers valves", "reject test valid"],
+    [
+        "bad good",
+        "invalid valid",
+        "test_fail test_pass",
+        "bus train",
+        "trainers valves",
+        "reject test valid",
+        "strainer",
+    ],
 )
 def test_classes_that_share_subfolders_are_not_splits(tmp_path, classes):
     make(tmp_path, *(f"{label}/{camera}/1.jpg" for label in classes.split() for camera in ("cam1", "cam2")))
@@ -85,6 +94,7 @@ def test_classes_that_share_subfolders_are_not_splits(tmp_path, classes):
         ("train/cat train/dog test", "cat dog", "cat dog"),
         ("train/cat train/dog test/Cat", "cat dog", "cat dog"),
         ("train/cat val/dog test/fox", "cat", "cat dog fox"),
+        ("train/old test_tube bus", "bus test_tube train", "bus test_tube train"),
         ("train test", "test train", "test train"),
     ],
 )
