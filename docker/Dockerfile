@@ -18,5 +18,5 @@ USER 1000:1000
 
 # Classifies with a bundle that was exported elsewhere. It has no torch.
 FROM base AS cpu
-RUN pip install --no-cache-dir '/src[cpu,plot,camera]'
+RUN pip install --no-cache-dir '/src[cpu,plot,camera,serve]'
 USER 1000:1000

@@ -18,7 +18,7 @@ COPY . .
 RUN /usr/bin/python3 -m venv /opt/edgefsl \
     && unset PIP_CONSTRAINT \
     && pip install --no-cache-dir --upgrade pip \
-    && pip install --no-cache-dir '.[jetson]' \
+    && pip install --no-cache-dir '.[jetson,serve]' \
     && /usr/bin/python3 -m venv --system-site-packages /opt/edgefsl
 # 87 is Orin and 110 is Thor. Engines need the GPU, which a build lacks, so the first start makes them.
 ARG CAPABILITY=87
