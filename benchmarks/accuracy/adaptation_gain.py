@@ -8,7 +8,7 @@ from tabulate import tabulate
 from benchmarks.accuracy.cases import FIVE_WAY, Case
 from benchmarks.accuracy.pools import Pool, load_pools, parser
 from edgefsl.evaluation.metrics import calibration_error
-from edgefsl.solvers import fit
+from edgefsl.solvers import adapt
 
 LATER = 5  # images a class, drawn as extra examples and then held back
 
@@ -24,7 +24,7 @@ def measure(pool: Pool, case: Case, episodes: int) -> list[float]:
             support, later = (
                 pool.features[part.ravel()] for part in np.hsplit(labelled.reshape(ways, -1), [shots])
             )
-            heads = (fit(support, targets, pool.features[rows]) for rows in (unlabelled[:0], unlabelled))
+            heads = (adapt(support, targets, pool.features[rows]) for rows in (unlabelled[:0], unlabelled))
             found.append([head.probabilities(later) for head in heads])
     right = np.argmax(found, axis=-1) == truth
     gains = 100 * (right[:, 1].mean(axis=0) - right[:, 0].mean(axis=0))

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,10 @@ class Pool:
     features: np.ndarray  # (M + C × CLIPS × FRAMES, D): the images, then each class's clips
     labels: np.ndarray  # (M,)
     spread: float
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        return self.features @ self.features.T
 
     def clips(self) -> np.ndarray:
         """The rows (C, CLIPS, FRAMES) of the frames."""

@@ -18,6 +18,7 @@ from edgefsl.evaluation.episodes import Protocol, draw_episodes
 from edgefsl.evaluation.metrics import Estimate
 from edgefsl.images.datasets import Classes, flatten, labelled_images
 from edgefsl.solvers import SolverOptions
+from edgefsl.solvers.prototype import SCALE
 from edgefsl.solvers.task import GramTask
 from edgefsl.solvers.tim_adm import tim_adm
 from edgefsl_export import export_bundle
@@ -53,8 +54,8 @@ def scores_from_class_means(features: np.ndarray, targets: np.ndarray, iteration
         accuracies = []
         for episodes in draw_episodes(targets, protocol):
             task = GramTask.drawn(gram, episodes.indices, episodes.targets)
-            weights = tim_adm(task, task.class_means(), None, iterations, None)
-            answers = task.closeness(weights)[..., task.examples :].argmax(axis=1)
+            weights = tim_adm(task, task.class_means(), None, iterations, None, SCALE)
+            answers = task.logits(weights).argmax(axis=1)
             accuracies.append((answers == episodes.truth).mean(axis=1))
         results.append(shown(Estimate.of(np.concatenate(accuracies))))
     return results

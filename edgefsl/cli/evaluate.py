@@ -109,12 +109,12 @@ def command(
         for name in dict.fromkeys(model):
             with open_encoder(name, backend, precision) as encoder:
                 features, labels, errors = embed_classes(encoder, classes, progress=True)
-                gpu = encoder.backend.on_gpu
+                kernel = encoder.backend.kernel
             for error in errors:
                 log.error("Left out %s", error)
             for protocol in protocols:
                 protocol.check({name: int((labels == place).sum()) for place, name in enumerate(classes)})
-            found = evaluate(features, labels, protocols, solvers, gpu=gpu, progress=True)
+            found = evaluate(features, labels, protocols, solvers, kernel=kernel, progress=True)
             results += [(name, result) for result in found]
         _write(results, output_format, stream)
 

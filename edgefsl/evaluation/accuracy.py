@@ -26,15 +26,12 @@ def evaluate(
     solvers: Sequence[SolverOptions],
     *,
     kernel: Kernel | None = None,
-    gpu: bool = False,
     progress: bool = False,
 ) -> Iterator[Result]:
     """Score each solver on the same episodes of each protocol.
 
     `features` (M, D) are float32 of unit length, and their `labels` (M,) cover 0 to C - 1.
     """
-    if gpu:  # until the callers pass a kernel
-        from edgefsl.backends.cuda import solver as kernel  # type: ignore
     solver = EpisodeSolver(features, kernel)
     for protocol in protocols:
         tallies = [Tally(int(labels.max()) + 1) for _ in solvers]
@@ -42,6 +39,6 @@ def evaluate(
         batches, total = draw_episodes(labels, protocol), len(protocol.batch_starts)
         for episodes in progress_bar(batches, total=total, description=description, enabled=progress):
             for options, tally in zip(solvers, tallies, strict=True):
-                tally.add(episodes, solver.solve(episodes, options))
+                tally.add(episodes, solver.solve(episodes, options, protocol.episodes))
         for options, tally in zip(solvers, tallies, strict=True):
             yield Result(protocol, options, tally.scores())

@@ -9,9 +9,8 @@ from threadpoolctl import ThreadpoolController
 from edgefsl._util.parallel import map_on_threads
 from edgefsl.evaluation.episodes import Episodes
 from edgefsl.solvers import SolverOptions, solve_task
-from edgefsl.solvers.chunks import MAX_EXAMPLES, chunk_size
 from edgefsl.solvers.kernel import Kernel, ResidentFeatures
-from edgefsl.solvers.methods import ON_GRAM, run_solver
+from edgefsl.solvers.sampling import MAX_EXAMPLES, sample_size
 from edgefsl.solvers.task import FeatureTask, GramTask, Task, transposed
 
 MAX_POOLED = 6000  # images whose whole Gram matrix may be kept: 144 MB
@@ -25,27 +24,29 @@ class EpisodeSolver:
         self._features, self._kernel = features, kernel
         self._thread_pools = ThreadpoolController()
 
-    def solve(self, episodes: Episodes, options: SolverOptions) -> np.ndarray:
-        """Probabilities (B, K, Q): for each episode, what `solve` gives."""
+    def solve(self, episodes: Episodes, options: SolverOptions, total: int = 0) -> np.ndarray:
+        """Probabilities (B, K, Q), as `solve_task` gives them. `total` counts the episodes of all batches."""
         indices, targets = episodes.indices, episodes.targets
         examples, queries, classes = len(targets), episodes.truth.shape[1], episodes.classes.shape[1]
-        if examples > MAX_EXAMPLES or queries > chunk_size(examples, classes):
+        if examples > MAX_EXAMPLES or queries > sample_size(classes):
             return np.stack([self._solve_large(row, targets, options) for row in indices])
-        if self._kernel and self._kernel.takes(examples, queries, classes, options):
+        if self._kernel and self._kernel.takes(examples, queries, classes, options, max(total, len(indices))):
             return transposed(self._uploaded.solve(indices, targets, options))
 
         make_task, width = self._tasks(options, indices.shape[1])
         step = max(1, NUMBERS_PER_BATCH // (indices.shape[1] * width))
         batches = np.split(indices, range(step, len(indices), step))
         with self._thread_pools.limit(limits=1, user_api="blas"):  # the batches take the cores instead
-            solved = map_on_threads(lambda batch: run_solver(make_task(batch, targets), options), batches)
+            solved = map_on_threads(
+                lambda batch: options.method.solve(make_task(batch, targets), options), batches
+            )
             return np.concatenate(list(solved))
 
     def _tasks(
         self, options: SolverOptions, images: int
     ) -> tuple[Callable[[np.ndarray, np.ndarray], Task], int]:
         """How to make a batch of tasks, and the numbers that it holds for each image."""
-        if options.solver not in ON_GRAM:
+        if options.method.NEEDS_FEATURES:
             return self._feature_tasks, self._features.shape[1]
         if len(self._features) > MAX_POOLED:
             return self._multiplied_tasks, images
@@ -69,4 +70,4 @@ class EpisodeSolver:
     @cached_property
     def _uploaded(self) -> ResidentFeatures:
         assert self._kernel
-        return self._kernel.Episodes(self._features)
+        return self._kernel.upload(self._features)

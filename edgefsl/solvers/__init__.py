@@ -3,12 +3,10 @@
 from edgefsl.solvers.adaptation import adapt
 from edgefsl.solvers.dispatch import solve, solve_task
 from edgefsl.solvers.features import Features
-from edgefsl.solvers.heads import Scores, fit_head
-from edgefsl.solvers.inductive import LinearClassifier
+from edgefsl.solvers.heads import Head, Scores, fit_head
 from edgefsl.solvers.kernel import Kernel
 from edgefsl.solvers.options import SolverOptions
-
-Head, fit = LinearClassifier, adapt  # until support/ has moved
+from edgefsl.solvers.ridge import LinearClassifier
 
 __all__ = [
     "Features",
@@ -18,7 +16,6 @@ __all__ = [
     "Scores",
     "SolverOptions",
     "adapt",
-    "fit",
     "fit_head",
     "solve",
     "solve_task",

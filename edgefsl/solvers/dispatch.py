@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from edgefsl.errors import InputError
 from edgefsl.solvers.checks import Rows, class_indices, unit_rows
-from edgefsl.solvers.chunks import MAX_EXAMPLES, chunk_size, in_chunks
-from edgefsl.solvers.inductive import support_head
+from edgefsl.solvers.duplicates import duplicate_groups, merge_groups
+from edgefsl.solvers.features import Features
 from edgefsl.solvers.kernel import Kernel
-from edgefsl.solvers.methods import run_solver
 from edgefsl.solvers.options import SolverOptions
-from edgefsl.solvers.task import FeatureTask
+from edgefsl.solvers.ridge import LinearClassifier, ridge_classifier
+from edgefsl.solvers.sampling import MAX_EXAMPLES, draw_sample, sample_size
+from edgefsl.solvers.task import TINY, FeatureTask, one_hot
 
 
 def solve(
@@ -27,9 +28,20 @@ def solve(
     tolerance: float | None = None,
     plain_loss: bool = False,
 ) -> np.ndarray:
-    """Class probabilities (Q, K) for the queries (Q, D), given examples (S, D) and their labels (S,).
+    """Classify features that you already have. They are scaled to unit length.
 
-    Columns follow the sorted labels. Features are scaled to unit length.
+    Args:
+        support_features: The examples (S, D).
+        labels: Their labels (S,): all strings, or all numbers.
+        query_features: The images to classify (Q, D).
+        solver: "tim-adm" or "tim-gd", which are transductive, or "prototype" or "cosine".
+        prior: For the TIM solvers. "estimated" is safe on any mix of classes; "uniform" is the papers'.
+        iterations: The most iterations to run. None is the solver's own default.
+        tolerance: Stop once an iteration moves no probability by this much.
+        plain_loss: For the cosine solver: leave out the self-compacting term, as a control.
+
+    Returns:
+        Class probabilities (Q, K). The columns follow the sorted labels.
     """
     options = SolverOptions(solver, prior, iterations, tolerance, plain_loss)
     support = unit_rows(support_features, "support")[:]
@@ -38,7 +50,10 @@ def solve(
         raise InputError(
             f"the support features have {support.shape[1]} dimensions, the query features {queries.shape[1]}"
         )
-    return solve_task(support, class_indices(labels, len(support)), queries, options)
+    targets = class_indices(labels, len(support))
+    if options.estimates_prior and targets.any():
+        support, targets = merge_groups(support, targets, duplicate_groups(Features(support), targets, 0))
+    return solve_task(support, targets, queries, options)
 
 
 def solve_task(
@@ -46,27 +61,28 @@ def solve_task(
     targets: np.ndarray,
     queries: Rows,
     options: SolverOptions,
-    *,
     kernel: Kernel | None = None,
-    gpu: bool = False,
 ) -> np.ndarray:
     """`solve` without its checks: unit float32 features, and `targets` (S,) that cover 0 to K - 1."""
-    if gpu:  # until the callers pass a kernel
-        from edgefsl.backends.cuda import solver as kernel  # type: ignore
     classes = int(targets.max()) + 1
     if classes == 1 or not len(queries):
         return np.ones((len(queries), classes), np.float32)
-    if not options.estimates_prior:
-        return _solve_whole(support, targets, queries, options, kernel)
-    if len(support) > MAX_EXAMPLES:
-        return support_head(support, targets).probabilities(queries)
-    size = chunk_size(len(support), classes)
-    return in_chunks(lambda chunk: _solve_whole(support, targets, chunk, options, kernel), queries, size)
-
-
-def _solve_whole(
-    support: np.ndarray, targets: np.ndarray, queries: Rows, options: SolverOptions, kernel: Kernel | None
-) -> np.ndarray:
-    if kernel and kernel.takes(len(support), len(queries), int(targets.max()) + 1, options):
+    if options.estimates_prior and len(support) > MAX_EXAMPLES:
+        return ridge_classifier(support, one_hot(targets)).probabilities(queries)
+    if options.estimates_prior and len(queries) > sample_size(classes):
+        return _classifier_for_folder(support, targets, queries, options).probabilities(queries)
+    if kernel and kernel.takes(len(support), len(queries), classes, options):
         return kernel.solve_task(support, targets, queries[:], options)
-    return np.ascontiguousarray(run_solver(FeatureTask(targets, support, queries), options).T)
+    return np.ascontiguousarray(options.method.solve(FeatureTask(targets, support, queries), options).T)
+
+
+def _classifier_for_folder(
+    support: np.ndarray, targets: np.ndarray, queries: Rows, options: SolverOptions
+) -> LinearClassifier:
+    """The examples' own classifier, plus a linear fit to what solving a sample of the queries adds to it."""
+    alone = ridge_classifier(support, one_hot(targets))
+    sample = draw_sample(queries, sample_size(len(alone.bias)))
+    solved = options.method.solve(FeatureTask(targets, support, *sample), options)
+    gains = np.log(solved + TINY) - alone.logits(sample.features)
+    correction = sample.extend(gains - gains.mean(axis=0))
+    return LinearClassifier(alone.weights + correction.weights, alone.bias + correction.bias)

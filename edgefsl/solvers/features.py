@@ -28,7 +28,6 @@ class Features:
     pooled: np.ndarray  # (N, D) float32 vectors of unit length
     patches: np.ndarray | None = None  # (N, ...) patch maps
     thumbnails: np.ndarray | None = None  # (N, 16, 16, 3) uint8, which tell near-duplicates and blank images
-    blank: np.ndarray | None = None  # (N,) true for an image of one flat colour, such as a covered lens gives
 
     def __len__(self) -> int:
         return len(self.pooled)

@@ -4,24 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgefsl.solvers.ridge import centre_coefficients, variance_about
+from edgefsl.solvers.duplicates import NEAR_DUPLICATE
+from edgefsl.solvers.ridge import centre_shares, variance_about
 from edgefsl.solvers.task import GramTask, transposed
 
+MAX_MASS_PER_CLASS = 15.0
 FLOOR = 1e-3  # keeps a task whose images are all copies of one from dividing by zero
 
 
 class Graph(NamedTuple):
-    task: GramTask  # centred on the examples, in units of their spread
-    links: np.ndarray  # (..., N, Q) how much each image's label counts for each query
-    mass: np.ndarray  # (..., 1, Q) 1 for a query, shared out among its near-duplicates
-    shift: np.ndarray  # (..., 1, 1) squared distance from the centre to the queries' mean
-    lean: np.ndarray  # (..., 1, 1) how much nearer to the centre's direction the queries lie than examples do
-    # `shift` and `lean` are unbiased: near 0 when the queries come evenly from the classes.
+    task: GramTask  # standardised: centred on the examples, in units of their spread
+    affinities: np.ndarray  # A (..., N, Q): how much each image's label counts for each query
+    mass: np.ndarray  # m (..., 1, Q): 1 for a query, shared out among its near-duplicates
+    count: np.ndarray  # M (..., 1, 1): how many distinct queries there are
+    shift: np.ndarray  # Δ (..., 1, 1): how far the queries' mean is off centre; about 0 for even classes
 
 
-def build_graph(task: GramTask, link_sharpness: float, duplicate_sharpness: float) -> Graph:
+def build_graph(task: GramTask, sharpness: float) -> Graph:
     examples = task.examples
-    shares = centre_coefficients(task.onehot)
+    shares = centre_shares(task.onehot)
     to_centre = shares[None] @ task.gram[..., :examples, :]
     centre_square = to_centre[..., :examples] @ shares[:, None]
     variance = variance_about(centre_square, shares)
@@ -30,40 +31,42 @@ def build_graph(task: GramTask, link_sharpness: float, duplicate_sharpness: floa
     gram -= transposed(offsets)
     gram /= variance
 
-    # Copies of one image, such as video frames, count as one, and are no evidence for each other.
-    copies = _likeness(task.gram, duplicate_sharpness / variance)
-    mass = 1 / copies[..., examples:, examples:].sum(axis=-2, keepdims=True)
+    # Near-duplicates, such as video frames, count as one, and are no evidence for each other.
+    copies = likeness(task.gram, variance)
+    mass = task.presence / (task.presence @ copies[..., examples:, examples:])
     distinct = np.subtract(1, copies, out=copies)
 
     among_queries = distinct[..., examples:, examples:]
     pairs = mass @ among_queries @ transposed(mass)
-    shift = mass @ (among_queries * gram[..., examples:, examples:]) @ transposed(mass) / (pairs + FLOOR)
-    toward_centre = to_centre[..., examples:] @ transposed(mass) / mass.sum(axis=-1, keepdims=True)
-    lean = (toward_centre - centre_square) / variance
-    noise = shares @ shares  # what the centre's own error adds to the one, and takes from the other
+    square = mass @ (among_queries * gram[..., examples:, examples:]) @ transposed(mass) / (pairs + FLOOR)
+    centre_error = shares @ shares
+    shift = square / centre_error - 1
 
+    # A large folder weighs no more than a full one, or it would drown the examples.
+    count = mass.sum(axis=-1, keepdims=True)
+    mass *= np.minimum(1, MAX_MASS_PER_CLASS * task.classes / count)
     example_mass = np.broadcast_to(task.classes * shares, (*task.batch, 1, examples))
-    links = _links(gram, distinct, np.concatenate([example_mass, mass], axis=-1), link_sharpness)
-    return Graph(GramTask(task.targets, gram), links[..., examples:], mass, shift - noise, lean + noise)
+    affinities = _affinities(gram, distinct, np.concatenate([example_mass, mass], axis=-1), sharpness)
+    return Graph(GramTask(task.targets, gram, task.presence), affinities[..., examples:], mass, count, shift)
 
 
-def _likeness(cosines: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
-    """1 for two copies of an image, falling quickly to 0 with distance."""
+def likeness(cosines: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """d: 1 for two copies of an image, falling quickly to 0 with distance."""
     apart = 1 - cosines
-    apart *= sharpness
+    apart /= NEAR_DUPLICATE * variance
     np.square(apart, out=apart)
     np.minimum(apart, 30, out=apart)  # subnormal numbers are slow
     return np.exp(np.negative(apart, out=apart), out=apart)
 
 
-def _links(gram: np.ndarray, distinct: np.ndarray, mass: np.ndarray, sharpness: float) -> np.ndarray:
-    """exp(sharpness × cosine) between images, weakened at both ends for those with many neighbours."""
+def _affinities(gram: np.ndarray, distinct: np.ndarray, mass: np.ndarray, sharpness: float) -> np.ndarray:
+    """exp(θ cos) between images, weakened at both ends for those with many neighbours."""
     inverse_lengths = 1 / np.sqrt(np.maximum(np.einsum("...nn->...n", gram), FLOOR))[..., None, :]
-    links = gram * (sharpness * inverse_lengths)
-    links *= transposed(inverse_lengths)
-    np.exp(np.minimum(links, sharpness, out=links), out=links)
-    links *= distinct
-    damping = 1 / np.sqrt(mass @ links + FLOOR)
-    links *= damping
-    links *= transposed(damping * mass)
-    return links
+    affinities = gram * (sharpness * inverse_lengths)
+    affinities *= transposed(inverse_lengths)
+    np.exp(np.minimum(affinities, sharpness, out=affinities), out=affinities)
+    affinities *= distinct
+    damping = 1 / np.sqrt(mass @ affinities + FLOOR)
+    affinities *= damping
+    affinities *= transposed(damping * mass)
+    return affinities

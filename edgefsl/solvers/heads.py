@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -10,11 +10,14 @@ import numpy as np
 
 from edgefsl.errors import InputError
 from edgefsl.solvers.dispatch import solve_task
+from edgefsl.solvers.duplicates import duplicate_groups, merge_groups
 from edgefsl.solvers.features import Features
-from edgefsl.solvers.inductive import LinearClassifier, support_head
 from edgefsl.solvers.kernel import Kernel
-from edgefsl.solvers.novelty import Novelty
+from edgefsl.solvers.novelty import BLANK_NOVELTY, FALSE_REJECTS, Novelty, unmatched_blanks
 from edgefsl.solvers.options import SolverOptions
+from edgefsl.solvers.ridge import LinearClassifier, ridge_classifier
+from edgefsl.solvers.sampling import MAX_EXAMPLES
+from edgefsl.solvers.task import one_hot
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +35,7 @@ class Head(Protocol):
     def predict(self, queries: Features) -> Scores:
         """Score the queries."""
 
-    def threshold(self, false_rejects: float = 0.05) -> float:
+    def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:
         """The novelty above which an image is unknown, as about `false_rejects` of known images are."""
 
 
@@ -63,49 +66,45 @@ def fit_head(
         raise InputError("images predicted alone go to a fixed classifier, which takes no solver options")
     if adapted and not options.is_default:
         log.warning("These solver options start from the examples, and leave the adaptation unused")
-    novelty = Novelty(support.pooled, targets, spread)
-    if options.is_default and (alone or adapted):
-        return LinearHead(adapted or support_head(support.pooled, targets), novelty)
-    examples = np.concatenate([view.pooled for view in (support, *augmented)])
-    return SolverHead(examples, np.tile(targets, 1 + len(augmented)), options, novelty, kernel)
+    examples, labels = merge_groups(support.pooled, targets, duplicate_groups(support, targets, spread))
+    novelty = Novelty(examples, labels, spread)
+    if not options.estimates_prior:  # the papers' methods take the examples as they come
+        examples = np.concatenate([view.pooled for view in (support, *augmented)])
+        labels = np.tile(targets, 1 + len(augmented))
+    head = PooledHead(examples, labels, support.thumbnails, novelty, options, kernel)
+    if options.is_default and (alone or adapted or len(examples) > MAX_EXAMPLES):
+        return replace(head, inductive=True, adapted=adapted)
+    return head
 
 
 @dataclass(frozen=True, eq=False)
-class LinearHead:
-    """Predicts each query on its own, with one matrix product."""
+class PooledHead:
+    """Classifies whole images, by their pooled vectors."""
 
-    classifier: LinearClassifier
+    examples: np.ndarray  # (S, D)
+    targets: np.ndarray  # (S,)
+    thumbnails: np.ndarray | None
     novelty: Novelty
-
-    def predict(self, queries: Features) -> Scores:
-        return Scores(self.classifier.probabilities(queries.pooled), self.novelty.scores(queries.pooled))
-
-    def threshold(self, false_rejects: float = 0.05) -> float:
-        return self.novelty.threshold
-
-
-@dataclass(frozen=True, eq=False)
-class SolverHead:
-    """Runs a solver on each batch of queries. With a transductive one, they inform each other's answers."""
-
-    support: np.ndarray
-    targets: np.ndarray
     options: SolverOptions
-    novelty: Novelty
     kernel: Kernel | None
+    inductive: bool = False
+    adapted: LinearClassifier | None = None
 
     def predict(self, queries: Features) -> Scores:
-        if len(queries) == 1 and self.options.estimates_prior:
-            return self._single.predict(queries)
-        probabilities = solve_task(
-            self.support, self.targets, queries.pooled, self.options, kernel=self.kernel
-        )
-        return Scores(probabilities, self.novelty.scores(queries.pooled, together=self.options.takes_prior))
+        pooled = queries.pooled
+        # For one query, estimating the prior comes to the linear classifier, which is fitted only once.
+        if self.inductive or (len(queries) == 1 and self.options.estimates_prior):
+            probabilities, novelty = self._linear.probabilities(pooled), self.novelty.scores(pooled)
+        else:
+            probabilities = solve_task(self.examples, self.targets, pooled, self.options, self.kernel)
+            novelty = self.novelty.scores(pooled, transductive=self.options.takes_prior)
+        if queries.thumbnails is not None and self.thumbnails is not None:
+            novelty[unmatched_blanks(queries.thumbnails, self.thumbnails)] = BLANK_NOVELTY
+        return Scores(probabilities, novelty)
 
-    def threshold(self, false_rejects: float = 0.05) -> float:
-        return self.novelty.threshold
+    def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:
+        return min(self.novelty.threshold(false_rejects), BLANK_NOVELTY / 2)
 
     @cached_property
-    def _single(self) -> LinearHead:
-        """What the estimated prior comes to for one query, fitted once."""
-        return LinearHead(support_head(self.support, self.targets), self.novelty)
+    def _linear(self) -> LinearClassifier:
+        return self.adapted or ridge_classifier(self.examples, one_hot(self.targets))

@@ -4,22 +4,22 @@ from typing import Protocol
 
 import numpy as np
 
-from edgefsl.solvers import graph, prior, prototypes, ridge, tim_adm
+from edgefsl.solvers import duplicates, graph, prior, prototype, ridge, task, tim_adm
 from edgefsl.solvers.options import SolverOptions
 
 # The numbers that a kernel's source may name, beside the fields of `constants.FITTED`.
 SHARED_CONSTANTS: dict[str, float] = {
-    "SCALE": prototypes.SCALE,
-    "TINY": prototypes.TINY,
+    "SCALE": prototype.SCALE,
+    "TINY": task.TINY,
     "SHARPENING": tim_adm.SHARPENING,
     "SUPPORT_WEIGHT": tim_adm.SUPPORT_WEIGHT,
+    "MAX_MASS_PER_CLASS": graph.MAX_MASS_PER_CLASS,
     "FLOOR": graph.FLOOR,
     "MIN_VARIANCE": ridge.MIN_VARIANCE,
     "STEPS": prior.STEPS,
     "INERTIA": prior.INERTIA,
-    "PSEUDO_COUNT": prior.PSEUDO_COUNT,
-    "LARGE_CLASS": prior.LARGE_CLASS,
-    "STANDARD_SCALE": prior.STANDARD_SCALE,
+    "NEAR_DUPLICATE": duplicates.NEAR_DUPLICATE,
+    "STANDARD_SCALE": tim_adm.STANDARD_SCALE,
 }
 
 
@@ -33,13 +33,15 @@ class ResidentFeatures(Protocol):
 class Kernel(Protocol):
     """A twin of the NumPy solvers, for the tasks that it takes."""
 
-    def takes(self, examples: int, queries: int, classes: int, options: SolverOptions) -> bool:
-        """Whether it can solve a task of this size."""
+    def takes(
+        self, examples: int, queries: int, classes: int, options: SolverOptions, tasks: int = 1
+    ) -> bool:
+        """Whether it can solve so many tasks of this size, and gain by it."""
 
     def solve_task(
         self, support: np.ndarray, targets: np.ndarray, queries: np.ndarray, options: SolverOptions
     ) -> np.ndarray:
         """Probabilities (Q, K), from unit features (S, D) and (Q, D)."""
 
-    def Episodes(self, features: np.ndarray) -> ResidentFeatures:
-        """Upload unit features (M, D)."""
+    def upload(self, features: np.ndarray) -> ResidentFeatures:
+        """Put unit features (M, D) on the accelerator."""

@@ -1,121 +1,175 @@
-"""How unlike every known class an image is, and when to call it unknown.
+"""Open-set recognition: how unlike every known class an image is, and when to call it unknown.
 
 A ridge regression from the features to the classes gives each image a fit to each class, scaled so that a
-typical member gets 1. Novelty is 1 minus the best fit: about 0 for a known image, and higher for a stranger.
+typical member gets 1. Novelty is 1 minus the best fit: about 0 for a known image, and higher for one that is
+out of distribution. docs/methods.md gives the equations.
 """
 
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
-from edgefsl.solvers.chunks import MAX_EXAMPLES, chunk_size, in_chunks
+from edgefsl.errors import InputError
 from edgefsl.solvers.constants import FITTED
+from edgefsl.solvers.features import THUMBNAIL_SIDE
 from edgefsl.solvers.graph import build_graph
-from edgefsl.solvers.prior import sigmoid, trust_in_count
-from edgefsl.solvers.ridge import MIN_VARIANCE, held_out_outputs, regress
-from edgefsl.solvers.task import FeatureTask, one_hot
+from edgefsl.solvers.prior import STEPS, trust_in
+from edgefsl.solvers.ridge import MIN_VARIANCE, Regression
+from edgefsl.solvers.sampling import MAX_EXAMPLES, Sample, draw_sample, sample_size
+from edgefsl.solvers.task import FeatureTask, one_hot, sigmoid
 
+FALSE_REJECTS = 0.05
 PENALTY = 0.2
-# The threshold
-WITHIN_SHARE = 0.9  # of the spread between classes: the most that is assumed within one
-PRIOR_DEGREES = 0.5  # the degrees of freedom that a guessed spread is worth
+# What stands in where the examples are too few
+MAX_WITHIN = 0.9  # the spread within a class, as a share of that between classes
+DEVIATION = 0.43  # of known images' novelty, if the two spreads were equal
 PRIOR_SCORES = 3.0  # the held-out scores that a guessed deviation is worth
-DEVIATION = 0.085  # of known images' novelty, at many classes that hardly differ
-DEVIATIONS = 1.5  # above the mean: about 5% of known images lie beyond
-CAUTION = 6.0  # more deviations, divided by the number of scores: a few may understate it
-# Judging a folder together
-LINK_SHARPNESS = 16.0
-SMOOTHING, SMOOTHING_STEPS = 4.0, 4
+# Transduction
+SMOOTHING = 4.0
 STRETCH = 0.35  # smoothing narrows the scores; this keeps the one threshold right for them
 SURPLUS = 0.6
-EVEN, SHIFT, LEAN = 1.4, 70.0, 20.0
+EVEN = 1.4
+SHIFT = 4.0
+# Blank images, in grey levels of their thumbnails
+MAX_BLANK_CONTRAST = 2.0
+MAX_BLANK_DIFFERENCE = 30.0  # from the colour of an example that it matches
+BLANK_NOVELTY = 10.0  # above any threshold
 
 
 def typical_spread(features: np.ndarray, targets: np.ndarray) -> float:
     """The mean of 1 - cosine over pairs of images of one class, from unit features (N, D)."""
-    onehot = one_hot(targets).astype(float)
-    shots = onehot.sum(axis=1)
-    return float(1 - (np.square(onehot @ features).sum() - shots.sum()) / (shots @ (shots - 1)))
+    shots = np.bincount(targets)
+    sums = (one_hot(targets) @ features).astype(float)
+    return float(1 - (np.square(sums).sum() - shots.sum()) / (shots @ (shots - 1)))
+
+
+def unmatched_blanks(queries: np.ndarray, examples: np.ndarray) -> np.ndarray:
+    """Which thumbnails (Q,) are blank, though no example is nearly blank in a like colour.
+
+    A blank frame has features all the same, and they can pass for those of a plain surface.
+    """
+    colours, contrasts = _colours_and_contrasts(queries)
+    blank = contrasts < MAX_BLANK_CONTRAST
+    if blank.any():
+        known_colours, known_contrasts = _colours_and_contrasts(examples)
+        plain = known_colours[known_contrasts < 2 * MAX_BLANK_CONTRAST]
+        blank[blank] = [
+            (np.abs(plain - each).max(axis=1) > MAX_BLANK_DIFFERENCE).all() for each in colours[blank]
+        ]
+    return blank
+
+
+def _colours_and_contrasts(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each thumbnail's mean colour (N, 3), and the largest deviation (N,) of its channels."""
+    colours, squares = np.empty((2, len(thumbnails), 3), np.float32)
+    shares = np.full(THUMBNAIL_SIDE**2, THUMBNAIL_SIDE**-2, np.float32)
+    for start in range(0, len(thumbnails), 1024):
+        block = slice(start, start + 1024)
+        cells = thumbnails[block].reshape(-1, len(shares), 3).astype(np.float32)
+        colours[block], squares[block] = shares @ cells, shares @ np.square(cells)
+    return colours, np.sqrt(np.maximum(squares - np.square(colours), 0).max(axis=1))
 
 
 class Novelty:
-    """Scores images against a support set. One that scores above `threshold` fits no class."""
+    """Scores images against a support set.
+
+    Args:
+        support: The unit features (S, D) of examples that are not near-duplicates of each other.
+        targets: Their classes (S,), which cover 0 to K - 1.
+        spread: The backbone's `typical_spread`, which stands in where the examples show none.
+    """
 
     def __init__(self, support: np.ndarray, targets: np.ndarray, spread: float) -> None:
-        """`spread` is the backbone's `typical_spread`, which stands in where the examples show none."""
-        self._support, self._targets = support, targets
-        onehot = one_hot(targets)
+        self._support, self._targets, self._onehot = support, targets, one_hot(targets)
+        self._shots = self._onehot.sum(axis=1, keepdims=True)
         self._within, self._between = _spreads(support, targets, spread)
-        self._levels = self._typical_fit(onehot.sum(axis=1))[:, None]
-        self._weights = regress(support, onehot.T, PENALTY) / self._levels
+        self._deviations = DEVIATION * (1 + 0.6 / len(self._shots)) * self._within / self._between
+        # The larger classes set the threshold, and a smaller one is less well known than they are.
+        self._allowances = self._deviations * (1 / self._shots - 1 / self._shots.max())
+        self._regression = Regression(support, PENALTY)
+        self._levels = self._typical_fit(self._shots)
+        self._weights = self._regression.weights(self._onehot.T) / self._levels
+
+    def scores(self, queries: np.ndarray, *, transductive: bool = False) -> np.ndarray:
+        """Novelty (Q,) of unit features (Q, D). If `transductive`, the queries inform each other's."""
+        own, classes = self._own_scores(queries), len(self._shots)
+        if not transductive or len(queries) < 2 or classes == 1 or len(self._support) > MAX_EXAMPLES:
+            return own
+        sample = draw_sample(queries, sample_size(classes))
+        scores = self._transductive_scores(sample)
+        if len(scores) == len(queries):
+            return scores
+        return own + sample.extend(scores[None] - self._own_scores(sample.features)).logits(queries)[0]
+
+    def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:
+        """The novelty that about the share `false_rejects` of known images lie above."""
+        if not 0 < false_rejects < 1:
+            raise InputError(f"the rate of false rejects must lie between 0 and 1, not {false_rejects}")
+        held_out = self._held_out_scores
+        weight = len(held_out) + PRIOR_SCORES
+        mean = held_out.sum() / weight
+        variance = (np.square(held_out - mean).sum() + PRIOR_SCORES * self._deviations.mean() ** 2) / weight
+        normal = float(mean - NormalDist().inv_cdf(false_rejects) * np.sqrt(variance))
+        # Scores are not quite normal. With enough of them in the tail, their own quantile takes over.
+        in_tail = len(held_out) * false_rejects
+        quantile = float(np.quantile(held_out, 1 - false_rejects)) if in_tail else 0.0
+        return (in_tail**2 * quantile + PRIOR_SCORES**2 * normal) / (in_tail**2 + PRIOR_SCORES**2)
 
     @cached_property
-    def threshold(self) -> float:
-        """Only rejecting needs it, and with many examples it costs more than all the rest."""
-        members = one_hot(self._targets).T
-        others = members.sum(axis=0) - members  # (S, K) the examples that are left when one is held out
-        has_company = others.min(axis=1) > 0
-        fits = held_out_outputs(self._support, members, PENALTY)[has_company]
-        return self._threshold(1 - (fits / self._typical_fit(others[has_company])).max(axis=1))
+    def _held_out_scores(self) -> np.ndarray:
+        """The novelty of each example that has classmates, had it been left out. Only rejecting needs it."""
+        others = self._shots - self._onehot
+        has_company = others.min(axis=0) > 0
+        fits = self._regression.held_out(self._onehot.T).T[:, has_company]
+        return self._novelty(fits / self._typical_fit(others[:, has_company]))
 
-    def scores(self, queries: np.ndarray, *, together: bool = False) -> np.ndarray:
-        """Novelty (Q,) of unit features (Q, D). With `together`, the queries inform each other's scores."""
-        examples, classes = len(self._support), len(self._weights)
-        if together and len(queries) > 1 and classes > 1 and examples <= MAX_EXAMPLES:
-            return in_chunks(self._scores_together, queries, chunk_size(examples, classes))
-        return 1 - (self._weights @ queries.T).max(axis=0)
+    def _own_scores(self, queries: np.ndarray) -> np.ndarray:
+        return self._novelty(self._weights @ queries.T)
 
-    def _scores_together(self, queries: np.ndarray) -> np.ndarray:
-        task = FeatureTask(self._targets, self._support, queries).with_gram()
-        graph = build_graph(task, LINK_SHARPNESS, FITTED.duplicate_sharpness)
-        examples, mass = task.examples, graph.mass[0]
+    def _novelty(self, fits: np.ndarray) -> np.ndarray:
+        return 1 - (fits + self._allowances).max(axis=0)
 
-        # What the folder has more of than the examples is probably strange. In an uneven folder it is only
+    def _transductive_scores(self, sample: Sample) -> np.ndarray:
+        task = FeatureTask(self._targets, self._support, *sample).with_gram()
+        graph = build_graph(task, FITTED.affinity_sharpness)
+        examples = task.examples
+
+        # What the folder has more of than the examples is probably unknown. In an uneven folder it is only
         # the commonest class, so this counts for as much as the folder looks even.
-        shares = mass / mass.sum()
+        shares = graph.mass[0] / graph.mass.sum()
         of_examples, of_queries = np.split(graph.task.gram[:, examples:] @ shares, [examples])
         surplus = of_queries - of_queries @ shares + task.onehot @ of_examples[:, None] / task.shots
-        evenness = sigmoid(EVEN - SHIFT * graph.shift - LEAN * graph.lean)
-        trust = trust_in_count(mass.sum(), FITTED)
-        own = 1 - (self._weights @ queries.T - SURPLUS * evenness * trust * surplus / self._levels).max(
-            axis=0
-        )
+        surplus *= SURPLUS * sigmoid(EVEN - SHIFT * graph.shift) * trust_in(graph.count, FITTED)
+        own = self._novelty(self._weights @ sample.features.T - surplus / self._levels)
 
-        # Neighbours are known or strange together. An image with none keeps its own score.
-        links = SMOOTHING * graph.links[examples:]
-        degrees, smoothed = links.sum(axis=0), own
-        for _ in range(SMOOTHING_STEPS):
-            smoothed = (own + smoothed @ links) / (1 + degrees)
+        # Neighbours are known or unknown together. An image with none keeps its own score.
+        affinities = SMOOTHING * graph.affinities[examples:]
+        degrees, smoothed = affinities.sum(axis=0), own
+        for _ in range(STEPS):
+            smoothed = (own + smoothed @ affinities) / (1 + degrees)
         return smoothed + STRETCH * smoothed * degrees / (1 + degrees)
 
     def _typical_fit(self, shots: np.ndarray) -> np.ndarray:
-        """The regression's output for a new member of a class of `shots` examples, if classes are alike."""
-        classes = shots.shape[-1]
+        """The regression's output for a new member of a class of `shots` (K, ...), if classes are alike."""
+        classes = len(shots)
         noise = self._within + PENALTY
         own = shots * (self._between - self._within)
         common = own + shots * classes * (1 - self._between)
         return (common / (common + noise) + (classes - 1) * own / (own + noise)) / classes
 
-    def _threshold(self, held_out: np.ndarray) -> float:
-        """From the novelty (H,) of each example that has classmates, with itself left out."""
-        guessed = DEVIATION * (1 + 3 / len(self._weights)) * self._within / self._between
-        weight = len(held_out) + PRIOR_SCORES
-        mean = held_out.sum() / weight
-        variance = (np.square(held_out - mean).sum() + PRIOR_SCORES * guessed**2) / weight
-        return float(mean + (DEVIATIONS + CAUTION / weight) * np.sqrt(variance))
 
-
-def _spreads(support: np.ndarray, targets: np.ndarray, typical: float) -> tuple[float, float]:
-    """The mean of 1 - cosine within a class, and between classes."""
+def _spreads(support: np.ndarray, targets: np.ndarray, typical: float) -> tuple[np.ndarray, float]:
+    """The mean of 1 - cosine within each class (K, 1), and between classes."""
     onehot = one_hot(targets)
-    classes, degrees = len(onehot), len(targets) - len(onehot)
-    between, within = 1.0, max(typical, MIN_VARIANCE)
+    classes, shots = len(onehot), onehot.sum(axis=1, keepdims=True)
+    between = 1.0
     if classes > 1:
-        means = (onehot @ support / onehot.sum(axis=1, keepdims=True)).astype(float)
+        means = (onehot @ support / shots).astype(float)
         cosine = (np.square(means.sum(axis=0)).sum() - np.square(means).sum()) / (classes * (classes - 1))
         between = float(np.clip(1 - cosine, MIN_VARIANCE, 1))
-        within = (min(within, WITHIN_SHARE * between) * WITHIN_SHARE * between) ** 0.5
-    if degrees:
-        seen = max(typical_spread(support, targets), MIN_VARIANCE)
-        within = seen * (within / seen) ** (PRIOR_DEGREES / (degrees + PRIOR_DEGREES))
-    return min(within, WITHIN_SHARE * between), between
+    most = MAX_WITHIN * between
+    guessed = (np.clip(typical, MIN_VARIANCE, most).item() * most) ** 0.5
+    seen = max(typical_spread(support, targets), MIN_VARIANCE) if shots.max() > 1 else guessed
+    # The guess is worth half an example, and so is all that a class of one has.
+    return np.minimum(seen * (guessed / seen) ** (1 / (2 * shots - 1)), most), between

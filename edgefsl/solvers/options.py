@@ -2,22 +2,45 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from numbers import Integral, Real
+from typing import Protocol, cast
+
+import numpy as np
 
 from edgefsl._util.choices import PRIORS, SOLVERS, check_choice
 from edgefsl.errors import InputError
+from edgefsl.solvers.task import Task
 
-DEFAULT_ITERATIONS = {"tim-adm": 10, "tim-gd": 1000, "cosine": 100, "prototype": 0}
 MAX_ITERATIONS = 1_000_000
+
+
+class Method(Protocol):
+    """What a solver's module defines. To add a solver, write the module and list its name in `SOLVERS`."""
+
+    ITERATIONS: int  # by default
+    TRANSDUCTIVE: bool  # whether the queries inform each other's answers, under a prior
+    NEEDS_FEATURES: bool  # if not, a task's Gram matrix will do
+
+    def solve(self, task: Task, options: "SolverOptions") -> np.ndarray:
+        """Probabilities (..., K, Q), for one task or a batch, of two classes or more."""
+
+
+@cache
+def _method(solver: str) -> Method:
+    return cast(Method, import_module(f"edgefsl.solvers.{solver.replace('-', '_')}"))
 
 
 @dataclass(frozen=True)
 class SolverOptions:
+    """The options that `solve` documents, checked."""
+
     solver: str = "tim-adm"
-    prior: str = "estimated"  # for the TIM solvers; "uniform" is the paper
-    iterations: int | None = None  # None is the solver's own default
-    tolerance: float | None = None  # stop once an iteration moves no probability by this much
-    plain_loss: bool = False  # the cosine solver's control: no self-compacting term
+    prior: str = "estimated"
+    iterations: int | None = None
+    tolerance: float | None = None
+    plain_loss: bool = False
 
     def __post_init__(self) -> None:
         check_choice("solver", self.solver, SOLVERS)
@@ -36,20 +59,24 @@ class SolverOptions:
             raise InputError(f"the plain loss is an option of the cosine solver, not of {self.solver}")
 
     @property
-    def steps(self) -> int:
-        """The most iterations to run."""
-        return DEFAULT_ITERATIONS[self.solver] if self.iterations is None else int(self.iterations)
+    def method(self) -> Method:
+        return _method(self.solver)
 
     @property
-    def is_default(self) -> bool:
-        """Whether this is the default solver, untuned."""
-        untuned = self.steps == DEFAULT_ITERATIONS[self.solver] and self.tolerance is None
-        return self.solver == "tim-adm" and self.estimates_prior and untuned
+    def steps(self) -> int:
+        """The most iterations to run."""
+        return self.method.ITERATIONS if self.iterations is None else int(self.iterations)
 
     @property
     def takes_prior(self) -> bool:
-        return self.solver.startswith("tim")
+        return self.method.TRANSDUCTIVE
 
     @property
     def estimates_prior(self) -> bool:
         return self.takes_prior and self.prior == "estimated"
+
+    @property
+    def is_default(self) -> bool:
+        """Whether this is the default solver, untuned."""
+        untuned = self.steps == self.method.ITERATIONS and self.tolerance is None
+        return self.solver == "tim-adm" and self.estimates_prior and untuned

@@ -1,82 +1,123 @@
-"""Ridge regression on the examples: the default solver's answer for an image that is judged alone."""
+"""Ridge regression on the examples: the default solver's answer for a query on its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from edgefsl.solvers.task import GramTask, row_dots, transposed
+from edgefsl.solvers.checks import Rows
+from edgefsl.solvers.constants import FITTED, Constants
+from edgefsl.solvers.task import BLOCK, GramTask, row_dots, softmax, transposed
 
 MIN_VARIANCE = 1e-4  # float32 dot products cannot resolve examples that lie closer
+EXAMPLES_PER_BLOCK = 512  # many examples are never copied whole
 
 
-def centre_coefficients(onehot: np.ndarray) -> np.ndarray:
-    """The examples' shares (S,) in the centre of the support set, where each class counts equally."""
-    return (onehot / onehot.sum(axis=1, keepdims=True)).mean(axis=0)
+@dataclass(frozen=True, eq=False)
+class LinearClassifier:
+    """A fixed classifier, which predicts each query on its own."""
+
+    weights: np.ndarray  # (K, D) float32
+    bias: np.ndarray  # (K,) float32
+
+    def logits(self, queries: Rows) -> np.ndarray:
+        """Logits (K, Q) for unit features (Q, D)."""
+        logits = np.empty((len(self.bias), len(queries)), np.float32)
+        for start in range(0, len(queries), BLOCK):
+            logits[:, start : start + BLOCK] = (queries[start : start + BLOCK] @ self.weights.T + self.bias).T
+        return logits
+
+    def probabilities(self, queries: Rows) -> np.ndarray:
+        """Probabilities (Q, K) for unit features (Q, D)."""
+        return np.ascontiguousarray(softmax(self.logits(queries)).T)
+
+
+def centre_shares(membership: np.ndarray) -> np.ndarray:
+    """Each example's share a (S,) in the centre of the support set, where the classes count equally."""
+    return (membership / membership.sum(axis=1, keepdims=True)).mean(axis=0)
 
 
 def variance_about(centre_square: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The unbiased variance of unit examples, from the squared length of their centre."""
+    """The unbiased variance σ² of unit examples, from the squared length of their centre."""
     return np.maximum((1 - centre_square) / (1 - shares @ shares), MIN_VARIANCE)
 
 
-def class_boost(boost: float, within: np.ndarray | float, shots: np.ndarray) -> np.ndarray:
-    """Regression underrates a class with few examples, the more so as variance lies `within` the classes."""
-    return boost * np.square(np.clip(within, 0, 1)) / np.sqrt(shots)
+def small_class_boost(shots: np.ndarray, constants: Constants = FITTED) -> np.ndarray:
+    """What a class gains for having few examples, since regression underrates it."""
+    return constants.small_class_boost * (1 + 2 / len(shots)) / np.sqrt(shots)
 
 
-def ridge_scores(task: GramTask, penalty: float, boost: float) -> np.ndarray:
-    """Scores (..., K, Q), from a task that `build_graph` has centred and scaled."""
+def ridge_scores(task: GramTask, constants: Constants) -> np.ndarray:
+    """The scores r (..., K, Q) of a standardised task."""
     among_examples, to_queries = np.split(task.gram[..., : task.examples, :], [task.examples], axis=-1)
-    coefficients = _solve(among_examples, task.onehot.T - 1 / task.classes, penalty)
-    residuals = np.eye(task.examples, dtype=np.float32) - task.onehot.T @ (task.onehot / task.shots)
-    scatter = (among_examples * residuals).sum(axis=(-2, -1), keepdims=True)
-    within = scatter / max(task.examples - task.classes, 1)
-    return transposed(coefficients) @ to_queries + class_boost(boost, within, task.shots)
+    system = among_examples + constants.ridge_penalty * np.eye(task.examples, dtype=np.float32)
+    outputs = np.broadcast_to(task.onehot.T - 1 / task.classes, (*task.batch, task.examples, task.classes))
+    coefficients = np.linalg.solve(system, outputs)
+    return transposed(coefficients) @ to_queries + small_class_boost(task.shots, constants)
 
 
-def ridge_classifier(
-    features: np.ndarray, membership: np.ndarray, penalty: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The weights (K, D) and bias (K,) that give `ridge_scores`, without the boost, from unit features.
+def ridge_classifier(features: np.ndarray, membership: np.ndarray) -> LinearClassifier:
+    """The classifier whose logits are κ r, from unit `features` (S, D).
 
     Each column of `membership` (K, S) holds how much one row of `features` counts, at that row's class.
     """
-    centre, variance = _centre_and_variance(features, membership)
-    emphasis = np.sqrt(membership.sum(axis=0))[:, None]
-    outputs = np.sign(membership.T) - 1 / len(membership)
-    weights = regress(emphasis * (features - centre), emphasis * outputs, penalty * variance)
-    return weights, -weights @ centre
-
-
-def share_within(support: np.ndarray, onehot: np.ndarray) -> float:
-    """The variance within classes that `ridge_scores` finds, from unit features."""
-    means = onehot @ support / onehot.sum(axis=1, keepdims=True)
-    scatter = float(np.square(support - onehot.T @ means).sum())
-    return scatter / max(len(support) - len(onehot), 1) / _centre_and_variance(support, onehot)[1]
-
-
-def _centre_and_variance(features: np.ndarray, membership: np.ndarray) -> tuple[np.ndarray, float]:
-    shares = centre_coefficients(membership)
+    if len(membership) == 1:
+        return LinearClassifier(np.zeros_like(features[:1]), np.zeros(1, np.float32))
+    shares = centre_shares(membership)
     centre = shares @ features
-    return centre, float(variance_about(centre @ centre, shares))
+    penalty = FITTED.ridge_penalty * float(variance_about(centre @ centre, shares))
+    outputs = np.sign(membership.T) - 1 / len(membership)
+    weights = Regression(features, penalty, centre, membership.sum(axis=0)).weights(outputs)
+    bias = small_class_boost(membership.sum(axis=1)) - weights @ centre
+    return LinearClassifier(FITTED.ridge_scale * weights, FITTED.ridge_scale * bias)
 
 
-def regress(inputs: np.ndarray, outputs: np.ndarray, penalty: float) -> np.ndarray:
-    """Ridge weights (K, D) from `inputs` (S, D) to `outputs` (S, K), by the smaller of the two systems."""
-    if len(inputs) <= inputs.shape[1]:
-        return _solve(inputs @ inputs.T, outputs, penalty).T @ inputs
-    return _solve(inputs.T @ inputs, inputs.T @ outputs, penalty).T
+class Regression:
+    """Ridge regression from `inputs` (S, D) less their `centre`, each counting as its `mass` (S,) says.
 
+    It solves the smaller of the two equivalent systems, S × S or D × D.
+    """
 
-def held_out_outputs(inputs: np.ndarray, outputs: np.ndarray, penalty: float) -> np.ndarray:
-    """What `regress` would give (S, K) for each input, had that one been left out."""
-    if len(inputs) <= inputs.shape[1]:
-        influence = _solve(inputs @ inputs.T, inputs, penalty)
-    else:
-        influence = _solve(inputs.T @ inputs, inputs.T, penalty).T
-    weights = outputs.T @ influence
-    leverage = row_dots(influence, inputs)
-    return (inputs @ weights.T - leverage * outputs) / (1 - leverage)
+    def __init__(
+        self, inputs: np.ndarray, penalty: float, centre: np.ndarray | int = 0, mass: np.ndarray | None = None
+    ) -> None:
+        self._inputs, self._penalty, self._centre = inputs, penalty, centre
+        self._emphasis = np.sqrt(np.ones(len(inputs), np.float32) if mass is None else mass)[:, None]
+        self._few = len(inputs) <= inputs.shape[1]
 
+    def weights(self, outputs: np.ndarray) -> np.ndarray:
+        """The weights (K, D) that best give `outputs` (S, K)."""
+        outputs = self._emphasis * outputs
+        if self._few:
+            return self._combine(np.linalg.solve(self._system(), outputs))
+        return np.linalg.solve(self._system(), self._combine(outputs).T).T
 
-def _solve(products: np.ndarray, right: np.ndarray, penalty: float) -> np.ndarray:
-    system = products + penalty * np.eye(len(right), dtype=np.float32)
-    return np.linalg.solve(system, np.broadcast_to(right, (*system.shape[:-1], right.shape[-1])))
+    def held_out(self, outputs: np.ndarray) -> np.ndarray:
+        """The output (S, K) that each input would get, had it been left out."""
+        inverse, emphasised = np.linalg.inv(self._system()), self._emphasis * outputs
+        if self._few:
+            return outputs - inverse @ emphasised / inverse.diagonal()[:, None] / self._emphasis
+        weights = inverse @ self._combine(emphasised).T
+        errors = [
+            (emphasised[block] - rows @ weights) / (1 - row_dots(rows @ inverse, rows))
+            for block, rows in self._blocks()
+        ]
+        return outputs - np.concatenate(errors) / self._emphasis
+
+    def _system(self) -> np.ndarray:
+        if self._few:
+            rows = self._emphasis * (self._inputs - self._centre)
+            system = rows @ rows.T
+        else:
+            system = sum(rows.T @ rows for _, rows in self._blocks())
+        system[np.diag_indices_from(system)] += self._penalty
+        return system
+
+    def _combine(self, coefficients: np.ndarray) -> np.ndarray:
+        """The sums (K, D) of the inputs, by `coefficients` (S, K)."""
+        return sum(coefficients[block].T @ rows for block, rows in self._blocks())  # type: ignore[return-value]
+
+    def _blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
+        for start in range(0, len(self._inputs), EXAMPLES_PER_BLOCK):
+            block = slice(start, start + EXAMPLES_PER_BLOCK)
+            yield block, self._emphasis[block] * (self._inputs[block] - self._centre)

@@ -15,10 +15,13 @@ from edgefsl.solvers.checks import Rows
 
 GRAM_IMAGES = 512  # past this, products with the features cost less than a Gram matrix
 BLOCK = 8192  # queries read at a time
+TINY = 1e-12
 
 
 class Task(ABC):
-    def __init__(self, targets: np.ndarray, size: int, batch: tuple[int, ...]) -> None:
+    def __init__(
+        self, targets: np.ndarray, size: int, batch: tuple[int, ...], presence: np.ndarray | None
+    ) -> None:
         self.targets = targets  # (S,) class indices, the same for every task of a batch
         self.onehot = one_hot(targets)  # (K, S)
         self.shots = self.onehot.sum(axis=1, keepdims=True)  # (K, 1)
@@ -26,6 +29,8 @@ class Task(ABC):
         self.size = size
         self.queries = size - self.examples
         self.batch = batch
+        # (1, Q) how much each query counts: less than 1 only at the edge of a large folder's sample
+        self.presence = np.ones((1, self.queries), np.float32) if presence is None else presence
         # The matrix product. On one task's small arrays, `dot` takes a third of the time of `@`.
         self.product: Callable[[np.ndarray, np.ndarray], np.ndarray] = np.matmul if batch else np.ndarray.dot
 
@@ -46,16 +51,15 @@ class Task(ABC):
         coefficients[..., : self.examples] = self.onehot / self.shots
         return coefficients
 
-    def closeness(self, coefficients: np.ndarray) -> np.ndarray:
-        """(|z|² - |z - w|²) / 2 for every weight w and image z, (..., K, N)."""
+    def logits(self, coefficients: np.ndarray) -> np.ndarray:
+        """-|z - w|² / 2 for every weight w and query z, (..., K, Q), less what all classes share."""
         dots = self.dots(coefficients)
-        dots -= 0.5 * row_dots(dots, coefficients)
-        return dots
+        return dots[..., self.examples :] - 0.5 * row_dots(dots, coefficients)
 
 
 class GramTask(Task):
-    def __init__(self, targets: np.ndarray, gram: np.ndarray) -> None:
-        super().__init__(targets, gram.shape[-1], gram.shape[:-2])
+    def __init__(self, targets: np.ndarray, gram: np.ndarray, presence: np.ndarray | None = None) -> None:
+        super().__init__(targets, gram.shape[-1], gram.shape[:-2], presence)
         self.gram = gram  # (..., N, N)
 
     @classmethod
@@ -73,8 +77,10 @@ class GramTask(Task):
 class FeatureTask(Task):
     """A task on its unit features, (..., S, D) and (..., Q, D), which it does not copy."""
 
-    def __init__(self, targets: np.ndarray, support: np.ndarray, queries: Rows) -> None:
-        super().__init__(targets, support.shape[-2] + queries.shape[-2], support.shape[:-2])
+    def __init__(
+        self, targets: np.ndarray, support: np.ndarray, queries: Rows, presence: np.ndarray | None = None
+    ) -> None:
+        super().__init__(targets, support.shape[-2] + queries.shape[-2], support.shape[:-2], presence)
         self.support = support
         self._queries = queries
 
@@ -98,13 +104,36 @@ class FeatureTask(Task):
         for (down, left), (across, right) in combinations_with_replacement(self._blocks(), 2):
             gram[..., down, across] = products = left @ transposed(right)
             gram[..., across, down] = transposed(products)
-        return GramTask(self.targets, gram)
+        return GramTask(self.targets, gram, self.presence)
 
     def _blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         yield slice(self.examples), self.support
         for start in range(0, self.queries, BLOCK):
             span = slice(self.examples + start, self.examples + start + BLOCK)
             yield span, self._queries[..., start : start + BLOCK, :]
+
+
+class Convergence:
+    """Early stopping. A task of a batch is done once an iteration moves no probability by `tolerance`."""
+
+    def __init__(self, tolerance: float | None) -> None:
+        self._tolerance = tolerance
+        self._previous: np.ndarray | None = None
+        self._done: np.ndarray | None = None
+
+    def reached(self, probabilities: np.ndarray) -> bool:
+        """Whether every task is done, given this iteration's `probabilities` (..., K, Q)."""
+        if not self._tolerance:
+            return False
+        previous, self._previous = self._previous, probabilities
+        if previous is None:
+            return False
+        self._done = np.abs(probabilities - previous).max(axis=(-2, -1), keepdims=True) < self._tolerance
+        return bool(self._done.all())
+
+    def advance(self, weights: np.ndarray, stepped: np.ndarray) -> np.ndarray:
+        """`stepped`, except for the tasks that are done. Those keep their `weights`, and so stay done."""
+        return stepped if self._done is None else np.where(self._done, weights, stepped)
 
 
 def one_hot(targets: np.ndarray) -> np.ndarray:
@@ -125,3 +154,7 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     odds = np.exp(scores - scores.max(axis=-2, keepdims=True))
     odds /= odds.sum(axis=-2, keepdims=True)
     return odds
+
+
+def sigmoid(values: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(values / 2)

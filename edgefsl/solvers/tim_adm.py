@@ -2,12 +2,28 @@
 
 import numpy as np
 
-from edgefsl.solvers.convergence import Convergence
-from edgefsl.solvers.prototypes import SCALE, TINY
-from edgefsl.solvers.task import Task
+from edgefsl.solvers.constants import FITTED, Constants
+from edgefsl.solvers.options import SolverOptions
+from edgefsl.solvers.prior import with_estimated_prior
+from edgefsl.solvers.prototype import SCALE, estimate_prototypes
+from edgefsl.solvers.task import TINY, Convergence, Task, softmax
 
+ITERATIONS, TRANSDUCTIVE, NEEDS_FEATURES = 10, True, False
 SHARPENING = 1.1
 SUPPORT_WEIGHT = 0.1 / 1.1
+STANDARD_SCALE = 6.0  # on standardised features: the paper's temperature, where their variance is 0.4
+
+
+def solve(task: Task, options: SolverOptions, constants: Constants = FITTED) -> np.ndarray:
+    scale = STANDARD_SCALE if options.estimates_prior else SCALE
+
+    def logits(task: Task, start: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
+        return scale * task.logits(tim_adm(task, start, prior, options.steps, options.tolerance, scale))
+
+    if options.estimates_prior:
+        return with_estimated_prior(task.with_gram(), logits, constants)
+    task = task.cheapest()
+    return softmax(logits(task, estimate_prototypes(task), None))
 
 
 def tim_adm(
@@ -16,7 +32,7 @@ def tim_adm(
     prior: np.ndarray | None,
     iterations: int,
     tolerance: float | None,
-    scale: float = SCALE,
+    scale: float,
 ) -> np.ndarray:
     """The weights (..., K, N) after `iterations` steps from `coefficients`.
 
@@ -25,8 +41,8 @@ def tim_adm(
     # A step's time is mostly NumPy's overhead. That is least for small products, and for operands of one
     # shape: so sums are products here, and constants are whole arrays.
     examples, product = task.examples, task.product
-    importance = _by_image(task, SUPPORT_WEIGHT, examples / task.queries)
-    counted = _by_image(task, TINY, 1)  # a class that wins no query must not divide by zero
+    importance = _by_image(task, SUPPORT_WEIGHT, examples / task.presence.sum() * task.presence)
+    counted = _by_image(task, TINY, task.presence)  # a class that wins no query must not divide by zero
     halves = _by_image(task, 0.5 / scale, 0.5 / scale)
     rates = (scale * importance.T).repeat(task.classes, axis=0)
     sharpening = np.full_like(rates, SHARPENING)
@@ -55,6 +71,8 @@ def tim_adm(
     return weights / scale
 
 
-def _by_image(task: Task, for_examples: float, for_queries: float) -> np.ndarray:
+def _by_image(task: Task, for_examples: float, for_queries: np.ndarray | float) -> np.ndarray:
     """A column (N, 1) of weights for a sum over the images."""
-    return np.array([[for_examples], [for_queries]], np.float32).repeat([task.examples, task.queries], axis=0)
+    column = np.empty((task.size, 1), np.float32)
+    column[: task.examples], column.T[:, task.examples :] = for_examples, for_queries
+    return column

@@ -4,14 +4,27 @@ import math
 
 import numpy as np
 
-from edgefsl.solvers.convergence import Convergence
-from edgefsl.solvers.prototypes import SCALE, TINY
-from edgefsl.solvers.task import FeatureTask, row_dots, softmax
+from edgefsl.solvers.constants import FITTED
+from edgefsl.solvers.options import SolverOptions
+from edgefsl.solvers.prior import with_estimated_prior
+from edgefsl.solvers.prototype import SCALE, estimate_prototypes
+from edgefsl.solvers.task import TINY, Convergence, FeatureTask, Task, row_dots, softmax
 
+ITERATIONS, TRANSDUCTIVE, NEEDS_FEATURES = 1000, True, True
 CROSS_ENTROPY_WEIGHT = 0.1
 CONDITIONAL_ENTROPY_WEIGHT = 0.1
 RATE = 1e-4
 MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's
+
+
+def solve(task: FeatureTask, options: SolverOptions) -> np.ndarray:
+    def query_logits(_: Task, start: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
+        weights = tim_gd(task, task.weights(start), prior, options.steps, options.tolerance)
+        return logits(task, weights)[..., task.examples :]
+
+    if options.estimates_prior:
+        return with_estimated_prior(task.with_gram(), query_logits, FITTED)
+    return softmax(query_logits(task, estimate_prototypes(task), None))
 
 
 def tim_gd(
@@ -24,9 +37,9 @@ def tim_gd(
         p = softmax(logits(task, weights))
         if convergence.reached(p[..., task.examples :]):
             break
-        slope = gradient(task, weights, p, prior)
-        mean += (1 - MEAN_DECAY) * (slope - mean)
-        square += (1 - SQUARE_DECAY) * (slope * slope - square)
+        by_weights = gradient(task, weights, p, prior)
+        mean += (1 - MEAN_DECAY) * (by_weights - mean)
+        square += (1 - SQUARE_DECAY) * (by_weights * by_weights - square)
         size = np.sqrt(square) / math.sqrt(1 - SQUARE_DECAY**step) + EPSILON
         weights = convergence.advance(weights, weights - RATE / (1 - MEAN_DECAY**step) * mean / size)
     return weights
@@ -37,16 +50,17 @@ def logits(task: FeatureTask, weights: np.ndarray) -> np.ndarray:
 
 
 def gradient(task: FeatureTask, weights: np.ndarray, p: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
-    """The slope (..., K, D) of 0.1 CE(support) + KL(mean p, prior) + 0.1 mean H(p), given `p` (..., K, N).
+    """The gradient (..., K, D) of 0.1 CE(support) + KL(mean p, prior) + 0.1 mean H(p), given `p` (..., K, N).
 
     With a uniform prior, the divergence is the paper's -H(mean p) plus a constant.
     """
     on_support, on_queries = p[..., : task.examples], p[..., task.examples :]
-    excess = (on_queries.mean(axis=-1, keepdims=True) + TINY) / (1 if prior is None else prior)
+    shares = task.presence / task.presence.sum()
+    excess = (on_queries @ shares.T + TINY) / (1 if prior is None else prior)
     by_p = np.log(excess) - CONDITIONAL_ENTROPY_WEIGHT * np.log(on_queries + TINY)
     by_p -= (by_p * on_queries).sum(axis=-2, keepdims=True)
     by_logit = np.concatenate(
-        [CROSS_ENTROPY_WEIGHT / task.examples * (on_support - task.onehot), on_queries * by_p / task.queries],
+        [CROSS_ENTROPY_WEIGHT / task.examples * (on_support - task.onehot), on_queries * by_p * shares],
         axis=-1,
     )
     return SCALE * (task.weights(by_logit) - by_logit.sum(axis=-1, keepdims=True) * weights)

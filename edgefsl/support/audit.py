@@ -6,10 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from edgefsl.solvers.duplicates import duplicate_groups, merge_groups
+from edgefsl.solvers.features import Features
+from edgefsl.solvers.ridge import ridge_classifier
+from edgefsl.solvers.task import one_hot
 from edgefsl.support.support_set import SupportSet
 
 MISPLACED = 0.8  # an example's squared distance to another class, over that to its own
 ALIKE = 0.08  # the squared distance between two classes, over the scatter within them
+FOLDS = 5
 MAX_DOUBTS = 10  # of each kind; more would bury the ones that matter
 
 
@@ -24,13 +29,17 @@ def doubts(support: SupportSet) -> list[str]:
         for name, count in names.items()
         if count > 1
     ]
+    # A copy would vouch for its original, and make its class look tighter than it is.
+    groups = duplicate_groups(support.features, support.targets, support.model.spread)
+    features, targets = merge_groups(support.features.pooled, support.targets, groups)
     misplaced = [
         f"{examples[index].name} is labelled {examples[index].label} but looks more like {classes[other]}"
-        for index, other in misplaced_examples(support.features.pooled, support.targets)
+        for group, other in misplaced_examples(features, targets)
+        for index in np.flatnonzero(groups == group)
     ]
     alike = [
         f"the classes {classes[first]} and {classes[second]} look alike: try --roi or another model"
-        for first, second in alike_classes(support.features.pooled, support.targets)
+        for first, second in alike_classes(features, targets)
     ]
     return [
         *_shortened(replaced, "files have changed"),
@@ -39,8 +48,30 @@ def doubts(support: SupportSet) -> list[str]:
     ]
 
 
+def held_out(support: Features, targets: np.ndarray, spread: float) -> np.ndarray:
+    """Each example's probabilities (S, K), from a classifier that saw neither it nor its near-duplicates.
+
+    A row is NaN if the example's class has no other distinct example.
+
+    Args:
+        support: The features of S examples.
+        targets: Their classes (S,), which cover 0 to K - 1.
+        spread: The backbone's typical spread within a class, from its bundle.
+    """
+    groups = duplicate_groups(support, targets, spread)
+    features, targets = merge_groups(support.pooled, targets, groups)
+    onehot = one_hot(targets)
+    places = (onehot * onehot.cumsum(axis=1)).sum(axis=0)  # within its class
+    folds = np.where(np.bincount(targets)[targets] > 1, places % FOLDS, -1)
+    probabilities = np.full(onehot.T.shape, np.nan, np.float32)
+    for fold in set(folds) - {-1}:
+        out = folds == fold
+        probabilities[out] = ridge_classifier(features[~out], onehot[:, ~out]).probabilities(features[out])
+    return probabilities[groups]
+
+
 def misplaced_examples(features: np.ndarray, targets: np.ndarray) -> list[tuple[int, int]]:
-    """(example, likelier class), judged against the other examples; a class needs three to take part."""
+    """(example, likelier class), measured against the other examples; a class needs three to take part."""
     shots, means, _ = _statistics(features, targets)
     rows, own_shots = np.arange(len(targets)), shots[targets]
     distances = 1 - 2 * features @ means.T + np.square(means).sum(axis=1)

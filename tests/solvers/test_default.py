@@ -10,7 +10,7 @@ from edgefsl.evaluation.accuracy import evaluate
 from edgefsl.evaluation.embedding import embed_classes
 from edgefsl.evaluation.episodes import Protocol
 from edgefsl.images.datasets import labelled_images
-from edgefsl.solvers import SolverOptions, fit
+from edgefsl.solvers import SolverOptions, adapt
 
 
 def accuracy(shots, counts, **method):
@@ -57,14 +57,14 @@ def test_the_scale_of_the_features_differences_plays_no_part():
 def test_a_head_agrees_with_solving_one_query(shots):
     support, labels, queries, _ = clusters(shots, [3] * len(shots))
     alone = np.concatenate([solve(support, labels, query[None]) for query in queries])
-    np.testing.assert_allclose(fit(support, labels, queries[:0]).probabilities(queries), alone, atol=1e-4)
+    np.testing.assert_allclose(adapt(support, labels, queries[:0]).probabilities(queries), alone, atol=1e-4)
 
 
 def recalls_after_adapting(counts):
     found = []
     for seed in range(60):
         support, labels, unlabelled, _, later, truth = clusters([1] * 4, counts, [20] * 4, seed=seed)
-        right = fit(support, labels, unlabelled).probabilities(later).argmax(axis=1) == truth
+        right = adapt(support, labels, unlabelled).probabilities(later).argmax(axis=1) == truth
         found.append(right.reshape(4, -1).mean(axis=1))
     return np.mean(found, axis=0)
 

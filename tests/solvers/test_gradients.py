@@ -1,11 +1,13 @@
 """The hand-written gradients and optimisers against PyTorch's, on the plain formulas."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 from clusters import clusters
 
 from edgefsl.solvers import SolverOptions, cosine, tim_gd
-from edgefsl.solvers.chunks import content_keys
+from edgefsl.solvers.sampling import shuffles
 from edgefsl.solvers.task import FeatureTask, one_hot, softmax
 
 torch = pytest.importorskip("torch")
@@ -71,9 +73,8 @@ def test_the_cosine_head_follows_sgd(plain_loss):
     support, labels = clusters([4, 2, 3], noise=4)
     weights = functional.normalize(tensor(one_hot(labels) @ support)).requires_grad_()
     sgd = torch.optim.SGD([weights], 0.01, momentum=0.9, weight_decay=1e-3)
-    random = np.random.default_rng(0)
-    for _ in range(5):
-        for batch in np.split(content_keys(support).argsort()[random.permutation(9)], [4, 8]):
+    for order in islice(shuffles(support), 5):
+        for batch in np.split(order, [4, 8]):
             sgd.zero_grad()
             compacting_loss(weights, support[batch], labels[batch], 0 if plain_loss else 3).backward()
             sgd.step()

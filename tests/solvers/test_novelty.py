@@ -5,25 +5,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgefsl.solvers.novelty import Novelty, typical_spread
-from edgefsl.solvers.ridge import held_out_outputs, regress
+from edgefsl.solvers.ridge import Regression
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 SPREAD = 0.35  # of `clusters` at a noise of 1
 
 
-def rejected(shots, counts, together, noise=1.0):
-    """The shares of known images and of strangers, which are the last class, that are rejected."""
-    known, strange = [], []
+def rejected(shots, counts, transductive, noise=1.0):
+    """The shares of known images and of unknown objects, which are the last class, that are rejected."""
+    known, unknown_ones = [], []
     for seed in range(40):
         support, labels, queries, truth = clusters(shots, counts, noise=noise, seed=seed)
         novelty = Novelty(support, labels, SPREAD)
-        unknown = novelty.scores(queries, together=together) > novelty.threshold
+        unknown = novelty.scores(queries, transductive=transductive) > novelty.threshold()
         known.append(unknown[truth < len(shots)])
-        strange.append(unknown[truth == len(shots)])
-    return np.mean(known), np.mean(strange)
+        unknown_ones.append(unknown[truth == len(shots)])
+    return np.mean(known), np.mean(unknown_ones)
 
 
-@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize("transductive", [False, True])
 @pytest.mark.parametrize(
     ("shots", "counts"),
     [
@@ -34,25 +34,25 @@ def rejected(shots, counts, together, noise=1.0):
         ([60, 60], [150] * 3),
     ],
 )
-def test_strangers_are_rejected_and_known_images_kept(shots, counts, together):
-    known, strange = rejected(shots, counts, together)
+def test_unknown_objects_are_rejected_and_known_images_kept(shots, counts, transductive):
+    known, unknown_ones = rejected(shots, counts, transductive)
     assert known < 0.12
-    assert strange > 0.7
+    assert unknown_ones > 0.7
 
 
 def test_the_examples_set_the_threshold_when_they_are_far_tighter_than_the_bundle_says():
     support, labels, good, _ = clusters([6], [100], noise=0.1)
     flawed = unit(good + 0.04 * np.random.default_rng(1).normal(size=good.shape))
     novelty = Novelty(support, labels, SPREAD)
-    assert (novelty.scores(good) > novelty.threshold).mean() < 0.1
-    assert (novelty.scores(flawed) > novelty.threshold).mean() > 0.9
+    assert (novelty.scores(good) > novelty.threshold()).mean() < 0.1
+    assert (novelty.scores(flawed) > novelty.threshold()).mean() > 0.9
 
 
 def test_the_bundle_sets_the_threshold_for_a_single_example():
     support, labels, queries, _ = clusters([1], [50], noise=1.0)
     tight, loose = Novelty(support, labels, 0.05), Novelty(support, labels, SPREAD)
-    assert (tight.scores(queries) > tight.threshold).all()
-    assert (loose.scores(queries) > loose.threshold).mean() < 0.1
+    assert (tight.scores(queries) > tight.threshold()).all()
+    assert (loose.scores(queries) > loose.threshold()).mean() < 0.1
 
 
 @given(
@@ -64,10 +64,10 @@ def test_the_bundle_sets_the_threshold_for_a_single_example():
 def test_scores_are_finite_and_ignore_order(shots, noise, dimension, seed):
     support, labels, queries, _ = clusters(shots, [4] * 5, noise=noise, dimension=dimension, seed=seed)
     novelty = Novelty(support, labels, SPREAD)
-    scores = novelty.scores(queries, together=True)
-    assert np.isfinite([novelty.threshold, *scores]).all()
+    scores = novelty.scores(queries, transductive=True)
+    assert np.isfinite([novelty.threshold(), *scores]).all()
     np.testing.assert_allclose(
-        novelty.scores(queries[::-1], together=True)[::-1], scores, rtol=0.01, atol=0.01
+        novelty.scores(queries[::-1], transductive=True)[::-1], scores, rtol=0.01, atol=0.01
     )
     np.testing.assert_allclose(novelty.scores(queries[:1]), novelty.scores(queries)[:1], rtol=0.01, atol=0.01)
 
@@ -76,8 +76,10 @@ def test_scores_are_finite_and_ignore_order(shots, noise, dimension, seed):
 def test_held_out_outputs_are_those_of_a_regression_without_the_example(dimension):
     inputs, labels = clusters([4, 5], dimension=dimension)
     outputs = np.eye(2, dtype=np.float32)[labels]
-    held_out = held_out_outputs(inputs, outputs, 0.2)
-    np.testing.assert_allclose(held_out[0], regress(inputs[1:], outputs[1:], 0.2) @ inputs[0], atol=1e-5)
+    held_out = Regression(inputs, 0.2).held_out(outputs)
+    np.testing.assert_allclose(
+        held_out[0], Regression(inputs[1:], 0.2).weights(outputs[1:]) @ inputs[0], atol=1e-5
+    )
 
 
 def test_typical_spread_is_the_mean_over_pairs_of_one_class():

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgefsl import solve
-from edgefsl.solvers.prototypes import estimate_prototypes
+from edgefsl.solvers.prototype import estimate_prototypes
 from edgefsl.solvers.task import FeatureTask
 
 

@@ -18,8 +18,7 @@ extern __shared__ float4 shared_memory[];
 // then its scratch space. All tasks share `targets` (S,).
 extern "C" __global__ void __launch_bounds__(THREADS)
     solve_tasks(float* matrices, const int* targets, float* probabilities, int classes, int examples,
-                int size, int stride, int iterations, float tolerance, int estimates_prior,
-                Settings settings) {
+                int size, int stride, int iterations, float tolerance, int estimates_prior) {
     float* gram = matrices + size_t(blockIdx.x) * MATRICES * stride * stride;
     Arena arena{reinterpret_cast<float*>(shared_memory), classes, stride};
     int* near_targets = reinterpret_cast<int*>(arena.vector());  // `targets` lies in the host's memory
@@ -31,7 +30,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     float scale = SCALE, gain = 1;
     if (estimates_prior) {
         scale = STANDARD_SCALE;
-        gain = estimate_prior(task, settings, gram + stride * stride, weights, prior, bias, arena);
+        gain = estimate_prior(task, gram + stride * stride, weights, prior, bias, arena);
     } else {
         by_warp(classes, [&](int k) {
             store(&prior[k], 1);

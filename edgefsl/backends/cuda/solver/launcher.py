@@ -10,7 +10,6 @@ import numpy as np
 from edgefsl.backends.cuda.device import Gpu, open_gpu
 from edgefsl.backends.cuda.memory import DeviceArray, MappedArray
 from edgefsl.backends.cuda.solver.source import MATRICES, THREADS, TILE, load_cubin
-from edgefsl.solvers.constants import FITTED, Settings
 from edgefsl.solvers.options import SolverOptions
 
 log = logging.getLogger(__name__)
@@ -21,7 +20,6 @@ MAX_IMAGES = 512
 SHARED_ROWS_PER_CLASS, SHARED_VECTORS = 4, 10
 # Room for one launch: some 250 tasks of the paper's size.
 INDEX_WORDS, MATRIX_WORDS, RESULT_WORDS = 2**16, 2**23, 2**18
-UNUSED_SETTINGS = (0.0,) * len(Settings._fields)
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,7 @@ class Kernels:
         module = load_cubin(gpu.capability, self._load)
         with gpu.active():
             self._gram_matrices = module.get_function("gram_matrices").prepare("PPPiii")
-            self._solve_tasks = module.get_function("solve_tasks").prepare(
-                "PPPiiiiifi" + "f" * len(UNUSED_SETTINGS)
-            )
+            self._solve_tasks = module.get_function("solve_tasks").prepare("PPPiiiiifi")
             limit = gpu.cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
             self._solve_tasks.set_attribute(limit, gpu.shared_bytes)
             self._indices = MappedArray(gpu, INDEX_WORDS, np.int32)
@@ -118,8 +114,7 @@ def _arguments(
 ) -> tuple[Shape, tuple[float, ...]]:
     """A task's shape and the solver's settings. Working them out takes as long as the GPU takes to solve."""
     shots = np.bincount(targets)
-    settings = Settings.of(shots, FITTED) if options.estimates_prior else UNUSED_SETTINGS
-    solving = (options.steps, float(options.tolerance or 0), int(options.estimates_prior), *settings)
+    solving = (options.steps, float(options.tolerance or 0), int(options.estimates_prior))
     return Shape(len(targets), images - len(targets), len(shots)), solving
 
 

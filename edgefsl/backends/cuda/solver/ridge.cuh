@@ -1,4 +1,4 @@
-// The twin of ridge.py's `ridge_scores`, on a task that `build_graph` has centred and scaled.
+// The twin of ridge.py's `ridge_scores`, on a task that `build_graph` has standardised.
 
 // Solves `system` (S, S) for each row of `sides` in place, by Gauss-Jordan elimination. The system is
 // positive definite, so it needs no pivoting. A step only reads its pivot's row and column.
@@ -18,19 +18,8 @@ __device__ inline void eliminate(const Task& task, Rows system, Rows sides) {
     by_warp(task.classes, [&](int k) { by_lane(0, examples, [&](int n) { sides[k][n] /= system[n][n]; }); });
 }
 
-// The examples' variance about their class means.
-__device__ inline float variance_within(const Task& task, const float* shots) {
-    const float scatter = sum_over(0, task.examples, [&](int n) {
-        const int k = task.targets[n];
-        float to_class = 0;
-        for (int m = 0; m < task.examples; ++m) to_class += task.onehot(k, m) * task.gram[m * task.stride + n];
-        return task.gram[n * task.stride + n] - to_class / shots[k];
-    });
-    return scatter / fmaxf(task.examples - task.classes, 1);
-}
-
-__device__ inline void ridge_scores(const Task& task, const float* shots, float class_boost, Rows system,
-                                    Rows scores, Arena arena) {
+__device__ inline void ridge_scores(const Task& task, const float* shots, Rows system, Rows scores,
+                                    Arena arena) {
     const Rows coefficients = arena.rows(), gram{task.gram, task.stride};
     by_warp(task.examples, [&](int n) {
         by_lane(0, task.examples,
@@ -43,8 +32,8 @@ __device__ inline void ridge_scores(const Task& task, const float* shots, float 
     });
     eliminate(task, system, coefficients);
     by_warp(task.classes, [&](int k) { multiply(coefficients[k], task.gram, task.stride, scores[k]); });
-    const float within = fminf(fmaxf(variance_within(task, shots), 0), 1);
     by_warp(task.classes, [&](int k) {
-        by_lane(0, task.size, [&](int n) { scores[k][n] += class_boost * within * within / sqrtf(shots[k]); });
+        const float boost = fitted::small_class_boost * (1 + 2.0f / task.classes) / sqrtf(shots[k]);
+        by_lane(0, task.size, [&](int n) { scores[k][n] += boost; });
     });
 }

@@ -13,7 +13,7 @@ from edgefsl._util.files import cache_dir
 from edgefsl._util.text import one_line
 from edgefsl.backends.cuda.cache import Loaded, fingerprint, load_or_make, read_checksummed, write_checksummed
 from edgefsl.errors import BackendError
-from edgefsl.solvers.constants import FITTED, Settings
+from edgefsl.solvers.constants import FITTED
 from edgefsl.solvers.kernel import SHARED_CONSTANTS
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def constants_header() -> str:
         f"namespace fitted {{ constexpr float {name} = {value}; }}"
         for name, value in FITTED._asdict().items()
     ]
-    return "\n".join([*lines, f"struct Settings {{ float {', '.join(Settings._fields)}; }};\n"])
+    return "\n".join([*lines, ""])
 
 
 def find_nvcc() -> str:

@@ -1,11 +1,16 @@
-"""Lee and Yoo's prototype estimation."""
+"""The nearest class mean, and the prototype estimation of Lee and Yoo (2021)."""
 
 import numpy as np
 
-from edgefsl.solvers.task import Task, row_dots, softmax
+from edgefsl.solvers.options import SolverOptions
+from edgefsl.solvers.task import TINY, Task, row_dots, softmax
 
+ITERATIONS, TRANSDUCTIVE, NEEDS_FEATURES = 0, False, False
 SCALE = 15.0  # the paper's temperature
-TINY = 1e-12
+
+
+def solve(task: Task, options: SolverOptions) -> np.ndarray:
+    return softmax(SCALE * task.logits(task.class_means()))
 
 
 def estimate_prototypes(task: Task) -> np.ndarray:

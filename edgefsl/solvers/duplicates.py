@@ -1,0 +1,83 @@
+"""Near-duplicates: copies of one image, and frames of one view. They tell no more than one image does.
+
+Features alone cannot find them all. A JPEG copy of a small image can lie further from its original than two
+parts under a fixed camera lie from each other. So thumbnails are compared too, where there are any.
+"""
+
+import numpy as np
+
+from edgefsl.solvers.features import Features
+from edgefsl.solvers.task import one_hot, row_dots
+
+NEAR_DUPLICATE = 0.1  # the distance between near-duplicates' features, as a share of that between classes
+MAX_COPY_ERROR = 2.5  # grey levels, root mean square, between the thumbnails of copies
+MAX_COPY_CHANGE = 0.15  # the same, as a share of their contrast
+DRIFT = 0.5  # how far features move for each share of their contrast that a moving camera changes thumbnails
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # JPEG keeps it far better than colour
+PAIRS_PER_BLOCK = 2**19
+
+
+def is_near_duplicate(image: Features, others: Features, spread: float) -> bool:
+    """Whether one image shows nothing that the others do not.
+
+    Args:
+        image: The features of one image.
+        others: The features of any number of images.
+        spread: The backbone's typical spread within a class, from its bundle.
+    """
+    return bool(_near_duplicates(image, others, np.array([spread])).any())
+
+
+def duplicate_groups(support: Features, targets: np.ndarray, spread: float) -> np.ndarray:
+    """For each example, the number (S,) of its group of near-duplicates. A group lies within one class."""
+    membership = one_hot(targets)
+    distances = 1 - support.pooled @ (membership / membership.sum(axis=1, keepdims=True) @ support.pooled).T
+    to_own_class = distances[np.arange(len(targets)), targets]
+    # What is close for one task is far for another, so the nearest other class sets the scale.
+    distances[np.arange(len(targets)), targets] = np.inf if len(membership) > 1 else spread
+    scales = distances.min(axis=1)
+
+    # Each example follows the most typical of its near-duplicates. Following no further than that keeps a
+    # slow pan from joining all its frames into one.
+    leaders = np.arange(len(targets))
+    for row in membership[membership.sum(axis=1) > 1]:
+        members = np.flatnonzero(row)
+        members = members[to_own_class[members].argsort()]
+        classmates, step = support[members], max(1, PAIRS_PER_BLOCK // len(members))
+        for start in range(0, len(members), step):
+            block = slice(start, start + step)
+            near = _near_duplicates(classmates[block], classmates[: block.stop], scales[members[block]])
+            np.fill_diagonal(near[:, block], True)
+            leaders[members[block]] = members[near.argmax(axis=1)]
+    return np.unique(leaders, return_inverse=True)[1]
+
+
+def merge_groups(
+    features: np.ndarray, targets: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One unit feature and one target for each group of near-duplicates."""
+    _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
+    merged = features if (groups == np.arange(len(groups))).all() else features[firsts]
+    for group in np.flatnonzero(sizes > 1):
+        total = features[groups == group].sum(axis=0)
+        merged[group] = total / (np.linalg.norm(total) or 1)
+    return merged, targets[firsts]
+
+
+def _near_duplicates(left: Features, right: Features, scales: np.ndarray) -> np.ndarray:
+    """Which pairs (L, R) are near-duplicates, given the distance `scales` (L,) of different things."""
+    distances, limits = 1 - left.pooled @ right.pooled.T, scales[:, None]
+    if left.thumbnails is None or right.thumbnails is None:
+        return distances <= NEAR_DUPLICATE * limits
+    first, second = _grey(left.thumbnails), _grey(right.thumbnails)
+    squares = row_dots(first, first) + row_dots(second, second).T - 2 * first @ second.T
+    errors = np.sqrt(np.maximum(squares, 0) / first.shape[1])
+    changes = errors / np.maximum(first.std(axis=1, keepdims=True), 1)
+    copies = (errors <= MAX_COPY_ERROR) & (changes <= MAX_COPY_CHANGE) & (distances <= limits / 2)
+    # If the features move though the view hardly does, it is another part under a fixed camera.
+    return copies | (distances <= np.minimum(DRIFT * changes, NEAR_DUPLICATE) * limits)
+
+
+def _grey(thumbnails: np.ndarray) -> np.ndarray:
+    """Rows of grey levels about mid-grey, where float32 resolves their differences best."""
+    return (thumbnails @ LUMA - 128).reshape(-1, thumbnails.shape[1] * thumbnails.shape[2])
