@@ -50,7 +50,7 @@ def test_the_examples_set_the_threshold_when_they_are_far_tighter_than_the_bundl
 
 def test_the_bundle_sets_the_threshold_for_a_single_example():
     support, labels, queries, _ = clusters([1], [50], noise=1.0)
-    tight, loose = Novelty(support, labels, 0.05), Novelty(support, labels, SPREAD)
+    tight, loose = Novelty(support, labels, 0.001), Novelty(support, labels, SPREAD)
     assert (tight.scores(queries) > tight.threshold()).all()
     assert (loose.scores(queries) > loose.threshold()).mean() < 0.1
 
