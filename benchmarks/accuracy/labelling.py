@@ -4,8 +4,9 @@ import numpy as np
 
 from benchmarks.accuracy import pools
 from edgefsl.cli.output import table
-from edgefsl.solvers.inductive import support_head
 from edgefsl.solvers.pool import Pool
+from edgefsl.solvers.ridge import ridge_classifier
+from edgefsl.solvers.task import one_hot
 
 SIZES = np.geomspace(44, 4, 8).round().astype(int)  # unlabelled images of each class
 TEST_IMAGES = 12  # of each class, outside the pool
@@ -21,7 +22,8 @@ def draw(labels: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
 
 def accuracy(images: pools.Pool, labelled: np.ndarray, test: np.ndarray) -> float:
     classes, targets = np.unique(images.labels[labelled], return_inverse=True)
-    probabilities = support_head(images.features[labelled], targets).probabilities(images.features[test])
+    classifier = ridge_classifier(images.features[labelled], one_hot(targets))
+    probabilities = classifier.probabilities(images.features[test])
     return float(np.mean(classes[probabilities.argmax(axis=1)] == images.labels[test]))
 
 

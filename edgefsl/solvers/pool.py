@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 
 from edgefsl.errors import InputError
 from edgefsl.solvers.clustering import cosine_blocks, find_clusters, sample_of, smoothed_points
-from edgefsl.solvers.inductive import support_head
+from edgefsl.solvers.ridge import MIN_VARIANCE, ridge_classifier
+from edgefsl.solvers.task import one_hot
 
 Labels = Sequence[str | None]
 
@@ -21,7 +22,6 @@ BANDWIDTH = 0.45  # τ
 MAX_LABELLED_SHARE = 0.4  # of a new kind's cluster, relative to the labelled share of all images
 MIN_SEPARATION = 0.3
 MIN_NEW_IMAGES = 5
-MIN_VARIANCE = 1e-4  # float32 cannot resolve images that lie closer
 
 
 class Group(NamedTuple):
@@ -113,7 +113,8 @@ class Pool:
         return _Examples(np.array(list(given), int), np.array(targets, int), list(numbers))
 
     def _probabilities(self, examples: _Examples) -> np.ndarray:
-        return support_head(self._points[examples.rows], examples.targets).probabilities(self._points)
+        classifier = ridge_classifier(self._points[examples.rows], one_hot(examples.targets))
+        return classifier.probabilities(self._points)
 
     def _weights(self, examples: _Examples) -> np.ndarray:
         """How much it is worth to cover each anchor: w."""
