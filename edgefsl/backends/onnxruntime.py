@@ -1,17 +1,23 @@
 """ONNX Runtime on arrays in the host's memory: on the CPU, or on CUDA where pycuda is missing."""
 
+import hashlib
 import io
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
+from functools import partial
+from pathlib import Path
 from threading import get_ident
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from edgefsl._util.files import atomic_write, cache_dir
 from edgefsl._util.parallel import core_count, map_on_threads
 from edgefsl._util.shutdown import finished_before_exit
 from edgefsl._util.text import one_line
+from edgefsl.backends.cuda.cache import fingerprint, read_checksummed, write_checksummed
 from edgefsl.backends.protocol import check_probe, gpu_batch_size
 from edgefsl.bundle import INPUT_NAME, OUTPUT_NAME, POOLED, Bundle
 from edgefsl.errors import BackendError
@@ -24,7 +30,7 @@ CUDA_OPTIONS = {
     "cudnn_conv_algo_search": "HEURISTIC",  # the default times every algorithm for each new batch size
 }
 WARNINGS, FATAL_ERRORS = 2, 4  # ONNX Runtime's log levels
-IMAGES_PER_CORE = 16
+IMAGES_PER_CORE = 8
 MIN_STREAM_RUNS = 5  # lone runs that repay loading a second session
 CPU_PROBE_ROWS = 2  # the fewest that can show rows being mixed up
 
@@ -70,8 +76,10 @@ class Sessions:
     """One graph. On the CPU, runs side by side get a core each, and a camera's lone runs get every core."""
 
     def __init__(self, bundle: Bundle, precision: str, graph: str, on_gpu: bool) -> None:
-        self._read = lambda: bundle.graph(precision, graph)
-        self._session = cuda_session(self._read()) if on_gpu else open_session(self._read(), threads=1)
+        self._open_on_cpu = partial(cached_session, bundle, precision, graph)
+        self._session = (
+            cuda_session(bundle.graph(precision, graph)) if on_gpu else self._open_on_cpu(threads=1)
+        )
         self._session_on_all_cores: Any = self._session if on_gpu or core_count() == 1 else None
         self._running: set[int] = set()  # threads
         self._lone_runs = 0  # in a row
@@ -87,7 +95,7 @@ class Sessions:
             self._running.remove(get_ident())
 
     def _stream_session(self) -> Any:
-        self._session_on_all_cores = self._session_on_all_cores or open_session(self._read())
+        self._session_on_all_cores = self._session_on_all_cores or self._open_on_cpu()
         return self._session_on_all_cores
 
 
@@ -116,17 +124,49 @@ def reported(failure: str) -> Iterator[None]:
 
 
 def open_session(
-    graph: bytes, provider: str | tuple[str, dict[str, str]] = CPU_PROVIDER, threads: int | None = None
+    graph: bytes | Path,
+    provider: str | tuple[str, dict[str, str]] = CPU_PROVIDER,
+    threads: int | None = None,
+    save_to: BinaryIO | None = None,
 ) -> Any:
+    """A session for an ONNX graph, or for a file that holds it optimised, as `save_to` receives it."""
     runtime = import_runtime()
     options = runtime.SessionOptions()
     options.log_severity_level = WARNINGS if log.isEnabledFor(logging.DEBUG) else FATAL_ERRORS
     options.intra_op_num_threads = threads or core_count()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # frees the cores between runs
+    if isinstance(graph, Path):
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if save_to:
+        options.optimized_model_filepath = f"/dev/fd/{save_to.fileno()}"
     with reported("cannot load the graph"):
         session = runtime.InferenceSession(graph, options, [provider])
     session.disable_fallback()  # or a failed run would move the session to the CPU
     return session
+
+
+def cached_session(bundle: Bundle, precision: str, graph: str, threads: int | None = None) -> Any:
+    """A CPU session. Optimising a graph takes much of the time and memory to start, so it is cached."""
+    with suppress(OSError, BackendError):  # the cache may be read-only or full
+        # The optimised layout depends on the width of the processor's vectors.
+        abilities = re.findall("(?m)^(?:flags|Features).*", Path("/proc/cpuinfo").read_text())[:1]
+        name = fingerprint(bundle.digest(precision, graph), version(), abilities)
+        path, checksum = (cache_dir() / "graphs" / f"{name}.{suffix}" for suffix in ("onnx", "sha256"))
+        if path.is_file() and _sha256(path) == read_checksummed(checksum):
+            return open_session(path, threads=threads)
+        with atomic_write(path) as stream:
+            session = open_session(bundle.graph(precision, graph), threads=threads, save_to=stream)
+            write_checksummed(checksum, _sha256(Path(f"/dev/fd/{stream.fileno()}")))
+        return session
+    return open_session(bundle.graph(precision, graph), threads=threads)
+
+
+def _sha256(path: Path) -> bytes:
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        while block := stream.read(2**18):
+            digest.update(block)
+    return digest.digest()
 
 
 def require_cuda_build() -> None:

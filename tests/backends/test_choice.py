@@ -42,6 +42,28 @@ def test_a_graph_that_fails_its_probe_or_does_not_load_is_refused(bundle, tmp_pa
             open_backend(Bundle(tmp_path / "a.bundle"), "cpu", precision)
 
 
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_the_optimised_graph_is_cached_and_checked(bundle, precision, tmp_path, monkeypatch):
+    def features():
+        return open_backend(bundle, "cpu", precision).embed(bundle.probe_pixels)
+
+    monkeypatch.setenv("EDGEFSL_CACHE", str(tmp_path))
+    expected = features()
+    [cached] = tmp_path.glob("graphs/*.onnx")
+    with monkeypatch.context() as patch:
+        patch.setattr(Bundle, "graph", None)
+        assert np.array_equal(features(), expected)
+
+    damaged = bytearray(cached.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    cached.write_bytes(damaged)
+    assert np.array_equal(features(), expected)
+    assert cached.read_bytes() != damaged
+
+    monkeypatch.setenv("EDGEFSL_CACHE", str(cached))  # no folder can be made there
+    assert np.array_equal(features(), expected)
+
+
 def test_unknown_names_and_missing_graphs_are_refused(bundle):
     with pytest.raises(InputError, match="unknown back end 'gpu'"):
         open_backend(bundle, "gpu")
