@@ -22,7 +22,7 @@ from edgefsl.images.sources import NamedImage, Source, blaming, named
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-READ_EARLY = 64  # images; about as many as are decoded while a back end opens
+READ_EARLY = 32  # images; about as many as are decoded while a back end opens
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,16 +22,18 @@ COARSE_MARGIN = 2
 # Work is cut into pieces that stay in a core's cache, and that are too small for BLAS or OpenCV to share
 # out among threads of their own.
 BAND = 8  # resized rows or columns
-TILE = 1536  # values along a band
+TILE_BANDS, TILE_VALUES = 14, 768
 STRIP_PIXELS = 380_000
 
 
 def resize(pixels: Image.Image | np.ndarray, size: Size) -> np.ndarray:
     """A Pillow image or uint8 samples (H, W, C), as grey, RGB or CMYK samples of `size`."""
-    if isinstance(pixels, np.ndarray) and pixels.shape[2] in (1, 3) and pixels.shape[1::-1] != size:
+    if isinstance(pixels, np.ndarray) and pixels.shape[2] in (1, 3):
         blocks = _blocks(pixels.shape[1::-1], size)
-        if blocks == (1, 1) or _opencv():
+        if pixels.shape[1::-1] != size and (blocks == (1, 1) or _opencv()):
             return _resize_frame(pixels, blocks, size)
+        if blocks == (1, 1) and not is_bgr_view(pixels):
+            return pixels.copy()
     image = flatten(to_image(pixels) if isinstance(pixels, np.ndarray) else pixels)
     across, down = blocks = _blocks(image.size, size)
     samples = np.asarray(image if blocks == (1, 1) else image.reduce(blocks))
@@ -88,19 +90,30 @@ def _bicubic(samples: np.ndarray, extent: tuple[float, float], size: Size, order
     height, width, channels = samples.shape
     values = samples.reshape(height, -1)
     rows, weights = _bands(height, extent[1], size[1])
-    narrow = np.empty((len(rows), BAND, width * channels), np.float32)
-    for start in range(0, width * channels, TILE):
-        tile = slice(start, start + TILE)
-        np.matmul(weights, values[rows, tile].astype(np.float32), out=narrow[..., tile])
+    column_bands = _column_bands(width, extent[0], size[0], channels, order)
+    pieces = []
+    for start in range(0, len(rows), TILE_BANDS):
+        tile = slice(start, start + TILE_BANDS)
+        filtered = _filter_across(_filter_down(values, rows[tile], weights[tile]), column_bands)
+        filtered += 0.5
+        pieces.append(filtered.clip(0, 255, out=filtered).astype(np.uint8))
+    whole = np.concatenate(pieces).reshape(len(rows) * BAND, -1, channels)
+    return np.ascontiguousarray(whole[: size[1], : size[0]])
 
-    narrow = narrow.reshape(2, -1, width * channels)  # in two pieces
-    bands = _column_bands(width, extent[0], size[0], channels, order)
-    result = np.empty((*narrow.shape[:2], len(bands), BAND * channels), np.float32)
+
+def _filter_down(values: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    result = np.empty((len(rows), BAND, values.shape[1]), np.float32)
+    for start in range(0, values.shape[1], TILE_VALUES):
+        tile = slice(start, start + TILE_VALUES)
+        np.matmul(weights, values[rows, tile].astype(np.float32), out=result[..., tile])
+    return result.reshape(-1, values.shape[1])
+
+
+def _filter_across(values: np.ndarray, bands: list[tuple[slice, np.ndarray]]) -> np.ndarray:
+    result = np.empty((len(values), len(bands), bands[0][1].shape[1]), np.float32)
     for index, (columns, matrix) in enumerate(bands):
-        np.matmul(narrow[..., columns], matrix, out=result[:, :, index])
-    result += 0.5
-    rounded = result.clip(0, 255, out=result).astype(np.uint8).reshape(-1, len(bands) * BAND, channels)
-    return np.ascontiguousarray(rounded[: size[1], : size[0]])
+        np.matmul(values[:, columns], matrix, out=result[:, index])
+    return result
 
 
 @lru_cache(maxsize=64)
