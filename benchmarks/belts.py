@@ -1,6 +1,6 @@
 """Videos of parts on a conveyor belt, made from still images."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -38,7 +38,7 @@ class Belt:
         """The part in the middle of the view."""
         return self._with_part(self._read(path), (self.size[0] - self.part_size[0]) / 2, travelled)
 
-    def frames(self, paths: Sequence[Path], seed: int = 0) -> Iterator[np.ndarray]:
+    def frames(self, paths: Iterable[Path], seed: int = 0) -> Iterator[np.ndarray]:
         """Each part in turn. No part is timed to be in the middle of a frame."""
         random = np.random.default_rng(seed)
         speed, travelled = (self.size[0] + self.part_size[0]) / self.crossing, 0.0

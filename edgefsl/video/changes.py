@@ -1,39 +1,33 @@
 """Telling cheaply whether a scene has changed."""
 
 import numpy as np
-from PIL import Image
 
 from edgefsl.video.frames import Frame
 
-ROWS = 270  # about as many rows of a frame are sampled, and columns at the same step
-CELL = 5  # samples each way, whose mean evens out the sensor's noise
-TOLERANCE = 6  # of a cell's mean, in 255ths
-
-
-def samples(frame: Frame) -> list[np.ndarray]:
-    """An even grid of each channel's values."""
-    planes = frame.planes()
-    step = max(min(planes[0].shape) // ROWS, 1) if planes else 1
-    return [np.ascontiguousarray(plane[::step, ::step]) for plane in planes]
+CELLS = 45  # along a frame's shorter side
+ROWS_PER_CELL = 4  # the others are not read
+MIN_ROW_STEP = 2  # keeps a small frame's cells large enough to even out the sensor's noise
+TOLERANCE = 5  # of a cell's mean, in 255ths
 
 
 class Scene:
     """A coarse copy of a frame, to compare later frames with."""
 
     def __init__(self, frame: Frame) -> None:
-        planes = samples(frame)
         # Data of more than 8 bits may use any part of its range, so no change in it is known to be small.
-        self._cells = [
-            np.asarray(Image.fromarray(plane).reduce(CELL), np.int16)
-            for plane in planes
-            if plane.dtype == np.uint8
-        ]
+        planes = [plane for plane in frame.planes() if plane.dtype == np.uint8]
+        step = max(min(planes[0].shape) // (CELLS * ROWS_PER_CELL), MIN_ROW_STEP) if planes else 0
+        self._means = np.concatenate([_cell_means(plane, step) for plane in planes] or [np.empty(0)])
 
     def matches(self, other: "Scene") -> bool:
         """Whether no cell of any channel differs by more than noise would make it."""
-        if not self._cells or [cells.shape for cells in self._cells] != [
-            cells.shape for cells in other._cells
-        ]:
-            return False
-        pairs = zip(self._cells, other._cells, strict=True)
-        return all(np.abs(ours - theirs).max() <= TOLERANCE for ours, theirs in pairs)
+        comparable = 0 < len(self._means) == len(other._means)
+        return comparable and bool(np.abs(self._means - other._means).max() <= TOLERANCE)
+
+
+def _cell_means(plane: np.ndarray, row_step: int) -> np.ndarray:
+    side = row_step * ROWS_PER_CELL
+    height, width = (length - length % side for length in plane.shape)
+    rows = plane[:height:row_step, :width].reshape(height // side, ROWS_PER_CELL, width)
+    sums = rows.sum(axis=1, dtype=np.uint16).reshape(-1, side).astype(np.float32)
+    return sums @ np.full(side, 1 / (side * ROWS_PER_CELL), np.float32)

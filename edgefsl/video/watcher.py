@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 Predict = Callable[[list[Any]], Sequence[Prediction] | None]
 
 HEALTH_CHECK_SECONDS = 0.25
-MAX_REUSES = 60  # of a prediction, so that a change too faint to measure is still seen
+MAX_REUSES = 120  # of a prediction, so that a change too faint to measure is still seen
 ALARM_MESSAGES = {
     "dead": "%s gives no frames: trying again every second",
     "frozen": "%s is frozen: it repeats one frame",
