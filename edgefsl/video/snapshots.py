@@ -7,6 +7,7 @@ from dataclasses import replace
 from edgefsl.classifier import Classifier
 from edgefsl.errors import InputError
 from edgefsl.images import NamedImage
+from edgefsl.solvers.duplicates import is_near_duplicate
 from edgefsl.solvers.features import Features
 from edgefsl.video.frames import Frame, Still
 from edgefsl.video.sources import VideoSource
@@ -29,6 +30,7 @@ def snapshots(
         classifier: Tells which frames are near-duplicates.
     """
     views: list[Features] = []
+    spread = classifier.support.model.spread
     with Watcher([replace(source, follow=False)], None) as watcher:
         file, due, asked = None, None, False
         for seen in watcher:
@@ -43,7 +45,7 @@ def snapshots(
                 continue
             image = NamedImage(_name(frame), frame.content())
             view = classifier.encode(image).features
-            if all(abs(view.thumbnails.astype(int) - other.thumbnails).mean() > 3 for other in views):
+            if not (views and is_near_duplicate(view, Features.concatenate(views), spread=spread)):
                 views.append(view)
                 due, asked = now + interval, False
                 log.info("Took frame %d of %d", len(views), count)
