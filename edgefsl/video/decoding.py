@@ -106,12 +106,13 @@ class Video:
 
     def _open(self, address: str | IO[bytes]) -> None:
         is_url = isinstance(address, str) and not address.startswith("file:")
+        self._timeout = TIMEOUT_SECONDS if is_url else None
         try:
             self._container = av.open(
                 address,
                 "r",
                 options=NETWORK_OPTIONS if is_url else {},
-                timeout=TIMEOUT_SECONDS if is_url else None,
+                timeout=self._timeout,
                 metadata_errors="ignore",
             )
         except av.FFmpegError as error:
@@ -178,13 +179,18 @@ class Video:
 
     def _video_packets(self) -> Iterator[av.Packet | None]:
         """The last one is empty, which makes the decoder give up the frames that it holds."""
+        asked = time.monotonic()
         try:
             for packet in self._container.demux():
+                # On a timeout FFmpeg hands over what it had held back, which would pass for a sign of life.
+                if self._timeout and time.monotonic() - asked > self._timeout:
+                    raise InputError(f"{self.name} has stopped sending")
                 if packet.pts is not None:
                     end = (packet.pts + (packet.duration or 0)) * packet.time_base
                     self._reached = max(self._reached, float(end))
                 if packet.stream is self._stream:
                     yield packet
+                asked = time.monotonic()
         except av.FFmpegError as error:
             # A server that states no length marks the end by hanging up.
             if error.errno != errno.EIO or (self._container.size or 0) > 0:

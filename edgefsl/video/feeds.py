@@ -18,6 +18,7 @@ State = Literal["starting", "ok", "dead", "frozen", "ended"]
 
 RECONNECT_SECONDS = 1.0
 DEAD_SECONDS = 5.0  # without a frame
+START_SECONDS = 10.0  # without a first frame; a stream must connect, and wait for a key frame
 FROZEN_SECONDS = 10.0  # of identical frames; a sensor's noise changes even a still scene
 READ_AHEAD = 4  # frames of a clip
 
@@ -58,7 +59,7 @@ class Feed:
     def state(self) -> State:
         if self.finished:
             return "dead" if self.failure else "ended"
-        if self.live and time.monotonic() - self._arrived > DEAD_SECONDS:
+        if self.live and time.monotonic() - self._arrived > (DEAD_SECONDS if self.latest else START_SECONDS):
             return "dead"
         if self.live and self._arrived - self._moved > FROZEN_SECONDS:
             return "frozen"

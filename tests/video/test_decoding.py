@@ -1,4 +1,5 @@
 import re
+import threading
 from http.server import BaseHTTPRequestHandler
 
 import numpy as np
@@ -187,3 +188,20 @@ def test_an_error_shows_only_the_host(status, capfd):
         read(f"http://admin:s3cr et@{host}/user=admin&password=s3cr")
     assert str(raised.value).startswith(f"cannot open http://{host}: ")
     assert "s3cr" not in str(raised.value) + "".join(capfd.readouterr())
+
+
+def test_a_server_that_stalls_is_an_error_and_not_the_end_of_the_clip(scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr("edgefsl.video.decoding.TIMEOUT_SECONDS", 0.5)
+    content, finished = write_clip(tmp_path / "clip.ts", scenes * 40).read_bytes(), threading.Event()
+
+    class Stalling(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Length", str(2 * len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+            finished.wait(30)
+
+    with serving(Stalling) as host, pytest.raises(InputError, match=r"stopped sending|does not answer"):
+        read(f"http://{host}/clip.ts")
+    finished.set()

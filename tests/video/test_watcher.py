@@ -87,7 +87,7 @@ def test_a_camera_that_freezes_dies_and_returns_gives_alarms(monkeypatch, caplog
 
 
 def test_a_camera_that_is_absent_at_the_start_is_an_error_or_only_dead(monkeypatch):
-    monkeypatch.setattr("edgefsl.video.feeds.DEAD_SECONDS", 0.1)
+    monkeypatch.setattr("edgefsl.video.feeds.START_SECONDS", 0.1)
     monkeypatch.setattr("edgefsl.video.feeds.RECONNECT_SECONDS", 0.1)
     with camera() as live:
         live.mode = "off"
