@@ -192,9 +192,13 @@ def cached_path(name: str) -> Path:
 
 
 def names_a_file(model: StrPath) -> bool:
-    if not isinstance(model, str) or Path(model).is_file():
+    if not isinstance(model, str) or Path(model).is_file() or _is_model_folder(model):
         return True
     return model.endswith(SUFFIX) or ("/" in model and not model.startswith(("timm/", "hf-hub:")))
+
+
+def _is_model_folder(model: str) -> bool:
+    return model.startswith("local-dir:") or Path(model, "config.json").is_file()
 
 
 def locate(model: StrPath) -> Path:
@@ -208,7 +212,7 @@ def open_bundle(model: StrPath | Bundle) -> Bundle:
     path = locate(model)
     if path.is_file():
         return Bundle(path)
-    if str(model).startswith("local-dir:") or path.is_dir():
+    if _is_model_folder(str(model)) or path.is_dir():
         folder = str(model).removeprefix("local-dir:")
         raise BundleError(
             f"{folder} is a folder: make a bundle of it with `edgefsl export --backbone local-dir:{folder}`"

@@ -2,11 +2,11 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -16,7 +16,7 @@ from edgefsl._util.files import StrPath, check_output, locked
 from edgefsl._util.kinds import Kind
 from edgefsl.bundle import Bundle, open_bundle
 from edgefsl.encoder import Encoder, Encoding
-from edgefsl.errors import BundleError, InputError
+from edgefsl.errors import BundleError, ImageError, InputError
 from edgefsl.images import (
     Images,
     NamedImage,
@@ -27,31 +27,23 @@ from edgefsl.images import (
     read_image,
     read_input,
 )
-from edgefsl.images.datasets import find_classes
+from edgefsl.images.datasets import find_classes, labelled_images
 from edgefsl.images.decoding import MAX_PIXELS
 from edgefsl.images.resize import Size
+from edgefsl.inspector import Inspector, obstacle_to_inspection, with_references
 from edgefsl.prediction import Prediction
-from edgefsl.predictor import Predictor
-from edgefsl.solvers import Features, SolverOptions, adapt, fit_head
-from edgefsl.support.augmentation import MAX_VIEWS, altered
-from edgefsl.support.example import Example, class_for
+from edgefsl.predictor import Copies, Method, Predictor
+from edgefsl.solvers import SolverOptions
+from edgefsl.solvers.calibration import MIN_CALIBRATION_IMAGES
+from edgefsl.support.example import Example, class_for, without_examples
 from edgefsl.support.merging import merged
 from edgefsl.support.reading import NewExample, reading_examples, with_appearances, with_statistics
 from edgefsl.support.storage import read_support, saved_model, write_support
-from edgefsl.support.support_set import Model, Settings, SupportSet, distinct
+from edgefsl.support.support_set import Derived, Model, Settings, SupportSet, distinct
 
 log = logging.getLogger(__name__)
 
 MAX_DESCRIBED_AT_LOAD = 256  # examples of a format 1 file; more wait until a prediction needs their pixels
-
-
-class Method(NamedTuple):
-    """The arguments of `predict` that decide which head is fitted."""
-
-    options: SolverOptions
-    alone: bool
-    augment: int
-    grey: bool = False  # fit it on grey copies of the examples
 
 
 class Classifier:
@@ -84,6 +76,7 @@ class Classifier:
     ) -> None:
         bundle = _bundle_of(model)
         self._support = SupportSet(Model.of(bundle), Region.of(roi), settings=Settings(**settings))
+        _check_normal(self._support, bundle)
         self._owns_encoder = not isinstance(model, Encoder)
         self.encoder = (
             model
@@ -210,6 +203,16 @@ class Classifier:
         return sorted(self._support.examples, key=lambda example: (example.label, example.name))
 
     @property
+    def normal(self) -> str | None:
+        """The class of good parts, or None if the classifier does not inspect."""
+        return self._normal(self._support, self._support.settings)
+
+    @property
+    def false_rejects(self) -> float:
+        """The share of good or known images that the threshold is set to reject."""
+        return self._support.settings.false_rejects
+
+    @property
     def roi(self) -> Region | None:
         """The (x, y, width, height) that is looked at, in a frame of `frame_size`."""
         return self._support.roi
@@ -315,11 +318,66 @@ class Classifier:
         """Change the settings that are saved with the classifier.
 
         Args:
-            **settings: `reject` and `min_confidence`, the defaults for `predict`; and `idle`, the class of
-                the empty scene.
+            **settings: Any of these.
+                normal: The class of good parts, which turns inspection on. None turns it off.
+                resolution: The side of a square with as many pixels as inspection looks at.
+                false_rejects: The share of good images that may fail, or of known ones that may be unknown.
+                idle: The class of the empty scene, which is never a defect.
+                reject, min_confidence: The defaults for `predict`.
         """
         with self._lock:
-            self._support = replace(self._support, settings=replace(self._support.settings, **settings))
+            changed = replace(self._support, settings=replace(self._support.settings, **settings))
+            _check_normal(changed, self.encoder.bundle)
+            if changed.settings != self._support.settings:
+                self._support = changed
+
+    def prepare(self) -> None:
+        """Learn what inspection needs now, so that `save` keeps it. Otherwise the first `predict` does."""
+        if (support := self.support).classes and self.normal in (None, *support.classes):
+            self._fit(support, self.normal)
+
+    def calibrate(self, folder: StrPath) -> None:
+        """Set the threshold from labelled images, for as long as the examples stay the same.
+
+        Args:
+            folder: As for `from_folder`. Its images of the normal class count, or with no inspection those of
+                every known class. Any that is among the examples is left out.
+        """
+        with self._lock:
+            support, normal = self.support, self.normal
+            if not (normal or support.settings.reject):
+                raise InputError("there is no threshold to calibrate: set --normal LABEL or --reject first")
+            accepted, found = [normal] if normal else support.classes, labelled_images(folder)
+            paths = [
+                path
+                for label in found
+                if class_for(label, support.classes) in accepted
+                for path in found[label]
+            ]
+            if len(paths := without_examples(paths, support.examples)) < MIN_CALIBRATION_IMAGES:
+                raise InputError(
+                    f"{folder} has {len(paths)} images of {', '.join(accepted)} that are not examples, "
+                    f"and calibrating needs {MIN_CALIBRATION_IMAGES}"
+                )
+            predictions, scale = self.predict(paths, alone=True), self.threshold()
+            scores = [one.anomaly * scale for one in predictions if one.anomaly] or [
+                one.novelty for one in predictions
+            ]
+            key = self._fit(self._support, normal)[1].calibration_key
+            self._support = self._support.with_derived(
+                "calibration", Derived(key, {"scores": np.array(scores)})
+            )
+
+    def threshold(self, false_rejects: float | None = None) -> float:
+        """When inspecting, the score that is an anomaly of 1. Otherwise the novelty above which is unknown.
+
+        Args:
+            false_rejects: By default the classifier's. At another rate, anomalies are as many times smaller
+                as the threshold is larger.
+        """
+        settings = _overridden(self._support.settings, false_rejects=false_rejects)
+        _check_request(self._support, replace(settings, reject=True), self.normal)
+        return self._fit(self.support, self.normal, described=True)[1].threshold(settings.false_rejects)
 
     def adapt(self, unlabelled: Images) -> None:
         """Learn once from unlabelled images. From then on, each query is predicted on its own.
@@ -374,28 +432,24 @@ class Classifier:
             augment: For the cosine solver, the number of altered copies to make of each example.
             **solver_options: As for `solve`.
         """
-        support, method = self.support, Method(SolverOptions(**solver_options), alone, augment)
-        given: dict[str, Any] = {"reject": reject, "min_confidence": min_confidence}
-        settings = replace(support.settings, **{name: v for name, v in given.items() if v is not None})
-        _check_request(support, method, settings)
-        if settings.reject:
-            support = self._described(support)
-        self._predictor(support, method)  # refuses options that don't go together, before any image is read
-        encoding = images if isinstance(images, Encoding) else self._encode(support, images, keep_going)
-
-        # A grey frame, as from a camera at night, is compared with grey copies of the examples.
-        grey = np.array([one.grey and not one.flat for one in encoding.appearances], bool)
-        if grey.any():
-            support = self._described(support)
-            grey &= not support.has_grey_class
-        results = {i: Prediction(e.source, None, "error", error=e.reason) for i, e in encoding.errors.items()}
-        for in_grey in set(grey.tolist()):
-            positions = np.compress(grey == in_grey, encoding.indices).tolist()
-            group = encoding if len(positions) == len(encoding.names) else encoding[positions]
-            predictor = self._predictor(support, method._replace(grey=in_grey))
-            answers = predictor.predict(group.names, group.features, group.appearances, settings)
-            results.update(zip(positions, answers, strict=True))
-        return [results[index] for index in range(len(results))]
+        method = Method(SolverOptions(**solver_options), alone, augment)
+        settings = _overridden(self._support.settings, reject=reject, min_confidence=min_confidence)
+        support, normal = self.support, self._normal(self._support, settings)
+        _check_request(support, settings, normal)
+        support, fitted = self._fit(support, normal, described=settings.reject)
+        results: Mapping[int, Prediction | ImageError]
+        if isinstance(fitted, Inspector):
+            if augment or not method.options.is_default:
+                raise InputError("inspection predicts each image on its own, and takes no solver options")
+            results = self._inspect(support, fitted, images, settings, keep_going)
+        else:
+            fitted.head(method)  # refuses options that don't go together, before any image is read
+            encoding = images if isinstance(images, Encoding) else self._encode(support, images, keep_going)
+            if any(one.grey and not one.flat for one in encoding.appearances):
+                _, fitted = self._fit(support, None, described=True)
+            results = {**encoding.errors, **fitted.predict(encoding, method, settings)}
+        keep_going |= isinstance(images, Encoding)  # its errors were asked for
+        return [_prediction(results[index], keep_going) for index in range(len(results))]
 
     def close(self) -> None:
         """Close the encoder, unless it was given to the constructor."""
@@ -418,8 +472,9 @@ class Classifier:
 
     def _start_caches(self) -> None:
         self._lock = threading.RLock()  # held while the support set changes
-        self._fitted: tuple[SupportSet | None, dict[Method, Predictor]] = None, {}
-        self._grey_copies: dict[bytes, Features] = {}  # by the features in colour
+        self._fitted: dict[str | None, tuple[SupportSet, Any]] = {}  # by the normal class
+        self._warned: set[str] = set()
+        self._copies = Copies(self.encoder, self._progress)
 
     def _add(self, labelled: Sequence[tuple[str, NamedImage]]) -> list[Example]:
         with reading_examples(labelled, self._support, self._progress) as examples:
@@ -477,16 +532,6 @@ class Classifier:
             for row, example in enumerate(lacking)
         )
 
-    def _described(self, support: SupportSet) -> SupportSet:
-        """`support`, with what its examples look like. Only those of a large format 1 file lack that."""
-        if support.features.thumbnails is not None:
-            return support
-        described = with_appearances(support)
-        with self._lock:
-            if self._support is support:
-                self._support = described
-        return described
-
     def _encode(self, support: SupportSet, images: Images, keep_going: bool) -> Encoding:
         framing = support.framing
         alter = NetworkInput.in_grey if framing.form and framing.form.all_grey else None
@@ -494,50 +539,66 @@ class Classifier:
             as_sources(images), framing, alter=alter, keep_going=keep_going, progress=self._progress
         )
 
-    def _predictor(self, support: SupportSet, method: Method) -> Predictor:
-        """The predictor for `method`, which is fitted once for each support set."""
-        fitted_on, predictors = self._fitted
-        if fitted_on is not support:
-            self._fitted = support, (predictors := {})
-        if method not in predictors:
-            predictors[method] = self._fit(support, method)
-        return predictors[method]
+    def _normal(self, support: SupportSet, settings: Settings) -> str | None:
+        """The class that was named; or with `reject`, a lone one, if the bundle and the examples allow."""
+        if settings.normal:
+            return class_for(settings.normal, support.classes)
+        lone = support.lone_class if settings.reject else None
+        if lone is None or (obstacle := obstacle_to_inspection(support, self.encoder.bundle)) is None:
+            return lone
+        if obstacle not in self._warned:
+            self._warned.add(obstacle)
+            log.warning("Inspection is off, so small defects will be missed. %s", obstacle)
+        return None
 
-    def _fit(self, support: SupportSet, method: Method) -> Predictor:
-        def view(number: int, ready: NetworkInput) -> NetworkInput:
-            return altered(ready.in_grey() if method.grey else ready, number)
+    def _fit(
+        self, support: SupportSet, normal: str | None, described: bool = False
+    ) -> tuple[SupportSet, Any]:
+        """The Inspector for `normal`, or else the Predictor, and `support` with whatever that needed.
 
-        features = self._in_grey(support) if method.grey else support.features
-        views = [
-            self.encoder.encode(support.examples, support.example_framing, alter=partial(view, number))
-            for number in range(method.augment)
-        ]
-        unlabelled = support.unlabelled
-        head = fit_head(
-            features,
-            support.targets,
-            support.model.spread,
-            method.options,
-            alone=method.alone,
-            adapted=None if unlabelled is None else adapt(features.pooled, support.targets, unlabelled),
-            augmented=[encoding.features for encoding in views],
-            kernel=self.encoder.backend.kernel,
-        )
-        return Predictor(head, support.classes, support.examples, features.pooled)
+        `described` asks for what the examples look like, which only a large format 1 file lacks.
+        """
+        described = described and support.features.thumbnails is None
+        if (last := self._fitted.get(normal)) and last[0] is support and not described:
+            return last
+        with self._lock:
+            given, support = support, with_appearances(support) if described else support
+            fitted: Inspector | Predictor
+            if normal:
+                _check_normal(support, self.encoder.bundle)
+                support = with_references(support, normal, self.encoder.patches, self._progress)
+                fitted = Inspector(support, normal)
+            else:
+                fitted = Predictor(support, self.encoder.backend.kernel, self._copies)
+            is_own = normal == self._normal(support, support.settings)  # and not just one call's
+            if (
+                is_own
+                and "calibration" in support.derived
+                and not support.current("calibration", fitted.calibration_key)
+            ):
+                log.warning("The examples or settings have changed, so the calibration is left out")
+                support = support.with_derived("calibration", None)
+            if self._support is given:
+                self._support = support
+            self._fitted = {name: last for name, last in self._fitted.items() if last[0] is support}
+            self._fitted[normal] = support, fitted
+            return support, fitted
 
-    def _in_grey(self, support: SupportSet) -> Features:
-        """The features of grey copies of the examples. Each copy is embedded once."""
-        keys, known = [row.tobytes() for row in support.features.pooled], self._grey_copies
-        lacking = {key: one for key, one in zip(keys, support.examples, strict=True) if key not in known}
-        copies = self.encoder.encode(
-            list(lacking.values()),
-            support.example_framing,
-            alter=NetworkInput.in_grey,
-            progress=self._progress,
-        )
-        known = known | {key: copies.features[row : row + 1] for row, key in enumerate(lacking)}
-        self._grey_copies = {key: known[key] for key in keys}
-        return Features.concatenate([known[key] for key in keys])
+    def _inspect(
+        self,
+        support: SupportSet,
+        inspector: Inspector,
+        images: Images | Encoding,
+        settings: Settings,
+        keep_going: bool,
+    ) -> dict[int, Prediction | ImageError]:
+        predict = partial(inspector.predict, self.encoder.patches, settings=settings, progress=self._progress)
+        if not isinstance(images, Encoding):
+            if not inspector.needs_pooled(settings):
+                return dict(enumerate(predict(as_sources(images), None)))
+            images = self._encode(support, images, keep_going)
+        found = predict([images.sources[index] for index in images.indices], images.features)
+        return {**images.errors, **dict(zip(images.indices, found, strict=True))}
 
 
 def _bundle_of(model: StrPath | Bundle | Encoder) -> Bundle:
@@ -567,15 +628,33 @@ def _moved(old: Example, new: Example) -> Example:
     return replace(old, label=new.label, name=new.name)
 
 
-def _check_request(support: SupportSet, method: Method, settings: Settings) -> None:
+def _overridden(settings: Settings, **given: Any) -> Settings:
+    given = {name: value for name, value in given.items() if value is not None}
+    return replace(settings, **given) if given else settings
+
+
+def _prediction(result: Prediction | ImageError, keep_going: bool) -> Prediction:
+    if isinstance(result, Prediction):
+        return result
+    if not keep_going:
+        raise result
+    return Prediction(result.source, None, "error", error=result.reason)
+
+
+def _check_normal(support: SupportSet, bundle: Bundle) -> None:
+    if support.settings.normal and (obstacle := obstacle_to_inspection(support, bundle)):
+        raise InputError(obstacle)
+
+
+def _check_request(support: SupportSet, settings: Settings, normal: str | None) -> None:
     if not support.classes:
         raise InputError("the classifier has no examples: add some first")
-    if len(support.classes) == 1 and not settings.reject:
+    if normal and normal not in support.classes:
         raise InputError(
-            f"{support.classes[0]} (with {support.examples[0].name}) is the only class: "
-            "add a second class, or use --reject (reject=True) to find what is unlike this one"
+            f"the normal class {normal} has no examples: the classes are {', '.join(support.classes)}"
         )
-    if method.augment not in range(MAX_VIEWS + 1):
-        raise InputError(f"augment must be a whole number from 0 to {MAX_VIEWS}, not {method.augment!r}")
-    if method.augment and method.options.solver != "cosine":
-        raise InputError(f"augment is an option of the cosine solver, not of {method.options.solver}")
+    if len(support.classes) == 1 and not (settings.reject or normal):
+        raise InputError(
+            f"{support.classes[0]} (with {support.examples[0].name}) is the only class: add a second class, "
+            f"or use --normal LABEL (normal=LABEL) or --reject (reject=True) to find what is unlike this one"
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from edgefsl.images import (
     shared_window,
 )
 from edgefsl.images.framing import Appearance
+from edgefsl.patch_encoder import PatchEncoder
 from edgefsl.solvers.features import Features, thumbnails_of
 
 
@@ -31,23 +32,28 @@ from edgefsl.solvers.features import Features, thumbnails_of
 class Encoding:
     """What became of a list of images: features for each that was read, and an error for the rest."""
 
-    names: list[str]  # of every image, in order
+    sources: list[NamedImage]  # every image, in order
     features: Features
     appearances: list[Appearance]  # one for each row
     errors: dict[int, ImageError]  # by the image's position
 
     @property
+    def names(self) -> list[str]:
+        """Every image's name."""
+        return [source.name for source in self.sources]
+
+    @property
     def indices(self) -> list[int]:
         """The position of each row's image."""
-        return [index for index in range(len(self.names)) if index not in self.errors]
+        return [index for index in range(len(self.sources)) if index not in self.errors]
 
     def __getitem__(self, positions: Sequence[int]) -> "Encoding":
         """The encoding of the images at these positions."""
         row_of = {index: row for row, index in enumerate(self.indices)}
         rows = [row_of[index] for index in positions if index not in self.errors]
         errors = {new: self.errors[old] for new, old in enumerate(positions) if old in self.errors}
-        names = [self.names[index] for index in positions]
-        return Encoding(names, self.features[rows], [self.appearances[row] for row in rows], errors)
+        sources = [self.sources[index] for index in positions]
+        return Encoding(sources, self.features[rows], [self.appearances[row] for row in rows], errors)
 
 
 class Encoder:
@@ -71,6 +77,11 @@ class Encoder:
         self.bundle = open_bundle(model)
         self.backend = open_backend(self.bundle, backend, precision, batch_size)
         self._reopen = partial(Encoder, self.bundle, backend, precision, batch_size=batch_size)
+
+    @cached_property
+    def patches(self) -> PatchEncoder:
+        """The bundle's patch graph, which is opened at its first use."""
+        return PatchEncoder(self.bundle, self.backend)
 
     def embed(
         self, images: Images, *, roi: Sequence[int] | None = None, progress: bool = False
@@ -124,7 +135,7 @@ class Encoder:
 
         with read_each(sources, read, self.backend.batch_size, "Embedding" if progress else None) as results:
             features = self.run(pixels(results), len(sources))
-        return Encoding([source.name for source in sources], features, appearances, errors)
+        return Encoding(list(sources), features, appearances, errors)
 
     def run(self, inputs: Iterable[np.ndarray], limit: int) -> Features:
         """Run the network a batch at a time.
@@ -147,6 +158,7 @@ class Encoder:
 
     def close(self) -> None:
         """Free the back end's memory."""
+        vars(self).pop("patches", None)
         self.backend.close()
 
     def __enter__(self) -> "Encoder":

@@ -1,11 +1,13 @@
 """The answer for one image."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+from edgefsl.images import Region
 from edgefsl.reporting.records import record
 from edgefsl.support.example import Example
 
@@ -20,10 +22,14 @@ class Prediction:
         path: The image's path or name; "image N" if it has none.
         label: Its class. None if it is unknown or unreadable, so that no class can be mistaken for either.
         status: "ok", "review", "unknown" or "error".
-        confidence: The chance that the likeliest class is right, given that one of the classes is.
+        confidence: The chance that the likeliest class is right, given that one of the classes is. When
+            inspecting, the chance that the answer is right, be it a pass, a named defect or an unknown one.
         novelty: The open-set score. Higher is less like every class.
         error: Why the image could not be read.
         nearest: The example that is most like it.
+        anomaly: When inspecting, how unlike the good examples it is. Above 1 it fails.
+        box: The (x, y, width, height) of a failure's worst spot, in the pixels of the upright image.
+        heatmap: When inspecting, the anomaly (h, w) of each patch of the roi, or of the whole image.
     """
 
     path: str
@@ -33,6 +39,9 @@ class Prediction:
     novelty: float | None = None
     error: str | None = None
     nearest: Example | None = field(default=None, repr=False)
+    anomaly: float | None = None
+    box: Region | None = None
+    heatmap: np.ndarray | None = field(default=None, repr=False)
     _classes: tuple[str, ...] = field(default=(), repr=False)
     _row: np.ndarray | None = field(default=None, repr=False)
 
@@ -40,6 +49,15 @@ class Prediction:
     def probabilities(self) -> dict[str, float]:
         """The probability of each class, in sorted order."""
         return {} if self._row is None else dict(zip(self._classes, self._row.tolist(), strict=True))
+
+    @property
+    def certainty(self) -> tuple[bool, float]:
+        """A key to sort by, which puts first the answers that most need a look."""
+        if self.anomaly is not None:
+            return True, abs(math.log(self.anomaly))  # the closest to the threshold
+        if self.label is None:
+            return False, self.novelty or 0.0
+        return True, self.confidence or 0.0
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `edgefsl classify --format json` writes, in plain Python types."""

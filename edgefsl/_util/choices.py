@@ -7,6 +7,8 @@ PRECISIONS = ("auto", "fp32", "fp16", "int8")
 SOLVERS = ("tim-adm", "tim-gd", "prototype", "cosine")
 PRIORS = ("estimated", "uniform")
 
+DEFAULT_RESOLUTION, MIN_RESOLUTION, MAX_RESOLUTION = 448, 128, 2048
+DEFAULT_FALSE_REJECTS, MIN_FALSE_REJECTS, MAX_FALSE_REJECTS = 0.05, 0.0001, 0.5
 DEFAULT_MODEL = "mobilenet"
 
 

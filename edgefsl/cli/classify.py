@@ -34,6 +34,7 @@ REMARKS = {"review": "need review", "unknown": "fit no class", "error": "could n
 @click.argument("more_queries", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="")
 @options.classifier_options
 @options.verdict_options
+@options.idle_option
 @options.solver_options
 @click.option(
     "--augment", type=click.IntRange(min=0), default=0, help="For cosine: altered copies an example."
@@ -43,6 +44,12 @@ REMARKS = {"review": "need review", "unknown": "fit no class", "error": "could n
 @options.output_option
 @click.option(
     "--report", type=OutputFile(Kind.PAGE), metavar="PAGE.html", help="Also write a page of thumbnails."
+)
+@click.option(
+    "--heatmaps",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also write each inspected image with its heat map.",
 )
 @click.option(
     "--sort-into",
@@ -57,36 +64,51 @@ def command(
     output_format: str,
     output: Path | None,
     report: Path | None,
+    heatmaps: Path | None,
     sort_into: Path | None,
-    **settings: Any,
+    **arguments: Any,
 ) -> None:
     """Label images from a few examples of each class."""
     from edgefsl.bundle import open_bundle
     from edgefsl.images import as_sources, find_images, sorting
     from edgefsl.images.reading import reading_early
+    from edgefsl.reporting import overlays
 
     paths = [*query, *more_queries]
     if not any(path.exists() for path in paths):
         raise click.BadParameter(f"{str(paths[0])!r} does not exist", param_hint="--query")
-    images = as_sources(find_images(paths))
-    opening = {name: settings.pop(name) for name in ("backend", "precision", "roi")}
-    bundle = open_bundle(ready_model(settings.pop("model"), support))
-    with reading_early(images, bundle.manifest.preprocessing):
+    # Overlays that an earlier run wrote among the queries are not queries.
+    images = as_sources(
+        [path for path in find_images(paths) if path in paths or not path.name.endswith(overlays.SUFFIX)]
+    )
+    opening = {name: arguments.pop(name) for name in ("backend", "precision", "roi")} | options.pop_settings(
+        arguments
+    )
+    bundle = open_bundle(ready_model(arguments.pop("model"), support))
+    with reading_early([] if "normal" in opening else images, bundle.manifest.preprocessing):
         classifier = open_classifier(support, bundle, **opening, progress=True)
     with classifier, open_output(output) as stream:
+        if heatmaps:
+            if not classifier.normal:
+                raise click.UsageError(
+                    "--heatmaps needs inspection: name the class of good parts with --normal"
+                )
+            heatmaps.mkdir(parents=True, exist_ok=True)
         # The rows come last, because their reader may close the pipe.
         with open_output(report, Kind.PAGE) if report else nullcontext() as page:
-            predictions = classifier.predict(images, keep_going=True, **settings)
+            predictions = classifier.predict(images, keep_going=True, **arguments)
             if page:
                 from edgefsl.reporting.html import write_report
 
                 write_report(page, classifier.support, predictions)
+        if heatmaps:
+            overlays.write_overlays(heatmaps, predictions, classifier.support.framing)
         if sort_into:
             sorting.sort_into(
                 sort_into, [(Path(one.path), one.label) for one in predictions if not one.error]
             )
         if output_format == "table":
-            _write_table(stream, predictions, classifier.classes)
+            _write_table(stream, predictions, classifier.classes, bool(classifier.normal))
         else:
             (write_csv if output_format == "csv" else write_json)(stream, predictions)
     if unreadable := [prediction for prediction in predictions if prediction.error]:
@@ -94,20 +116,26 @@ def command(
         raise InputError(f"{len(unreadable)} of {len(predictions)} images could not be read, such as {first}")
 
 
-def _write_table(stream: TextIO, predictions: Sequence["Prediction"], classes: Sequence[str]) -> None:
+def _write_table(
+    stream: TextIO, predictions: Sequence["Prediction"], classes: Sequence[str], inspected: bool
+) -> None:
     rows = [
         (
             prediction.path,
             prediction.label or "",
             f"{prediction.confidence:.1%}" if prediction.label else "",
             f"error: {prediction.error}" if prediction.error else prediction.status,
+            f"{prediction.anomaly:.2f}" if prediction.anomaly else "",
+            prediction.box or "",
         )
         for prediction in predictions
     ]
     labels = Counter(prediction.label for prediction in predictions)
     statuses = Counter[str](prediction.status for prediction in predictions)
-    print(table(rows, COLUMNS[:4]), end="\n\n", file=stream)
-    for status, meaning in REMARKS.items():
+    headers = (*COLUMNS[:4], "anomaly", "box") if inspected else COLUMNS[:4]
+    print(table([row[: len(headers)] for row in rows], headers), end="\n\n", file=stream)
+    remarks = REMARKS | {"unknown": "have an unknown defect"} if inspected else REMARKS
+    for status, meaning in remarks.items():
         if count := statuses[status]:
             print(f"{count} of {len(predictions)} {meaning}", end="\n\n", file=stream)
     print(table([(label, labels[label]) for label in classes], ("class", "images")), file=stream)

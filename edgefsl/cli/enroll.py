@@ -35,6 +35,7 @@ class Changes:
     remove: tuple[str, ...]
     remove_example: tuple[str, ...]
     adapt: Path | None
+    calibrate: Path | None
     roi: tuple[int, ...] | None
     settings: dict[str, Any]
 
@@ -51,8 +52,8 @@ class Changes:
         return self.support is not None or self.label is not None
 
     def __bool__(self) -> bool:
-        return bool(
-            self.adds or self.remove or self.remove_example or self.adapt or self.roi or self.settings
+        return self.adds or any(
+            (self.remove, self.remove_example, self.adapt, self.calibrate, self.roi, self.settings)
         )
 
 
@@ -87,18 +88,28 @@ class Changes:
     metavar="DIR",
     help="Learn once from unlabelled images.",
 )
-@click.option("--list", "listing", is_flag=True, help="List every example.")
+@click.option(
+    "--calibrate",
+    **options.ONCE,
+    type=options.EXISTING,
+    metavar="DIR",
+    help="Set the threshold from labelled images.",
+)
+@click.option("--list", "listing", is_flag=True, help="List the settings and every example.")
 @options.classifier_options
 @options.verdict_options
+@options.idle_option
 def command(output: Path, listing: bool, **arguments: Any) -> None:
     """Save a classifier to a file, or change or list a saved one."""
     from edgefsl.support.storage import read_support
 
     opening = {name: arguments.pop(name) for name in ("model", "backend", "precision")}
-    settings = {name: arguments.pop(name) for name in ("reject", "min_confidence")}
-    changes = Changes(**arguments, settings={name: v for name, v in settings.items() if v is not None})
+    settings = options.pop_settings(arguments)
+    changes = Changes(**arguments, settings=settings)
     if not (changes or listing):
-        raise click.UsageError("nothing to do: give --support, --add, --remove, --adapt or --list")
+        raise click.UsageError(
+            "nothing to do: give --support, --add, --remove, --adapt, --calibrate or --list"
+        )
     if not (changes.adds or output.exists()):
         raise InputError(f"there is no classifier at {output}: make one with --support DIR")
     support = _change(output, changes, **opening) if changes else read_support(output)
@@ -125,6 +136,7 @@ def _change(output: Path, changes: Changes, model: str | None, **opening: Any) -
         output, model, reenroll=bool(donor), roi=changes.roi, progress=True, **opening
     ) as classifier:
         before = {example.id: example.label for example in classifier.examples}
+        was_normal = classifier.normal
         if donor and is_new:
             classifier.configure(**vars(donor.settings))
             classifier.set_roi(changes.roi or donor.roi, donor.frame_size)
@@ -141,6 +153,15 @@ def _change(output: Path, changes: Changes, model: str | None, **opening: Any) -
             _add(classifier, changes.label, changes)
         if changes.adapt:
             classifier.adapt(changes.adapt)
+        if "normal" in changes.settings:
+            classifier.support.of_class(changes.settings["normal"])  # refuses a misspelt label
+        if changes.calibrate:
+            classifier.calibrate(changes.calibrate)
+        if was_normal and not classifier.normal and was_normal in classifier.classes:
+            log.warning(
+                "With more classes, inspection is off. If they are defects, add --normal %s", was_normal
+            )
+        classifier.prepare()
         after = {example.id: example.label for example in classifier.examples}
         classifier.save(output)
 
@@ -148,7 +169,7 @@ def _change(output: Path, changes: Changes, model: str | None, **opening: Any) -
     moved = sum(before[key] != after[key] for key in both)
     counts = len(after) - len(both), len(before) - len(both), len(both) - moved, moved
     log.info("Saved %s. Examples added: %d, removed: %d, kept: %d, relabelled: %d", output, *counts)
-    for doubt in doubts(classifier.support):
+    for doubt in [] if classifier.normal else doubts(classifier.support):  # those are of pooled features
         log.warning("%s", doubt)
     return classifier.support
 
@@ -172,13 +193,40 @@ def _classes_table(support: "SupportSet") -> str:
 
 
 def _examples_table(support: "SupportSet") -> str:
+    settings = support.settings
+    normal = settings.normal or (
+        support.lone_class if settings.reject and "references" in support.derived else None
+    )
     frame = " of {}×{}".format(*support.frame_size) if support.frame_size else ""
     facts = {
         "model": support.model,
         "roi": support.roi and f"{support.roi}{frame}",
         "intensity window": support.window,
         "adapted to": support.unlabelled is not None and f"{len(support.unlabelled)} images",
-        **{name.replace("_", " "): value for name, value in vars(support.settings).items()},
+        "reject": settings.reject,
+        "min confidence": settings.min_confidence,
+        "idle": settings.idle,
+        "normal": normal,
+        "resolution": normal and settings.resolution,
+        "false rejects": (normal or settings.reject) and settings.false_rejects,
+        "threshold": _threshold(support, normal),
     }
     rows = sorted((example.label, example.name, example.id) for example in support.examples)
     return table(fact for fact in facts.items() if fact[1]) + "\n\n" + table(rows, ("class", "example", "id"))
+
+
+def _threshold(support: "SupportSet", normal: str | None) -> str | None:
+    """The threshold and where it came from, if the file tells that without the network."""
+    from edgefsl.inspector import Inspector, has_references
+    from edgefsl.predictor import Predictor
+
+    fitted: Inspector | Predictor
+    if normal and has_references(support, normal):
+        fitted, unit = Inspector(support, normal), "score (anomaly 1.0)"
+    elif support.settings.reject and support.examples and support.is_embedded and not normal:
+        fitted, unit = Predictor(support), "novelty"
+    else:
+        return None
+    calibration = support.current("calibration", fitted.calibration_key)
+    origin = f"calibrated on {len(calibration['scores'])} images" if calibration else "from the examples"
+    return f"{fitted.threshold(support.settings.false_rejects):.3f} {unit}, {origin}"

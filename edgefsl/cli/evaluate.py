@@ -9,18 +9,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
+from click.core import ParameterSource
 
 from edgefsl._util.choices import DEFAULT_MODEL, PRIORS, SOLVERS
+from edgefsl._util.kinds import Kind
 from edgefsl.cli import options
-from edgefsl.cli.models import open_encoder
-from edgefsl.cli.output import open_output, refuse_to_overwrite, table
+from edgefsl.cli.models import open_classifier, open_encoder
+from edgefsl.cli.output import OutputFile, open_output, table
 from edgefsl.evaluation import MIXES
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from edgefsl.evaluation.accuracy import Result
+    from edgefsl.evaluation.scorecard import Scorecard
+    from edgefsl.images.datasets import Classes
     from edgefsl.solvers import SolverOptions
 
 log = logging.getLogger(__name__)
+
+EPISODE_OPTIONS = "ways shots queries mix episodes seed solver prior iterations tolerance plain_loss".split()  # noqa: SIM905
 
 
 def _several(name: str, kind: click.ParamType, *default: object, help: str) -> options.Decorator:
@@ -37,7 +45,21 @@ def _several(name: str, kind: click.ParamType, *default: object, help: str) -> o
 
 
 @click.command()
-@click.option("--data", type=options.FOLDER, required=True, help="A folder with one subfolder a class.")
+@click.option(
+    "--data",
+    type=options.EXISTING,
+    required=True,
+    help="A folder with one subfolder a class, or a CSV of labels.",
+)
+@click.option(
+    "--support",
+    type=options.EXISTING,
+    **options.ONCE,
+    metavar="FILE|DIR",
+    help="Score this classifier, in place of episodes.",
+)
+@options.verdict_options
+@options.idle_option
 @click.option("--split", type=options.EXISTING, help="A CSV of the images under --data to use, with labels.")
 @_several("--ways", click.IntRange(min=2), 5, help="Classes an episode.")
 @_several("--shots", click.IntRange(min=1), 1, help="Examples a class.")
@@ -48,9 +70,8 @@ def _several(name: str, kind: click.ParamType, *default: object, help: str) -> o
 @click.option(
     "--model",
     multiple=True,
-    default=[DEFAULT_MODEL],
     metavar="NAME|FILE",
-    help="Repeat it to compare backbones.",
+    help=f"Repeat it to compare backbones.  [default: the saved classifier's, or {DEFAULT_MODEL}]",
 )
 @options.backend_option
 @options.precision_option
@@ -61,28 +82,39 @@ def _several(name: str, kind: click.ParamType, *default: object, help: str) -> o
 @options.format_option("table", "csv", "json")
 @options.output_option
 @click.option(
-    "--confusion", type=options.NEW_FILE, help="Save the first row's confusion matrix: a plot or .csv."
+    "--confusion",
+    type=OutputFile(Kind.PLOT, csv=Kind.TEXT),
+    help="Save the first row's confusion matrix: a plot or .csv.",
 )
-@click.option("--plot", type=options.NEW_FILE, help="Save a plot of accuracy by shots.")
-def command(
-    data: Path,
-    split: Path | None,
-    model: Sequence[str],
-    backend: str,
-    precision: str,
-    output_format: str,
-    output: Path | None,
-    confusion: Path | None,
-    plot: Path | None,
-    **chosen: Any,
-) -> None:
-    """Measure accuracy on seeded few-shot episodes of labelled images."""
+@click.option(
+    "--plot", type=OutputFile(Kind.PLOT), help="Plot accuracy by shots, or missed against falsely rejected."
+)
+def command(data: Path, split: Path | None, support: Path | None, **chosen: Any) -> None:
+    """Measure accuracy on labelled images: in seeded few-shot episodes, or of one classifier."""
+    from edgefsl.images.datasets import labelled_images
+    from edgefsl.reporting.plots import check_plot
+
+    settings, source_of = options.pop_settings(chosen), click.get_current_context().get_parameter_source
+    if support is None and settings:
+        raise click.UsageError(f"--{next(iter(settings)).replace('_', '-')} needs --support")
+    given = [name for name in EPISODE_OPTIONS if source_of(name) is not ParameterSource.DEFAULT]
+    if support and (given or len(chosen["model"]) > 1):
+        option = given[0].replace("_", "-") if given else "model, repeated,"
+        raise click.UsageError(f"--{option} is for episodes, and --support scores one classifier")
+    for path in filter(None, [chosen["plot"], None if _is_csv(chosen["confusion"]) else chosen["confusion"]]):
+        check_plot(path)
+    classes = labelled_images(data, split)
+    unreadable = _score(support, settings, classes, chosen) if support else _run_episodes(classes, chosen)
+    if unreadable:
+        raise SystemExit(1)
+
+
+def _run_episodes(classes: "Classes", chosen: dict[str, Any]) -> int:
+    """Write the results, and return the number of unreadable images."""
     from edgefsl.evaluation import accuracy_report
     from edgefsl.evaluation.accuracy import evaluate
     from edgefsl.evaluation.embedding import embed_classes, without_copies
     from edgefsl.evaluation.episodes import Protocol
-    from edgefsl.images.datasets import labelled_images
-    from edgefsl.reporting.plots import check_plot
 
     solvers = _solvers(chosen)
     mixes = MIXES if "all" in chosen["mix"] else chosen["mix"]
@@ -90,24 +122,14 @@ def command(
         Protocol(ways, shots, chosen["queries"], mix, chosen["episodes"], chosen["seed"])
         for ways, shots, mix in product(chosen["ways"], chosen["shots"], mixes)
     ]
-    counts = confusion if confusion and confusion.suffix.lower() == ".csv" else None
-    for path in filter(None, [plot, None if counts else confusion]):
-        check_plot(path)
-    classes = labelled_images(data, split)
-    inputs = [
-        *filter(None, [split]),
-        *map(Path, model),
-        *(path for paths in classes.values() for path in paths),
-    ]
-    refuse_to_overwrite([output, confusion, plot], inputs)
     classes = without_copies(classes)
     for protocol in protocols:
         protocol.check({name: len(paths) for name, paths in classes.items()})
 
     results: list[tuple[str, Result]] = []
-    with open_output(output) as stream:
-        for name in dict.fromkeys(model):
-            with open_encoder(name, backend, precision) as encoder:
+    with open_output(chosen["output"]) as stream:
+        for name in dict.fromkeys(chosen["model"] or [DEFAULT_MODEL]):
+            with open_encoder(name, chosen["backend"], chosen["precision"]) as encoder:
                 features, labels, errors = embed_classes(encoder, classes, progress=True)
                 kernel = encoder.backend.kernel
             for error in errors:
@@ -116,17 +138,70 @@ def command(
                 protocol.check({name: int((labels == place).sum()) for place, name in enumerate(classes)})
             found = evaluate(features, labels, protocols, solvers, kernel=kernel, progress=True)
             results += [(name, result) for result in found]
-        _write(results, output_format, stream)
+        _write(results, chosen["output_format"], stream)
 
-    if counts:
-        with open_output(counts) as stream:
-            accuracy_report.write_confusion(results[0][1], list(classes), stream)
-    elif confusion:
-        accuracy_report.plot_confusion(results[0][1], list(classes), confusion)
-    if plot:
-        accuracy_report.plot_by_shots(results, plot)
-    if errors:
-        raise SystemExit(1)
+    first = results[0][1]
+    task = f"{first.protocol.ways}-way {first.protocol.shots}-shot, {first.protocol.mix}"
+    title = f"{accuracy_report.solver_name(first.options)}, {task}"
+    _save_confusion(chosen["confusion"], first.scores.confusion, list(classes), list(classes), title)
+    if chosen["plot"]:
+        accuracy_report.plot_by_shots(results, chosen["plot"])
+    return len(errors)
+
+
+def _score(support: Path, settings: dict[str, Any], classes: "Classes", chosen: dict[str, Any]) -> int:
+    """Write one classifier's scorecard, and return the number of unreadable images."""
+    from edgefsl.evaluation.scorecard import score_classifier
+
+    opening = {"backend": chosen["backend"], "precision": chosen["precision"], "progress": True, **settings}
+    with open_output(chosen["output"]) as stream:
+        with open_classifier(support, next(iter(chosen["model"]), None), **opening) as classifier:
+            card, unreadable = score_classifier(classifier, classes)
+        for prediction in unreadable:
+            log.error("Left out %s: %s", prediction.path, prediction.error)
+        _write_scorecard(card, chosen["output_format"], stream)
+    _save_confusion(chosen["confusion"], card.confusion, card.truths, card.answers, support.name)
+    if chosen["plot"]:
+        card.plot_trade_off(chosen["plot"])
+    return len(unreadable)
+
+
+def _write_scorecard(card: "Scorecard", output_format: str, stream: TextIO) -> None:
+    record = card.record()
+    rows = dict(zip(card.truths, card.confusion.tolist(), strict=True))
+    if output_format == "json":
+        confusion = {truth: dict(zip(card.answers, counts, strict=True)) for truth, counts in rows.items()}
+        print(json.dumps(record | {"confusion": confusion}, indent=2), file=stream)
+    elif output_format == "csv":
+        csv.writer(stream, lineterminator="\n").writerows([record, record.values()])
+    else:
+        figures = [
+            (
+                name.replace("_", " ").replace("auroc", "AUROC"),
+                f"{value:.1%}" if isinstance(value, float) else value,
+            )
+            for name, value in record.items()
+            if value is not None
+        ]
+        matrix = table([(truth, *counts) for truth, counts in rows.items()], ("true class", *card.answers))
+        print(table(figures), matrix, sep="\n\n", file=stream)
+
+
+def _is_csv(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".csv"
+
+
+def _save_confusion(
+    path: Path | None, counts: "np.ndarray", truths: list[str], answers: list[str], title: str
+) -> None:
+    from edgefsl.reporting.plots import plot_confusion
+    from edgefsl.reporting.records import write_confusion
+
+    if _is_csv(path):
+        with open_output(path) as stream:
+            write_confusion(stream, counts, truths, answers)
+    elif path:
+        plot_confusion(counts, truths, answers, title, path)
 
 
 def _solvers(chosen: dict[str, Any]) -> list["SolverOptions"]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from edgefsl._util import choices
 from edgefsl._util.choices import BACKENDS, DEFAULT_MODEL, PRECISIONS, PRIORS, SOLVERS
 from edgefsl._util.kinds import Kind
 from edgefsl.cli.output import OutputFile
@@ -14,7 +15,6 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 EXISTING = click.Path(exists=True, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def combine(*decorators: Decorator) -> Decorator:
@@ -97,7 +97,28 @@ classifier_options = combine(
 verdict_options = combine(
     click.option("--reject/--no-reject", default=None, help="Mark an image that fits no class as unknown."),
     click.option("--min-confidence", type=click.FloatRange(0, 1), help="Mark answers below this for review."),
+    click.option("--normal", metavar="LABEL", help="Inspect for defects. This is the class of good parts."),
+    click.option(
+        "--resolution",
+        type=click.IntRange(choices.MIN_RESOLUTION, choices.MAX_RESOLUTION),
+        metavar="N",
+        help=f"Inspect N×N pixels; more find smaller defects.  [default: {choices.DEFAULT_RESOLUTION}]",
+    ),
+    click.option(
+        "--false-rejects",
+        type=click.FloatRange(choices.MIN_FALSE_REJECTS, choices.MAX_FALSE_REJECTS),
+        metavar="RATE",
+        help=f"The share of good or known images to reject.  [default: {choices.DEFAULT_FALSE_REJECTS}]",
+    ),
 )
+idle_option = click.option("--idle", metavar="LABEL", help="The class of the empty scene.")
+
+
+def pop_settings(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Take `verdict_options` and `idle_option` out of a command's arguments, and return those given."""
+    names = ("reject", "min_confidence", "normal", "resolution", "false_rejects", "idle")
+    return {name: value for name in names if (value := arguments.pop(name)) is not None}
+
 
 solver_option = click.option("--solver", type=click.Choice(SOLVERS), default=SOLVERS[0])
 prior_option = click.option(

@@ -1,6 +1,7 @@
 """One self-contained page of thumbnails, for checking the answers by eye."""
 
 import base64
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TextIO
@@ -10,12 +11,15 @@ import jinja2
 from edgefsl._util.parallel import map_on_threads
 from edgefsl._util.text import printable
 from edgefsl.errors import ImageError
-from edgefsl.images import Source
 from edgefsl.prediction import Prediction
+from edgefsl.reporting.overlays import overlay_jpeg
 from edgefsl.reporting.thumbnails import SIDE, thumbnail
+from edgefsl.support.example import Example
 from edgefsl.support.support_set import SupportSet
 
 MAX_SHOWN = 10_000  # beyond this only the least certain are shown, so that the page still opens
+MAX_OVERLAYS = 1000
+OVERLAY_SIDE, OVERLAY_PIXELS = 1024, 300 * 1024**2  # the more overlays there are, the smaller each is
 ROW_GROUP = 60  # cards that the browser lays out together, and only when they scroll into view
 
 
@@ -30,15 +34,23 @@ class Section:
 def write_report(stream: TextIO, support: SupportSet, predictions: Sequence[Prediction]) -> None:
     """Write the page for `predictions` of image files."""
 
-    def data_url(source: Source) -> str:
+    def data_url(image: Example | Prediction) -> str:
         try:
-            return "data:image/jpeg;base64," + base64.b64encode(thumbnail(source, support.framing)).decode()
+            if isinstance(image, Example):
+                jpeg = thumbnail(image, support.framing)
+            elif image.heatmap is None:
+                jpeg = thumbnail(image.path, support.framing)
+            else:
+                jpeg = overlay_jpeg(image, support.framing, overlay_side)
         except ImageError:
             return ""
+        return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
 
-    ordered = sorted(predictions, key=_certainty)
-    shown = ordered[:MAX_SHOWN]
-    thumbnails = dict(zip(shown, map_on_threads(data_url, [one.path for one in shown]), strict=True))
+    inspected = any(prediction.anomaly for prediction in predictions)
+    ordered = sorted(predictions, key=lambda prediction: prediction.certainty)
+    shown = ordered[: MAX_OVERLAYS if inspected else MAX_SHOWN]
+    overlay_side = min(OVERLAY_SIDE, math.isqrt(OVERLAY_PIXELS // max(len(shown), 1)))
+    thumbnails = dict(zip(shown, map_on_threads(data_url, shown), strict=True))
     examples = map_on_threads(data_url, support.examples)
 
     environment = jinja2.Environment(
@@ -52,7 +64,8 @@ def write_report(stream: TextIO, support: SupportSet, predictions: Sequence[Pred
         support=support,
         examples=list(zip(support.examples, examples, strict=True)),
         numbers={example: number for number, example in enumerate(support.examples)},
-        sections=_sections(support.classes, ordered, thumbnails),
+        sections=_sections(support.classes, ordered, thumbnails, inspected),
+        inspected=inspected,
         total=len(predictions),
         shown=len(shown),
         side=SIDE,
@@ -61,17 +74,10 @@ def write_report(stream: TextIO, support: SupportSet, predictions: Sequence[Pred
     stream.writelines(page)
 
 
-def _certainty(prediction: Prediction) -> tuple[bool, float]:
-    """Unreadable and unknown images sort first; of the unknown, those nearest the threshold."""
-    if prediction.label is None:
-        return False, prediction.novelty or 0.0
-    return True, prediction.confidence or 0.0
-
-
 def _sections(
-    classes: Sequence[str], ordered: Sequence[Prediction], thumbnails: dict[Prediction, str]
+    classes: Sequence[str], ordered: Sequence[Prediction], thumbnails: dict[Prediction, str], inspected: bool
 ) -> list[Section]:
-    others = {"error": "Could not be read", "unknown": "Fit no class"}
+    others = {"error": "Could not be read", "unknown": "Unknown defect" if inspected else "Fit no class"}
     groups: dict[tuple[str, bool], list[Prediction]] = {(title, False): [] for title in others.values()}
     groups |= {(label, True): [] for label in classes}
     for prediction in ordered:

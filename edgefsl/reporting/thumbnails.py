@@ -2,7 +2,9 @@
 
 import io
 
-from edgefsl.images import Framing, Source
+from PIL import Image
+
+from edgefsl.images import Framing, Region, Source
 
 SIDE = 112
 
@@ -15,9 +17,16 @@ def thumbnail(source: Source, framing: Framing, side: int = SIDE) -> bytes:
         framing: How to crop it and map it to 8 bits, such as `classifier.support.framing`.
         side: The length of its longer side.
     """
-    image = framing.read(source, side)
-    width, height = (max(round(length * side / max(image.size)), 1) for length in image.size)
     stream = io.BytesIO()
-    small = image.resized((width, height), framing.window_for(image))
-    small.save(stream, "JPEG", optimize=True, comment=b"")
+    fitted(source, framing, side)[0].save(stream, "JPEG", optimize=True, comment=b"")
     return stream.getvalue()
+
+
+def fitted(source: Source, framing: Framing, side: int, enlarge: bool = True) -> tuple[Image.Image, Region]:
+    """The cropped image with its longer side at `side`, and the region of the source that it shows."""
+    image = framing.read(source, side)
+    scale = side / max(image.size) if enlarge else min(side / max(image.size), 1)
+    width, height = (max(round(length * scale), 1) for length in image.size)
+    return image.resized((width, height), framing.window_for(image)), image.region or Region(
+        0, 0, *image.size
+    )

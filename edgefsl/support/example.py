@@ -1,14 +1,17 @@
 """One labelled image."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import SupportsBytes
 from unicodedata import normalize
 
 import numpy as np
 
+from edgefsl._util.archive import Member
 from edgefsl.errors import InputError
-from edgefsl.images import DecodedImage, NamedImage, Region, Source, read_image
+from edgefsl.images import DecodedImage, NamedImage, Region, Source, read_each, read_image
 from edgefsl.images.decoding import MAX_PIXELS
 from edgefsl.images.discover import normal_label
 from edgefsl.images.framing import Appearance
@@ -56,7 +59,9 @@ class Example(NamedImage):
         )
 
     def decoded(self, wanted: Size | None = None, max_pixels: int = MAX_PIXELS) -> DecodedImage:
-        pixels = unpack(self.suffix, bytes(self.content), self.size, wanted)
+        # Damage here is the saved classifier's, and not the original image's.
+        with self.content.archive.reading() if isinstance(self.content, Member) else nullcontext():
+            pixels = unpack(self.suffix, bytes(self.content), self.size, wanted)
         if self.reduced:
             return DecodedImage(format_1.straight_alpha(np.asarray(pixels)), self.size, self.reduced.roi)
         return DecodedImage(pixels, self.size)
@@ -79,6 +84,13 @@ class Example(NamedImage):
 def example_id(source: Source) -> str:
     """The id that `source` has as an example. Raises ImageError."""
     return read_image(source).digest()
+
+
+def without_examples(paths: Sequence[Path], examples: Iterable[Example]) -> list[Path]:
+    """The images that are not among `examples`. An unreadable one stays, to be reported when it is used."""
+    ids = {example.id for example in examples}
+    with read_each(paths, example_id) as found:
+        return [path for path, key in zip(paths, found, strict=True) if key not in ids]
 
 
 def class_for(label: str, classes: Iterable[str]) -> str:

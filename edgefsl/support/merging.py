@@ -21,7 +21,10 @@ def merged(base: SupportSet, ours: SupportSet, theirs: SupportSet) -> SupportSet
     changed = {
         name: value for name, value in asdict(ours.settings).items() if value != getattr(base.settings, name)
     }
-    result = replace(ours, settings=replace(theirs.settings, **changed))
+    result = replace(ours, settings=replace(theirs.settings, **changed), derived=theirs.derived)
+    for name in {*base.derived, *ours.derived}:
+        if ours.derived.get(name) is not base.derived.get(name):
+            result = result.with_derived(name, ours.derived.get(name))
     if _crop(ours) == _crop(base):
         result = replace(result, roi=theirs.roi, frame_size=theirs.frame_size)
     if _same_adaptation(base, ours) and (theirs.model, theirs.roi) == (result.model, result.roi):

@@ -22,7 +22,7 @@ from edgefsl.images.resize import Size
 from edgefsl.solvers.features import THUMBNAIL_SIDE, Features
 from edgefsl.support.example import Example
 from edgefsl.support.format_1 import Reduction
-from edgefsl.support.support_set import Model, Settings, SupportSet
+from edgefsl.support.support_set import Derived, Model, Settings, SupportSet
 
 FORMAT = Format("classifier", version=2, error=InputError, remedy="name a file that `edgefsl enroll` wrote")
 THUMBNAIL = (THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
@@ -37,7 +37,9 @@ def write_support(path: StrPath, support: SupportSet) -> None:
         "window": support.window,
         "adapted": support.unlabelled is not None,
         "settings": asdict(support.settings),
-        "arrays": list(support.arrays),
+        "derived": {
+            name: {"key": key, "arrays": list(arrays)} for name, (key, arrays) in support.derived.items()
+        },
         "examples": [_entry(example) for example in support.examples],
     }
     write_archive(path, FORMAT, manifest, _members(support))
@@ -61,7 +63,7 @@ def read_support(path: StrPath) -> SupportSet:
             tuple(_example(archive, entry, features[row : row + 1]) for row, entry in enumerate(entries)),
             _array(archive, "unlabelled", None, model.dimension) if manifest["adapted"] else None,
             Settings(**manifest["settings"]),
-            {name: archive.read_array(f"arrays/{name}.npy") for name in manifest["arrays"]},
+            {name: _derived(archive, name, **entry) for name, entry in manifest["derived"].items()},
         )
 
 
@@ -86,7 +88,8 @@ def _members(support: SupportSet) -> Iterator[tuple[str, bytes]]:
             if example.features.thumbnails is not None:
                 thumbnails[row] = example.features.thumbnails[0]
     arrays = {"features": pooled, "thumbnails": thumbnails, "unlabelled": support.unlabelled}
-    arrays |= {f"arrays/{name}": array for name, array in support.arrays.items()}
+    for group, derived in support.derived.items():
+        arrays |= {f"{group}/{name}": array for name, array in derived.arrays.items()}
     yield from ((f"{name}.npy", array_bytes(array)) for name, array in arrays.items() if array is not None)
     yield from ((f"examples/{one.id}.{one.suffix}", bytes(one.content)) for one in support.examples)
 
@@ -124,6 +127,13 @@ def _example(archive: Archive, entry: dict[str, Any], features: Features) -> Exa
     )
 
 
+def _derived(archive: Archive, group: str, key: str, arrays: list[str]) -> Derived:
+    found = {name: archive.read_array(f"{group}/{name}.npy") for name in arrays}
+    if not all(np.isfinite(array).all() for array in found.values()):
+        raise ValueError(f"its {group} should be finite numbers")
+    return Derived(key, found)
+
+
 def _from_format_1(manifest: dict[str, Any], model: Model) -> dict[str, Any]:
     """The manifest as format 2 has it. The adapted head that format 1 stored is fitted again when needed."""
     side = kept_side(model.preprocessing)
@@ -141,7 +151,7 @@ def _from_format_1(manifest: dict[str, Any], model: Model) -> dict[str, Any]:
         }
 
     examples = [upgraded(entry) for entry in manifest["examples"]]
-    absent = {"frame_size": None, "settings": {}, "arrays": []}
+    absent = {"frame_size": None, "settings": {}, "derived": {}}
     return manifest | absent | {"window": manifest["levels"], "examples": examples}
 
 

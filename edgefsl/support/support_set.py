@@ -1,13 +1,17 @@
 """A classifier's examples and settings, as plain data. A change makes a new set, so readers need no lock."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from edgefsl._util import choices
 from edgefsl.bundle import Bundle, Preprocessing, cached_path
 from edgefsl.errors import InputError
 from edgefsl.images import Framing, Region
@@ -45,15 +49,35 @@ class Settings:
 
     reject: bool = False
     min_confidence: float = 0.0
-    idle: str | None = None  # the class of the empty scene, which need not have examples yet
+    false_rejects: float = choices.DEFAULT_FALSE_REJECTS
+    resolution: int = choices.DEFAULT_RESOLUTION
+    # These classes need not have examples yet.
+    normal: str | None = None  # of good parts
+    idle: str | None = None  # of the empty scene
 
     def __post_init__(self) -> None:
         if self.reject not in (True, False):
             raise InputError(f"reject must be True or False, not {self.reject!r}")
-        if not 0 <= self.min_confidence <= 1:
-            raise InputError(f"min_confidence must be from 0 to 1, not {self.min_confidence}")
-        if not isinstance(self.idle, str | None):
-            raise InputError(f"idle must be a label, not {self.idle!r}")
+        ranges = {
+            "min_confidence": (float, 0, 1),
+            "false_rejects": (float, choices.MIN_FALSE_REJECTS, choices.MAX_FALSE_REJECTS),
+            "resolution": (int, choices.MIN_RESOLUTION, choices.MAX_RESOLUTION),
+        }
+        for name, (kind, low, high) in ranges.items():
+            value = getattr(self, name)
+            if not (isinstance(value, Real) and low <= float(value) <= high):
+                raise InputError(f"{name} must be from {low} to {high}, not {value!r}")
+            object.__setattr__(self, name, kind(value))  # JSON takes no NumPy number
+        labels = [class_for(label, ()).casefold() for label in (self.normal, self.idle) if label is not None]
+        if len(set(labels)) < len(labels):
+            raise InputError(f"{self.normal} cannot be both the normal class and the idle one")
+
+
+class Derived(NamedTuple):
+    """Arrays that take long to work out, and are saved with the examples."""
+
+    key: str  # the fingerprint of whatever they were worked out from
+    arrays: Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +89,7 @@ class SupportSet:
     examples: tuple[Example, ...] = ()
     unlabelled: np.ndarray | None = None  # (U, D) features of the images that the head is adapted to
     settings: Settings = Settings()
-    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)  # derived from the examples, and saved
+    derived: Mapping[str, Derived] = field(default_factory=dict)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -114,11 +138,45 @@ class SupportSet:
         grey = {label for label, one in seen if one and one.grey and not one.flat}
         return bool(grey - {label for label, one in seen if one and not one.grey})
 
+    @cached_property
+    def idle(self) -> str | None:
+        """The class of the empty scene, if it has examples."""
+        label = self.settings.idle and class_for(self.settings.idle, self.classes)
+        return label if label in self.classes else None
+
+    @cached_property
+    def lone_class(self) -> str | None:
+        """The only class besides the idle one, if there is just one."""
+        others = [label for label in self.classes if label != self.idle]
+        return others[0] if len(others) == 1 else None
+
+    def fingerprint(self, examples: Iterable[Example], *others: object) -> str:
+        """A hash of some examples, of how they are read and embedded, and of `others`."""
+        reading = (
+            self.model.weights,
+            self.model.preprocessing,
+            self.roi,
+            self.frame_size,
+            (self.window or ())[:2],
+        )
+        described = repr((reading, [(example.label, example.id) for example in examples], others))
+        return hashlib.sha256(described.encode()).hexdigest()[:16]
+
+    def current(self, name: str, key: str) -> Mapping[str, np.ndarray] | None:
+        """The derived arrays of this name, if they were worked out from what `key` stands for."""
+        found = self.derived.get(name)
+        return found.arrays if found and found.key == key else None
+
+    def with_derived(self, name: str, derived: Derived | None) -> "SupportSet":
+        """With `derived` in place of any others of this name."""
+        others = {other: kept for other, kept in self.derived.items() if other != name}
+        return replace(self, derived=others | {name: derived} if derived else others)
+
     def with_examples(self, examples: Iterable[Example]) -> "SupportSet":
         """The set of exactly `examples`, each once, in an order that names have no part in."""
         kept = tuple(sorted(distinct(examples).values(), key=lambda example: (example.label, example.id)))
         frame_size = self.frame_size or (_usual_size(kept) if self.roi else None)
-        return replace(self, examples=kept, frame_size=frame_size, arrays={})
+        return replace(self, examples=kept, frame_size=frame_size)
 
     def updated(self, examples: Iterable[Example]) -> "SupportSet":
         """With `examples` in the places of those that have their ids and labels."""

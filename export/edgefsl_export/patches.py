@@ -38,10 +38,6 @@ GRID_AXES = {0: "rows", 1: "columns"}
 SEARCH_OUTPUTS = {"patches": GRID_AXES, "distances": GRID_AXES, "descriptor": {}, "moments": {}}
 
 
-def _smoothed(maps: Tensor) -> Tensor:
-    return avg_pool2d(maps, 3, stride=1, padding=1, count_include_pad=False)
-
-
 class ConvolutionalMaps(nn.Module):
     """Normalised images to the joined maps (N, D, h, w) of a network's stages of stride 8, 16 and 32."""
 
@@ -70,7 +66,7 @@ class ConvolutionalMaps(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         joined = []
         for block, maps in self._outputs(list(self._strides), images):
-            maps = _smoothed(maps)
+            maps = avg_pool2d(maps, 3, stride=1, padding=1, count_include_pad=False)
             if self._strides[block] < STRIDE:
                 maps = avg_pool2d(maps, 2)
             elif self._strides[block] > STRIDE:
@@ -126,9 +122,7 @@ class TransformerMaps(nn.Module):
             tokens = block(tokens)
             if index in self._taken:
                 joined.append(network.norm(tokens)[:, network.num_prefix_tokens :])
-        return _smoothed(
-            torch.cat(joined, 2).transpose(1, 2).reshape(1, sum(self.layout.channels), *maps.shape[2:])
-        )
+        return torch.cat(joined, 2).transpose(1, 2).reshape(1, sum(self.layout.channels), *maps.shape[2:])
 
 
 class MapEmbedder(Embedder):

@@ -38,7 +38,7 @@ def test_a_transformers_tokens_are_timms_own():
     with torch.no_grad():
         (last,) = network.forward_intermediates(images, indices=1, norm=True, intermediates_only=True)
         found = TransformerMaps(network)(images)[:, -network.embed_dim :]
-    torch.testing.assert_close(found[..., 1:-1, 1:-1], torch.nn.functional.avg_pool2d(last, 3, 1))
+    torch.testing.assert_close(found, last)
 
 
 def test_a_network_without_coarse_maps_still_exports(tmp_path, caplog, monkeypatch):

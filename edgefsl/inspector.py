@@ -1,0 +1,232 @@
+"""From images to predictions by inspection: pass or fail, where the defect is, and which kind."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from edgefsl.bundle import Bundle
+from edgefsl.errors import ImageError
+from edgefsl.images import NamedImage, Region
+from edgefsl.images.resize import Size
+from edgefsl.patch_encoder import Match, PatchEncoder, input_size, stacked
+from edgefsl.prediction import Prediction, Status
+from edgefsl.solvers.calibration import calibrated_threshold
+from edgefsl.solvers.features import Features
+from edgefsl.solvers.heads import fit_head
+from edgefsl.solvers.inspection import InspectionHead, Matches, heat_maps, hot_spot, patch_scores
+from edgefsl.solvers.patches import Bank
+from edgefsl.support.example import Example
+from edgefsl.support.support_set import Derived, Settings, SupportSet
+
+FOREIGN_RATE = 0.002  # of known images, whose pooled features are as far from every class as another object's
+
+
+def obstacle_to_inspection(support: SupportSet, bundle: Bundle) -> str | None:
+    """Why these examples cannot be inspected with this bundle, and the fix; or None if they can."""
+    if bundle.outdated:
+        return (
+            f"{bundle.path} is of format 1, which cannot inspect: replace it with a new export, "
+            f"from `edgefsl export --backbone {bundle.manifest.name}`"
+        )
+    if bundle.patch_layout is None:
+        return f"{bundle.manifest.name} has no patch features, and cannot inspect: use another --model"
+    if reduced := next((example for example in support.examples if example.reduced), None):
+        return f"{reduced.name} was stored in format 1, too small to inspect: enroll the originals again"
+    return None
+
+
+def with_references(support: SupportSet, normal: str, encoder: PatchEncoder, progress: bool) -> SupportSet:
+    """`support`, with the bank and the examples' matches. Only what it lacks goes through the network."""
+    good, defects = _good_and_defects(support, normal)
+    references_key, defects_key = _keys(support, normal)
+    framing, sizes = support.example_framing, [support.roi[2:]] if support.roi else [one.size for one in good]
+    if support.current("references", references_key) is None:
+        size = input_size(sizes, support.settings.resolution, encoder.layout)
+        bank, held_out, degraded = encoder.learn(good, framing, size, progress)
+        arrays = {field.name: getattr(bank, field.name) for field in fields(bank)} | {"size": np.array(size)}
+        arrays |= _arrays("good", held_out) | _arrays("degraded", degraded)
+        support = support.with_derived("references", Derived(references_key, arrays))
+    if support.current("defects", defects_key) is None:
+        bank, size = _bank_and_size(support)
+        found = [_or_raise(match) for match in encoder.match(defects, framing, size, bank)]
+        support = support.with_derived(
+            "defects", Derived(defects_key, _arrays("defects", stacked(found, bank)))
+        )
+    return support
+
+
+def has_references(support: SupportSet, normal: str) -> bool:
+    """Whether `support` holds all that an Inspector needs."""
+    return normal in support.classes and support.current("defects", _keys(support, normal)[1]) is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Screening:
+    """What the pooled features say about one image."""
+
+    novelty: float | None = None
+    unlikeness: float = 0.0  # its novelty among the good examples alone, as a multiple of their threshold
+    idle_share: float = 0.0  # the idle class's probability
+    is_idle: bool = False
+    is_foreign: bool = False  # it is far from every class, so it is neither idle nor a taught defect
+
+
+class Inspector:
+    """An inspection head, with the support set that it was fitted on, as `with_references` left it."""
+
+    def __init__(self, support: SupportSet, normal: str) -> None:
+        self._support, self._normal = support, normal
+        self._good, self._defects = _good_and_defects(support, normal)
+        self._kinds, targets = np.unique([example.label for example in self._defects], return_inverse=True)
+        self._bank, self._size = _bank_and_size(support)
+        good, degraded = (_matches(support.derived["references"], name) for name in ("good", "degraded"))
+        defects = _matches(support.derived["defects"], "defects")
+        self._head = InspectionHead(good, degraded, defects, targets)
+
+        pooled, spread = support.features, support.model.spread
+        is_good = np.array([example.label == normal for example in support.examples])
+        self._good_head = fit_head(pooled[is_good], np.zeros(len(self._good), np.intp), spread, alone=True)
+        self._pooled_head = fit_head(pooled, support.targets, spread, alone=True)
+        self.calibration_key = support.derived["defects"].key
+        self._calibration = support.current("calibration", self.calibration_key)
+
+    def needs_pooled(self, settings: Settings) -> bool:
+        """Whether `predict` must be given the images' pooled features too."""
+        return settings.reject or self._support.idle is not None
+
+    def threshold(self, false_rejects: float) -> float:
+        """The score that is an anomaly of 1."""
+        if self._calibration is None:
+            return math.exp(self._head.threshold(false_rejects))
+        return math.exp(calibrated_threshold(np.log(self._calibration["scores"]), false_rejects))
+
+    def predict(
+        self,
+        encoder: PatchEncoder,
+        sources: Sequence[NamedImage],
+        pooled: Features | None,
+        settings: Settings,
+        progress: bool,
+    ) -> list[Prediction | ImageError]:
+        """One prediction or error for each image, which has no part in the others'."""
+        screenings = [Screening()] * len(sources) if pooled is None else self._screen(pooled, settings)
+        parts = [
+            source for source, screening in zip(sources, screenings, strict=True) if not screening.is_idle
+        ]
+        title = "Inspecting" if progress else None
+        matches = iter(encoder.match(parts, self._support.framing, self._size, self._bank, title))
+        threshold = self.threshold(settings.false_rejects)
+        results: list[Prediction | ImageError] = []
+        for source, screening in zip(sources, screenings, strict=True):
+            if screening.is_idle:
+                results.append(self._idle(source.name, screening))
+            elif isinstance(match := next(matches), ImageError):
+                results.append(match)
+            else:
+                results.append(self._inspected(source.name, match, screening, threshold, settings))
+        return results
+
+    def _screen(self, pooled: Features, settings: Settings) -> list[Screening]:
+        rows, novelty = self._pooled_head.predict(pooled)
+        is_foreign = novelty > self._pooled_head.threshold(FOREIGN_RATE)
+        unlikeness = self._good_head.predict(pooled).novelty / self._good_head.threshold() * settings.reject
+        is_idle_column = np.array([label == self._support.idle for label in self._support.classes])
+        is_idle = is_idle_column[rows.argmax(axis=1)] & ~is_foreign
+        columns = novelty, unlikeness, rows @ is_idle_column, is_idle, is_foreign
+        return list(map(Screening, *(column.tolist() for column in columns)))
+
+    def _idle(self, name: str, screening: Screening) -> Prediction:
+        idle = str(self._support.idle)
+        shares = {idle: screening.idle_share, self._normal: 1 - screening.idle_share}
+        answer = Prediction(
+            name, idle, "ok", shares[idle], screening.novelty, nearest=self._support.of_class(idle)[0]
+        )
+        return self._with_shares(answer, shares)
+
+    def _inspected(
+        self, name: str, match: Match, screening: Screening, threshold: float, settings: Settings
+    ) -> Prediction:
+        found = stacked([match], self._bank)
+        anomaly = math.exp(self._head.scores(found, screening.unlikeness)[0]) / threshold
+        heatmap = heat_maps(match.distances) * np.float32(anomaly / math.exp(patch_scores(match.distances)))
+        failure = self._head.failure_chance(anomaly)
+        (naming,) = self._head.name(found)
+        is_part = 1 - screening.idle_share
+        shares = dict(zip(self._kinds.tolist(), is_part * failure * naming.probabilities, strict=True))
+        shares |= {self._normal: is_part * (1 - failure), self._support.idle: screening.idle_share}
+
+        label: str | None = None
+        if anomaly <= 1:
+            label = self._normal
+        elif self._defects and not (settings.reject and (naming.is_unknown or screening.is_foreign)):
+            label = str(self._kinds[naming.probabilities.argmax()])
+        confidence = failure if label is None else float(shares[label])
+        status: Status = "ok"
+        if label is None or (settings.reject and match.clipped):
+            label, status = None, "unknown"
+        elif confidence < settings.min_confidence or match.clipped:
+            status = "review"
+
+        nearest = (
+            self._good[self._head.nearest_good(found)[0]]
+            if label in (None, self._normal)
+            else self._defects[naming.nearest]
+        )
+        box = _in_source(hot_spot(heatmap), heatmap.shape, match.region) if anomaly > 1 else None
+        answer = Prediction(
+            name,
+            label,
+            status,
+            confidence,
+            screening.novelty,
+            anomaly=anomaly,
+            box=box,
+            heatmap=heatmap,
+            nearest=nearest,
+        )
+        return self._with_shares(answer, shares)
+
+    def _with_shares(self, answer: Prediction, shares: Mapping[Any, float]) -> Prediction:
+        classes = self._support.classes
+        return replace(answer, _classes=classes, _row=np.array([shares.get(label, 0.0) for label in classes]))
+
+
+def _good_and_defects(support: SupportSet, normal: str) -> tuple[list[Example], list[Example]]:
+    defects = [example for example in support.examples if example.label not in (normal, support.idle)]
+    return support.of_class(normal), defects
+
+
+def _in_source(cells: tuple[int, int, int, int], grid: tuple[int, ...], region: Region) -> Region:
+    """A rectangle of the heat map's cells, in the pixels of the image that `region` was cropped from."""
+    box = Region(*cells).scaled((grid[1], grid[0]), (region.width, region.height))
+    return box._replace(x=box.x + region.x, y=box.y + region.y)
+
+
+def _or_raise(match: Match | ImageError) -> Match:
+    if isinstance(match, ImageError):
+        raise match
+    return match
+
+
+def _keys(support: SupportSet, normal: str) -> tuple[str, str]:
+    """The fingerprints of what the references, and the defects' matches, are worked out from."""
+    good, defects = _good_and_defects(support, normal)
+    references_key = support.fingerprint(good, support.settings.resolution)
+    return references_key, support.fingerprint(defects, references_key)
+
+
+def _bank_and_size(support: SupportSet) -> tuple[Bank, Size]:
+    arrays = support.derived["references"].arrays
+    width, height = arrays["size"].tolist()
+    return Bank(*(arrays[field.name] for field in fields(Bank))), (width, height)
+
+
+def _arrays(name: str, matches: Matches) -> dict[str, np.ndarray]:
+    return {f"{name}_scores": matches.scores, f"{name}_descriptors": matches.descriptors}
+
+
+def _matches(derived: Derived, name: str) -> Matches:
+    return Matches(derived.arrays[f"{name}_scores"], derived.arrays[f"{name}_descriptors"])

@@ -1,0 +1,119 @@
+"""A bank of good patches for the patch graph to search, after PatchCore (arxiv.org/abs/2106.08265)."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+BANK_SIZE = 2048
+SEARCH_COMPONENTS = 64  # the nearest patch is found in these, and the distance to it is then taken in full
+CORESET_COMPONENTS = 32
+CHUNK_PATCHES = 16_000  # gathered before each reduction, which keeps the time linear and the memory fixed
+BASIS_PATCHES = 4000
+EXCLUDED = 1e4  # an offset that no patch can overcome
+MAX_TURNED_DISTANCE = 0.75  # as a share of the upright distance, for parts that lie at any angle
+
+
+class Normalisation(NamedTuple):
+    """How the graph puts each image's raw patch features on the good examples' footing."""
+
+    centre: np.ndarray  # (D,) the good examples' mean feature
+    scales: np.ndarray  # (D,) which give each block of the network the same weight
+
+    @classmethod
+    def of(cls, moments: np.ndarray, channels: Sequence[int]) -> "Normalisation":
+        """From each good example's mean and mean square (S, 2, D), and the width of each block."""
+        centre, squares = moments.mean(axis=0)
+        energies = np.add.reduceat(squares, np.cumsum([0, *channels[:-1]]))
+        return cls(centre, np.repeat(np.maximum(energies, 1e-12) ** -0.5, channels))
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    centre: np.ndarray  # (D,)
+    scales: np.ndarray  # (D,)
+    basis: np.ndarray  # (D, SEARCH_COMPONENTS)
+    patches: np.ndarray  # (BANK_SIZE, D)
+    owners: np.ndarray  # (BANK_SIZE,) the example that each patch came from
+
+    @classmethod
+    def empty(cls, normalisation: Normalisation) -> "Bank":
+        """A bank of zeros, for runs that only extract features. It has the shapes of any other."""
+        width = len(normalisation.centre)
+        basis, patches = np.zeros((width, SEARCH_COMPONENTS)), np.zeros((BANK_SIZE, width))
+        return cls(*normalisation, basis, patches, np.zeros(BANK_SIZE, int))
+
+    @classmethod
+    def of(cls, normalisation: Normalisation, views: Iterable[tuple[int, np.ndarray]]) -> "Bank":
+        """The coreset of the patches of `views`, each an example's number and its patches (P, D)."""
+        pool: list[tuple[np.ndarray, np.ndarray]] = []
+        for owner, patches in views:
+            if sum(len(owners) for _, owners in pool) >= CHUNK_PATCHES:
+                pool = [_coreset(pool)[1:]]
+            pool.append((patches, np.full(len(patches), owner)))
+        basis, patches, owners = _coreset(pool)
+        return cls(*normalisation, basis, patches.astype(np.float16), owners)
+
+    @cached_property
+    def inputs(self) -> dict[str, np.ndarray]:
+        """The graph's inputs. They are read-only, so a GPU keeps its copy from one frame to the next."""
+        bank, basis = self.patches.astype(np.float32), self.basis.astype(np.float32)
+        keys = (bank @ basis).T
+        arrays = {"centre": self.centre, "scales": self.scales, "basis": basis, "keys": keys, "bank": bank}
+        arrays["offsets"] = np.square(keys).sum(axis=0) / 2
+        inputs = {name: np.array(array, np.float32, order="C") for name, array in arrays.items()}
+        for array in inputs.values():
+            array.flags.writeable = False
+        return inputs
+
+    def inputs_without(self, owner: int) -> dict[str, np.ndarray]:
+        """`inputs`, with one example's patches out of the search's reach."""
+        offsets = self.inputs["offsets"] + np.float32(EXCLUDED) * (self.owners == owner)
+        return self.inputs | {"offsets": offsets}
+
+
+def lie_at_any_angle(upright: np.ndarray, turned: np.ndarray) -> bool:
+    """Whether turning an example brings it much closer to a quarter of the others, or more.
+
+    Args:
+        upright: The scaled mean feature of each example, (S, D).
+        turned: Those of the first R examples at each of T angles, (R, T, D).
+    """
+    ratios = []
+    for index, views in enumerate(turned):
+        others = np.delete(upright, index, axis=0)
+        as_given = np.square(others - upright[index]).sum(axis=1)
+        at_best = np.square(others[:, None] - views).sum(axis=2).min(axis=1)
+        ratios.append(at_best / np.maximum(as_given, 1e-12))
+    return bool(np.quantile(ratios, 0.25) < MAX_TURNED_DISTANCE)
+
+
+def _coreset(pool: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The principal components of the pool's patches, and the patches and owners that cover it best."""
+    patches, owners = (np.concatenate(parts) for parts in zip(*pool, strict=True))
+    basis = _principal_components(patches[:: max(1, len(patches) // BASIS_PATCHES)])
+    chosen = farthest_points(patches @ basis[:, :CORESET_COMPONENTS], BANK_SIZE)
+    return basis, patches[chosen], owners[chosen]
+
+
+def _principal_components(rows: np.ndarray) -> np.ndarray:
+    """The leading ones as columns, padded with zeros if the rows have fewer dimensions."""
+    centred = rows - rows.mean(axis=0)
+    vectors = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :SEARCH_COMPONENTS]
+    return np.pad(vectors, ((0, 0), (0, SEARCH_COMPONENTS - vectors.shape[1])))
+
+
+def farthest_points(points: np.ndarray, count: int) -> np.ndarray:
+    """The indices of `count` points, each the farthest from those before. They repeat once points run out."""
+    lengths = np.square(points).sum(axis=1, keepdims=True)
+    ones = np.ones_like(lengths)
+    # With these columns added, one product gives the squared distances from a point to all the others.
+    left, right = np.hstack([-2 * points, lengths, ones]), np.hstack([points, ones, lengths]).T.copy()
+    distances = np.full(len(points), np.inf, points.dtype)
+    chosen = np.zeros(count, np.intp)
+    for step in range(1, count):
+        np.minimum(distances, left[chosen[step - 1]] @ right, out=distances)
+        chosen[step] = distances.argmax()
+    return chosen
