@@ -135,6 +135,7 @@ def open_session(
     options.log_severity_level = WARNINGS if log.isEnabledFor(logging.DEBUG) else FATAL_ERRORS
     options.intra_op_num_threads = threads or core_count()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # frees the cores between runs
+    options.enable_mem_pattern = provider != CPU_PROVIDER  # there, it takes more memory and saves no time
     if isinstance(graph, Path):
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     if save_to:

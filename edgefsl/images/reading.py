@@ -1,7 +1,7 @@
 """Reading images as the network's input, on every core and in order."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
@@ -93,7 +93,9 @@ def read_each(
         except ImageError as error:
             return ImageError(error.source, error.reason)  # a traceback would keep the decoded pixels alive
 
-    with started_on_threads(attempt, sources, ahead) as results:
+    all_read = all(isinstance(source, NetworkInput) for source in sources)  # not worth starting threads for
+    started = nullcontext(map(attempt, sources)) if all_read else started_on_threads(attempt, sources, ahead)
+    with started as results:
         yield progress_bar(results, total=len(sources), description=progress or "", enabled=bool(progress))
 
 

@@ -1,0 +1,79 @@
+"""Whether the resizer changes answers: 1080p frames through it, against the same frames through Pillow.
+
+Pillow's is the resizer that made the features in format 1 classifiers. Each argument is a folder of classes;
+one with a class named `good` is scored for false rejects and missed defects, and any other for accuracy.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from unittest.mock import patch
+
+import click
+import numpy as np
+from PIL import Image
+
+from edgefsl import Encoder
+from edgefsl.images.datasets import flatten, labelled_images
+from edgefsl.solvers import Features, fit_head
+
+FRAME = (1920, 1080)
+GRAIN = 3  # an enlarged image has no fine detail of its own for a resizer to get wrong
+SHOTS, GOOD_SHOTS = 5, 10
+PAIRS = [("Pillow", "Pillow"), ("OpenCV", "OpenCV"), ("Pillow", "OpenCV"), ("OpenCV", "no OpenCV")]
+
+
+def embed_frames(encoder: Encoder, paths: list[Path]) -> dict[str, np.ndarray]:
+    """The features of each image as a frame, by each route."""
+    grain = np.random.default_rng(0).normal(0, GRAIN, (FRAME[1], FRAME[0], 1)).astype(np.int16)
+    size, rows = encoder.bundle.manifest.preprocessing.size, defaultdict(list)
+    for path in paths:
+        enlarged = np.asarray(Image.open(path).convert("RGB").resize(FRAME, Image.Resampling.BILINEAR))
+        frame = (enlarged + grain).clip(0, 255).astype(np.uint8)
+        rows["Pillow"].append(encoder.embed(Image.fromarray(frame).resize((size, size), reducing_gap=2)))
+        rows["OpenCV"].append(encoder.embed(frame))
+        with patch("edgefsl.images.resize._opencv", lambda: None):
+            rows["no OpenCV"].append(encoder.embed(frame))
+    return {route: np.concatenate(features) for route, features in rows.items()}
+
+
+def draws(targets: np.ndarray, classes: list[int], shots: int, count: int) -> Iterator[np.ndarray]:
+    """Masks that pick `shots` examples of each of `classes`."""
+    random = np.random.default_rng(0)
+    for _ in range(count):
+        chosen = [random.choice(np.flatnonzero(targets == k), shots, replace=False) for k in classes]
+        yield np.isin(np.arange(len(targets)), chosen)
+
+
+@click.command(help=__doc__)
+@click.argument("folders", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--images", default=40, help="The most to take of each class.")
+@click.option("--draws", "count", default=100)
+def main(folders: tuple[Path, ...], images: int, count: int) -> None:
+    encoder = Encoder()
+    spread = encoder.bundle.manifest.spread
+    for folder in folders:
+        classes = {label: paths[:images] for label, paths in labelled_images(folder).items()}
+        paths, targets = flatten(classes)
+        features = embed_frames(encoder, paths)
+        cosines = np.sum(features["Pillow"] * features["OpenCV"], axis=1)
+        print(f"{folder.name}: cosine to Pillow's features {cosines.mean():.4f}, least {cosines.min():.4f}")
+        known = [list(classes).index("good")] if "good" in classes else list(range(len(classes)))
+        for examples, queries in PAIRS:
+            figures = defaultdict(list)
+            for chosen in draws(targets, known, GOOD_SHOTS if "good" in classes else SHOTS, count):
+                taught = np.searchsorted(known, targets[chosen])
+                head = fit_head(Features(features[examples][chosen]), taught, spread, alone=True)
+                scores, truth = head.predict(Features(features[queries][~chosen])), targets[~chosen]
+                rejected, is_known = scores.novelty > head.threshold(), np.isin(truth, known)
+                figures["false rejects"].append(rejected[is_known].mean())
+                if "good" in classes:
+                    figures["missed"].append(1 - rejected[~is_known].mean())
+                else:
+                    figures["accuracy"].append(np.mean(scores.probabilities.argmax(axis=1) == truth))
+            cells = (f"{name} {100 * np.mean(values):5.2f}%" for name, values in figures.items())
+            print(f"  examples {examples:7} queries {queries:9}", *cells, sep="   ", flush=True)
+
+
+if __name__ == "__main__":
+    main()
