@@ -77,13 +77,3 @@ def _refuse_an_input(output: Path) -> None:
     for given in filter(None, map(options.get, DATASET_OPTIONS)):
         if any(map(output.samefile, labels_tables(Path(given)))):
             raise click.UsageError(f"{printable(str(output))} is an input too: write to another file")
-
-
-def refuse_to_overwrite(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    """Stop a slip of the shell's completion from replacing an input, or one output with another."""
-    named = [path for path in outputs if path]
-    if len({path.resolve() for path in named}) < len(named):
-        raise click.UsageError("two outputs have the same path")
-    for output in filter(Path.is_file, named):
-        if any(path.exists() and output.samefile(path) for path in inputs):
-            raise click.UsageError(f"{printable(str(output))} is an input too: write to another file")

@@ -13,7 +13,6 @@ DIMENSIONS = 64
 SUBSPACE_ITERATIONS = 4
 MAX_NEIGHBOURS = 6
 IMAGES_PER_NEIGHBOUR = 8  # among few images, most neighbours would be of other kinds
-MIN_LINKAGE = 0.3
 MIN_CLUSTER_SIZE = 3
 TIE_BREAK = 1e-6
 
@@ -44,9 +43,9 @@ def smoothed_points(features: np.ndarray, anchors: np.ndarray) -> np.ndarray:
     return _unit(points + np.concatenate(pulls))
 
 
-def find_clusters(points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+def find_clusters(points: np.ndarray, anchors: np.ndarray, min_linkage: float) -> np.ndarray:
     """Each image's cluster (N,), numbered from 0: that of its nearest anchor in a cluster of some size."""
-    clusters = _average_linkage(points[anchors])
+    clusters = _average_linkage(points[anchors], min_linkage)
     sizes = np.bincount(clusters)[clusters]
     kept = sizes >= min(MIN_CLUSTER_SIZE, sizes.max())
     nearest = np.concatenate([block.argmax(axis=1) for block in cosine_blocks(points, points[anchors[kept]])])
@@ -65,8 +64,8 @@ def _principal_axes(rows: np.ndarray) -> np.ndarray:
     return axes
 
 
-def _average_linkage(points: np.ndarray) -> np.ndarray:
-    """Each point's cluster, after merging clusters for as long as their mean cosine is over MIN_LINKAGE.
+def _average_linkage(points: np.ndarray, min_linkage: float) -> np.ndarray:
+    """Each point's cluster, after merging clusters for as long as their mean cosine is over `min_linkage`.
 
     That mean is the dot product of their centres. All pairs of mutual nearest neighbours can merge at once.
     """
@@ -78,7 +77,7 @@ def _average_linkage(points: np.ndarray) -> np.ndarray:
         linkage -= TIE_BREAK * (own[:, None] ^ own).astype(np.float32)
         np.fill_diagonal(linkage, -1)
         nearest = linkage.argmax(axis=1)
-        merging = (nearest[nearest] == own) & (nearest < own) & (linkage[own, nearest] > MIN_LINKAGE)
+        merging = (nearest[nearest] == own) & (nearest < own) & (linkage[own, nearest] > min_linkage)
         if not merging.any():
             return clusters
         sums[nearest[merging]] += sums[merging]

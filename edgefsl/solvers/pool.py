@@ -19,9 +19,10 @@ from edgefsl.solvers.task import one_hot
 Labels = Sequence[str | None]
 
 BANDWIDTH = 0.45  # τ
-MAX_LABELLED_SHARE = 0.4  # of a new kind's cluster, relative to the labelled share of all images
+# Each clustering's linkage, and the fewest images in a new kind. The finer finds kinds that are near a class.
+CLUSTERINGS = {0.3: 5, 0.5: 8}
+MAX_LABELLED_SHARE = 0.6  # of a new kind's cluster, relative to the labelled share of all images
 MIN_SEPARATION = 0.3
-MIN_NEW_IMAGES = 5
 
 
 class Group(NamedTuple):
@@ -35,6 +36,31 @@ class _Examples(NamedTuple):
     rows: np.ndarray
     targets: np.ndarray
     classes: list[str]
+
+
+class _Clusters:
+    """One division of the images into clusters."""
+
+    def __init__(self, features: np.ndarray, numbers: np.ndarray, anchors: np.ndarray, min_size: int) -> None:
+        self.numbers = numbers  # each image's cluster
+        self._sizes = np.bincount(numbers)
+        self._features, self._min_size = features, min_size
+        self._centres = _means(features, numbers)
+        scatter = float(np.square(features[anchors] - self._centres[numbers[anchors]]).sum())
+        self._variance = max(scatter / max(len(anchors) - len(self._sizes), 1), MIN_VARIANCE)  # v
+
+    def are_new_kinds(self, examples: _Examples) -> np.ndarray:
+        """Whether each cluster has few labels, and lies far from every class for the variance in clusters."""
+        sizes = self._sizes
+        if not examples.classes:
+            return np.ones(len(sizes), bool)
+        means = _means(self._features[examples.rows], examples.targets)
+        distances = np.array([np.square(centre - means).sum(axis=1) for centre in self._centres])
+        # Even within one class, a mean of n images strays by variance / n.
+        separation = distances / self._variance - 1 / sizes[:, None] - 1 / np.bincount(examples.targets)  # s
+        labelled_share = np.bincount(self.numbers[examples.rows], minlength=len(sizes)) / sizes
+        has_few_labels = labelled_share < MAX_LABELLED_SHARE * len(examples.rows) / len(self.numbers)
+        return has_few_labels & (sizes >= self._min_size) & (separation.min(axis=1) > MIN_SEPARATION)
 
 
 class Pool:
@@ -96,13 +122,19 @@ class Pool:
         guesses = self.guesses(labels)
         if None not in labels:
             return []
-        is_new = self._are_new_kinds(self._examples(labels))
-        members: dict[tuple[str | None, int], list[int]] = {}
-        for row, cluster in enumerate(self._clusters.tolist()):
-            if labels[row] is None:
-                members.setdefault((None, cluster) if is_new[cluster] else (guesses[row], 0), []).append(row)
-        groups = [Group(self._typical_first(rows), label) for (label, _), rows in members.items()]
-        return sorted(groups, key=lambda group: (group.label is not None, -len(group.members)))
+        examples, groups = self._examples(labels), []
+        ungrouped = np.array([label is None for label in labels])
+        for clusters in self._clusterings:
+            for number in np.flatnonzero(clusters.are_new_kinds(examples)):
+                members = (clusters.numbers == number) & ungrouped
+                if 2 * members.sum() > np.sum(clusters.numbers == number):  # or it is in a coarser group
+                    groups.append(self._group(members, None))
+                    ungrouped &= ~members
+        guessed = np.array(guesses, object)
+        groups += [self._group(ungrouped & (guessed == label), label) for label in set(guessed[ungrouped])]
+        return sorted(
+            groups, key=lambda group: (group.label is not None, -len(group.members), group.members[0])
+        )
 
     def _examples(self, labels: Labels) -> _Examples:
         if len(labels) != len(self._features):
@@ -125,23 +157,10 @@ class Pool:
         rarity = probabilities @ np.bincount(examples.targets).astype(np.float32) ** -2
         return (2 - first + second) * rarity / self._density
 
-    def _typical_first(self, rows: list[int]) -> list[int]:
-        points = self._points[rows]
-        return [rows[place] for place in np.argsort(-points @ points.mean(axis=0), kind="stable")]
-
-    def _are_new_kinds(self, examples: _Examples) -> np.ndarray:
-        """Whether each cluster has few labels, and lies far from every class for the variance in clusters."""
-        sizes = np.bincount(self._clusters)
-        if not examples.classes:
-            return np.ones(len(sizes), bool)
-        centres, variance = self._centres_and_variance
-        means = _means(self._features[examples.rows], examples.targets)
-        distances = np.array([np.square(centre - means).sum(axis=1) for centre in centres])
-        # Even within one class, a mean of n images strays by variance / n.
-        separation = distances / variance - 1 / sizes[:, None] - 1 / np.bincount(examples.targets)  # s
-        labelled_share = np.bincount(self._clusters[examples.rows], minlength=len(sizes)) / sizes
-        has_few_labels = labelled_share < MAX_LABELLED_SHARE * len(examples.rows) / len(self._features)
-        return has_few_labels & (sizes >= MIN_NEW_IMAGES) & (separation.min(axis=1) > MIN_SEPARATION)
+    def _group(self, members: np.ndarray, label: str | None) -> Group:
+        points = self._points[members]
+        typical_first = np.argsort(-points @ points.mean(axis=0), kind="stable")
+        return Group(np.flatnonzero(members)[typical_first].tolist(), label)
 
     @cached_property
     def _points(self) -> np.ndarray:
@@ -153,15 +172,13 @@ class Pool:
         return _affinity(anchors @ anchors.T).sum(axis=1)
 
     @cached_property
-    def _clusters(self) -> np.ndarray:
-        return find_clusters(self._points, self._anchors)
-
-    @cached_property
-    def _centres_and_variance(self) -> tuple[np.ndarray, float]:
-        centres = _means(self._features, self._clusters)
-        residuals = self._features[self._anchors] - centres[self._clusters[self._anchors]]
-        variance = float(np.square(residuals).sum()) / max(len(residuals) - len(centres), 1)
-        return centres, max(variance, MIN_VARIANCE)
+    def _clusterings(self) -> list[_Clusters]:
+        return [
+            _Clusters(
+                self._features, find_clusters(self._points, self._anchors, linkage), self._anchors, size
+            )
+            for linkage, size in CLUSTERINGS.items()
+        ]
 
 
 def _affinity(cosines: np.ndarray) -> np.ndarray:

@@ -16,6 +16,8 @@ from edgefsl.cli.output import OutputFile
         "doctor --output",
         "enroll --output",
         "evaluate --output",
+        "evaluate --confusion",
+        "evaluate --plot",
         "export --output",
     ],
 )

@@ -38,7 +38,7 @@ def test_the_first_questions_meet_every_kind_however_rare():
 
 
 def test_a_kind_with_no_examples_is_the_only_new_group():
-    features, kinds = clusters(UNEVEN, noise=0.7)
+    features, kinds = clusters(UNEVEN, dimension=512, noise=0.7)
     new, *known = Pool(features).groups(labels_of(kinds, first_of_each(kinds, 3, leave_out=2)))
     assert (new.label, sorted(new.members)) == (None, np.flatnonzero(kinds == 2).tolist())
     assert [group.label for group in known] == ["0", "1", "3", "4"]
