@@ -20,14 +20,14 @@ def write_png(path, width, height, bits, colour_type, rows, extra=b""):
     return path
 
 
-def write_deep_png(path, samples):
+def write_16_bit_png(path, samples):
     """A 16-bit PNG of grey or RGB, with or without alpha."""
     samples = np.atleast_3d(samples).astype(">u2")
     height, width, channels = samples.shape
     return write_png(path, width, height, 16, COLOUR_TYPES[channels], [row.tobytes() for row in samples])
 
 
-def write_deep_tiff(path, samples, order="<", deflate=False, kind="u2", tags=()):
+def write_tiff(path, samples, order="<", deflate=False, kind="u2", tags=()):
     """A grey or RGB TIFF in byte order "<" or ">"."""
     height, width, channels = samples.shape
     data = samples.astype(order + kind).tobytes()

@@ -87,6 +87,10 @@ class DecodedImage:
         """The range of a high-bit-depth image's values."""
         return measure(np.asarray(self.pixels))
 
+    def own_window(self, brightest_example: int = 255) -> IntensityWindow:
+        """The window of a high-bit-depth image's own bit depth."""
+        return depth_window(self.statistics, np.asarray(self.pixels).dtype.kind == "f", brightest_example)
+
     def cropped(self, region: Region) -> "DecodedImage":
         region.box_within(self.size)
         held = _size_of(self.pixels)
@@ -106,7 +110,7 @@ class DecodedImage:
         """`resized`, as a uint8 array (H, W, C) of one channel or three."""
         pixels = self.pixels
         if self.is_high_bit_depth:
-            pixels = to_8_bits(np.asarray(pixels), window or depth_window(self.statistics))
+            pixels = to_8_bits(np.asarray(pixels), window or self.own_window())
         profile = pixels.info.get("icc_profile") if isinstance(pixels, Image.Image) else None
         samples = resize(pixels, size)
         if samples.shape[2] == 4:

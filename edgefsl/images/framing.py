@@ -7,7 +7,7 @@ import numpy as np
 
 from edgefsl.images.decoded import DecodedImage, Region
 from edgefsl.images.decoding import MAX_PIXELS
-from edgefsl.images.intensity import FLAT_BAND, IntensityWindow, depth_window
+from edgefsl.images.intensity import FLAT_BAND, IntensityWindow
 from edgefsl.images.resize import Size
 from edgefsl.images.sources import Source, blaming, named
 
@@ -83,11 +83,11 @@ class Framing:
             return None
         statistics = image.statistics
         if self.form is None:
-            return self.window or depth_window(statistics)
+            return self.window or image.own_window()
         if self.window:
             self.window.check(np.asarray(image.pixels), statistics)
             return self.window
-        window = depth_window(statistics, self.form.brightest)
+        window = image.own_window(self.form.brightest)
         band = statistics.brightest - statistics.darkest
         if MIN_SCENE_BAND < band < FLAT_BAND * window.white <= statistics.darkest:
             raise ValueError(

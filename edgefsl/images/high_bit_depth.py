@@ -1,11 +1,15 @@
 """Decoding every bit of an image with more than 8 bits a sample, which Pillow alone would clip or drop."""
 
+import logging
+
 import numpy as np
 from PIL import Image, TiffImagePlugin
 from PIL.ImageFile import ImageFile
 
 MIN_IS_WHITE, SEPARATE_PLANES, SIGNED = 0, 2, 2  # values of TIFF tags
 TO_NATIVE_ORDER = {"I;16BS": "I;16NS", "I;32BS": "I;32NS", "F;32BF": "F;32NF"}
+
+logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # it warns needlessly of interlaced PNGs
 
 
 def is_wide_grey(image: Image.Image) -> bool:

@@ -61,7 +61,7 @@ class IntensityWindow(NamedTuple):
 
 
 def measure(samples: np.ndarray) -> IntensityStatistics:
-    """The statistics of `samples` (H, W, C). A small hot spot counts; a dead pixel or column does not."""
+    """The statistics of `samples` (H, W, C). A small hot spot counts; dead or stuck pixels do not."""
     if samples.dtype.kind == "f" and not np.isfinite(samples).all():
         raise ValueError("some of its values are NaN or infinite")
     values = _sampled_values(samples)
@@ -69,18 +69,20 @@ def measure(samples: np.ndarray) -> IntensityStatistics:
         return IntensityStatistics(0, 0, 0)
     darkest, median, brightest = np.quantile(values.astype(float), [OUTLIERS, 0.5, 1 - OUTLIERS]).tolist()
     if min(samples.shape[:2]) >= 3 and not _has_alpha(samples):
-        darkest = min(darkest, float(_over_3x3(np.maximum, samples).min()))
-        brightest = max(brightest, float(_over_3x3(np.minimum, samples).max()))
+        coldest, hottest = _over_3x3(np.maximum, samples), _over_3x3(np.minimum, samples)
+        darkest = min(darkest, float(coldest.min(where=coldest != 0, initial=samples.max())))
+        brightest = max(brightest, float(hottest.max(where=hottest != TOPS[-1], initial=samples.min())))
     return IntensityStatistics(darkest, median, brightest)
 
 
-def depth_window(statistics: IntensityStatistics, brightest_example: int = 255) -> IntensityWindow:
+def depth_window(statistics: IntensityStatistics, is_float: bool, brightest_example: int) -> IntensityWindow:
     """The whole range of one image's own bit depth, which gives back an 8-bit original.
 
     A dark image fits in fewer bits than it has. The brightest value of some 8-bit examples tells those apart.
     """
     excess = max(255 / (MAX_BRIGHTER * max(brightest_example, 1)), 1)
-    tops = [top for top in TOPS if statistics.darkest >= 0 and statistics.brightest <= top]
+    possible = TOPS if is_float else TOPS[1:]
+    tops = [top for top in possible if statistics.darkest >= 0 and statistics.brightest <= top]
     if not tops:
         return _stretched(statistics.darkest, statistics.brightest, statistics.brightest)
     top = next((top for top in tops if statistics.brightest * excess <= top), tops[-1])

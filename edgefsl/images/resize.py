@@ -23,7 +23,7 @@ COARSE_MARGIN = 2
 # out among threads of their own.
 BAND = 8  # resized rows or columns
 TILE_BANDS, TILE_VALUES = 14, 768
-STRIP_PIXELS = 380_000
+STRIP_PIXELS = 95_000  # once halved
 
 
 def resize(pixels: Image.Image | np.ndarray, size: Size) -> np.ndarray:
@@ -68,7 +68,7 @@ def _halved(samples: np.ndarray, across: int, down: int) -> np.ndarray:
     """Average blocks whose sides are powers of two. That is what OpenCV does far faster than Pillow."""
     cv2, (height, width, channels) = _opencv(), samples.shape
     small = np.empty((height // down, width // across, channels), np.uint8)
-    step = max(STRIP_PIXELS // (width * down), 1)
+    step = max(STRIP_PIXELS // (width // min(across, 2) * max(down // 2, 1)), 1)
     for top in range(0, len(small), step):
         rows = small[top : top + step]
         strip = samples[top * down : (top + len(rows)) * down, : rows.shape[1] * across]

@@ -112,11 +112,7 @@ def _settled(content: Any, copy: bool) -> Any:
     if isinstance(content, Image.Image) and _is_untouched_file(content):
         content = content.fp  # type: ignore[attr-defined]
     if hasattr(content, "read"):
-        if getattr(content, "seekable", bool)():
-            content.seek(0)
-        if not isinstance(data := content.read(), bytes | bytearray):
-            raise ValueError("the file is open as text: open it with the mode 'rb'")
-        return bytes(data)
+        return _whole_content(content)
     if isinstance(content, bytearray) or (isinstance(content, memoryview) and content.ndim == 1):
         return bytes(content)
     if not copy or isinstance(content, str | os.PathLike | bytes | DecodedImage | Exception):
@@ -126,6 +122,20 @@ def _settled(content: Any, copy: bool) -> Any:
     if isinstance(pixels, np.ndarray) and is_bgr_view(pixels):
         return replace(image, pixels=pixels[..., ::-1].copy()[..., ::-1])
     return replace(image, pixels=pixels.copy())
+
+
+def _whole_content(stream: Any) -> bytes:
+    """All of a stream, as Pillow would read it. Its position is kept, since its owner may read on."""
+    if getattr(stream, "seekable", bool)():
+        position = stream.tell()
+        stream.seek(0)
+        content = stream.read()
+        stream.seek(position)
+    else:
+        content = stream.read()
+    if isinstance(content, str):
+        raise ValueError("the file is open as text: open it with the mode 'rb'")
+    return bytes(content)
 
 
 def _is_untouched_file(image: Any) -> bool:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
-from synthetic import deepen, png_chunk, write_deep_png, write_deep_tiff, write_png
+from synthetic import deepen, png_chunk, write_16_bit_png, write_png, write_tiff
 
 from edgefsl.bundle import Preprocessing
 from edgefsl.errors import ImageError, InputError
@@ -110,8 +110,8 @@ def test_transparency_lies_on_white_whatever_hides_under_it(tmp_path):
     Image.new("P", (8, 8), 0).save(tmp_path / "palette.gif", transparency=0)
     write_png(tmp_path / "4bit.png", 2, 1, 4, 0, [b"\x33"], png_chunk(b"tRNS", struct.pack(">H", 3)))
     write_png(tmp_path / "key.png", 1, 1, 16, 2, [b"\1\2" * 3], png_chunk(b"tRNS", b"\1\2" * 3))
-    write_deep_png(tmp_path / "deep.png", np.full((4, 4, 4), (900, 0, 0, 0)))
-    write_deep_png(tmp_path / "deep-grey.png", np.full((4, 4, 2), (900, 0)))
+    write_16_bit_png(tmp_path / "wide.png", np.full((4, 4, 4), (900, 0, 0, 0)))
+    write_16_bit_png(tmp_path / "wide-grey.png", np.full((4, 4, 2), (900, 0)))
     for path in tmp_path.iterdir():
         assert load_pixels(path, WHOLE).min() == 255, path
 
@@ -123,8 +123,9 @@ def test_a_white_object_on_transparency_stays_visible(convert):
     assert np.array_equal(load_pixels(convert(cutout), WHOLE)[..., 0], cutout[..., 3])
 
 
-def test_a_frame_whose_maximum_is_1_is_an_image():
-    assert load_pixels(np.eye(224, dtype=np.uint8), WHOLE).sum() == 3 * 224
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_frame_whose_maximum_is_1_is_nearly_black(dtype):
+    assert load_pixels(np.eye(224, dtype=dtype), WHOLE).sum() == 3 * 224
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
@@ -150,14 +151,14 @@ def test_a_colour_profile_is_applied_and_a_broken_one_ignored(photo, tmp_path):
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_every_bit_of_a_16_bit_png_is_read(tmp_path, channels):
     samples = np.random.default_rng(0).integers(0, 65536, (5, 7, channels))
-    assert np.array_equal(samples_of(write_deep_png(tmp_path / "a.png", samples)), samples)
+    assert np.array_equal(samples_of(write_16_bit_png(tmp_path / "a.png", samples)), samples)
 
 
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("deflate", [False, True])
 def test_every_bit_of_a_16_bit_colour_tiff_is_read(tmp_path, order, deflate):
     samples = np.random.default_rng(0).integers(0, 65536, (5, 7, 3))
-    assert np.array_equal(samples_of(write_deep_tiff(tmp_path / "a.tif", samples, order, deflate)), samples)
+    assert np.array_equal(samples_of(write_tiff(tmp_path / "a.tif", samples, order, deflate)), samples)
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -165,16 +166,14 @@ def test_every_bit_of_a_16_bit_colour_tiff_is_read(tmp_path, order, deflate):
 @pytest.mark.parametrize("kind", ["u2", "i2", "i4", "f4"])
 def test_grey_tiffs_keep_their_values(tmp_path, order, deflate, kind):
     samples = np.random.default_rng(0).uniform(-9000 * (kind != "u2"), 9000, (5, 7, 1)).astype(kind)
-    assert np.array_equal(
-        samples_of(write_deep_tiff(tmp_path / "a.tif", samples, order, deflate, kind)), samples
-    )
+    assert np.array_equal(samples_of(write_tiff(tmp_path / "a.tif", samples, order, deflate, kind)), samples)
 
 
 def test_unusual_tiffs_are_read_right_or_refused(tmp_path):
     samples, path = np.arange(35).reshape(5, 7, 1), tmp_path / "a.tif"
-    assert np.array_equal(samples_of(write_deep_tiff(path, samples + 2**31, kind="u4")), samples + 2**31)
-    assert np.array_equal(samples_of(write_deep_tiff(path, 65535 - samples, tags={262: 0})), samples)
-    assert np.array_equal(samples_of(write_deep_tiff(path, np.rot90(samples), tags={274: 6})), samples)
+    assert np.array_equal(samples_of(write_tiff(path, samples + 2**31, kind="u4")), samples + 2**31)
+    assert np.array_equal(samples_of(write_tiff(path, 65535 - samples, tags={262: 0})), samples)
+    assert np.array_equal(samples_of(write_tiff(path, np.rot90(samples), tags={274: 6})), samples)
     colour = np.dstack([samples, samples + 300, samples + 600]).astype(np.uint16)
     planes = np.moveaxis(colour, 2, 0).copy()
     path.write_bytes(imagecodecs.tiff_encode(planes, planarconfig="separate", photometric="rgb"))
@@ -192,7 +191,7 @@ def test_16_bit_files_come_upright(tmp_path, orientation, channels):
     exif[0x0112] = orientation
     rows, chunk = [row.astype(">u2").tobytes() for row in stored], png_chunk(b"eXIf", exif.tobytes()[6:])
     png = write_png(tmp_path / "a.png", *stored.shape[1::-1], 16, channels - 1, rows, chunk)
-    for path in png, write_deep_tiff(tmp_path / "a.tif", stored, tags={274: orientation}):
+    for path in png, write_tiff(tmp_path / "a.tif", stored, tags={274: orientation}):
         assert np.array_equal(samples_of(path), samples)
 
 
@@ -207,7 +206,7 @@ def test_high_bit_depth_images_match_their_originals(photo, tmp_path, bits):
     grey = photo.convert("L")
     Image.fromarray(deepen(grey, bits)).save(tmp_path / "grey.tif")
     assert difference(tmp_path / "grey.tif", grey) < 0.5
-    assert difference(write_deep_png(tmp_path / "rgb.png", deepen(photo, bits)), photo) < 0.5
+    assert difference(write_16_bit_png(tmp_path / "rgb.png", deepen(photo, bits)), photo) < 0.5
     assert difference(deepen(photo, bits), photo) < 0.5
 
 

@@ -133,6 +133,7 @@ def test_a_small_hot_spot_keeps_its_temperature(encoder):
 def test_a_thermal_window_survives_dead_pixels_and_an_8_bit_example():
     faulty = np.random.default_rng(0).integers(29_200, 29_400, (512, 640), np.uint16)
     faulty[:, 100], faulty[::70, ::70] = 0, 65535
+    faulty[:5, :5], faulty[9:14, :5] = 0, 65535
     assert choose_window([read_image(faulty).statistics, None])[:2] == pytest.approx((29_150, 29_450), abs=3)
 
 

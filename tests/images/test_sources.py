@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from edgefsl import Classifier
-from edgefsl.images import NamedImage
+from edgefsl.images import NamedImage, as_sources, read_image
 
 
 class Tensor:
@@ -56,6 +56,14 @@ def test_an_image_that_was_changed_after_opening_is_not_read_from_its_file(encod
 )
 def test_one_wrong_image_is_one_error(classifier, wrong):
     assert [one.status for one in classifier.predict(wrong, keep_going=True)] == ["error"]
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])
+def test_each_frame_of_an_animation_is_its_own_image(kind):
+    first, *rest = (Image.new("RGB", (9, 9), (shade, 0, 0)) for shade in (0, 100, 200))
+    first.save(stream := io.BytesIO(), kind, save_all=True, append_images=rest, lossless=True)
+    frames = as_sources(ImageSequence.Iterator(Image.open(stream)))
+    assert [read_image(frame).samples((1, 1))[0, 0, 0] for frame in frames] == [0, 100, 200]
 
 
 def test_an_iterator_may_reuse_its_image_or_buffer(encoder, queries, tmp_path):

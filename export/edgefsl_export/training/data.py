@@ -18,7 +18,7 @@ from edgefsl_export.reading import read_all
 from edgefsl_export.training.recipes import Stage
 
 CROP_ROOM = 2  # images are kept at this many times the network's size, so that small crops stay sharp
-WIDEST = 3.0  # the most elongated shape that is kept; the runtime sees only the middle of such an image
+MAX_ASPECT = 3.0  # the most elongated shape that is kept; the runtime sees only the middle of such an image
 
 
 class TrainingSet:
@@ -33,7 +33,9 @@ class TrainingSet:
         image = decoded.resized(decoded.limited_size(CROP_ROOM * self.preprocessing.size), window)
         width, height = decoded.size
         # The network must see shapes as the runtime shows them: cropped, or else squeezed into a square.
-        aspect = min(max(width / height, 1 / WIDEST), WIDEST) if self.preprocessing.shorter_side else 1
+        aspect = (
+            min(max(width / height, 1 / MAX_ASPECT), MAX_ASPECT) if self.preprocessing.shorter_side else 1
+        )
         side = min(image.size) if self.preprocessing.shorter_side else max(image.size)
         image = image.resize((round(side * max(aspect, 1)), round(side / min(aspect, 1))))
         stream = io.BytesIO()
@@ -56,9 +58,7 @@ def epoch_order(targets: np.ndarray, random: np.random.Generator) -> np.ndarray:
 def augmentation(stage: Stage, preprocessing: Preprocessing, flip: bool) -> transforms.Compose:
     interpolation = transforms.InterpolationMode(preprocessing.interpolation)
     steps = [
-        transforms.RandomResizedCrop(
-            preprocessing.size, (stage.smallest_crop, 1), interpolation=interpolation
-        ),
+        transforms.RandomResizedCrop(preprocessing.size, (stage.min_crop, 1), interpolation=interpolation),
         transforms.RandomHorizontalFlip(0.5 if flip else 0),
     ]
     if not stage.rand_augment:

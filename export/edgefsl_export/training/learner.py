@@ -19,6 +19,8 @@ MOMENTUM = 0.9
 
 @dataclass(frozen=True)
 class Hardware:
+    """Where a run trains."""
+
     device: torch.device
     half: torch.dtype | None  # the type of mixed precision, if it is on
     workers: int  # processes that augment images
@@ -27,7 +29,13 @@ class Hardware:
     def choose(
         cls, device: str = "auto", mixed: bool | None = None, workers: int | None = None
     ) -> "Hardware":
-        """By default, a GPU gets mixed precision and every spare core to feed it."""
+        """By default, a GPU gets mixed precision and every spare core to feed it.
+
+        Args:
+            device: "cuda", "cpu", or "auto" for a GPU if there is one.
+            mixed: Whether to train in mixed precision.
+            workers: The number of processes that augment images.
+        """
         gpu = device != "cpu" and torch.cuda.is_available()
         if device == "cuda" and not gpu:
             raise InputError(
@@ -47,6 +55,8 @@ class Hardware:
 
 
 class Learner:
+    """A network and a loss, with the optimiser that trains both."""
+
     def __init__(self, embedder: Embedder, objective: nn.Module, stage: Stage, hardware: Hardware) -> None:
         self._embedder, self._stage, self._hardware = embedder, stage, hardware
         self.objective = objective.to(hardware.device)

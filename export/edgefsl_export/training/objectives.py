@@ -48,7 +48,8 @@ class CosineSoftmax(nn.Linear):
         cosines = normalize(features) @ weights.T
         own = cosines.gather(1, targets[:, None])
         pull = self.compaction * (cosines - own).abs().detach()
-        # Each sample moves each weight w to normalise(w + pull w_own). Expanded, it needs no (B, K, D) array.
+        # The loss moves each class weight w toward the sample's own, to normalize(w + pull × w_own).
+        # Expanding that product avoids an array of shape (B, K, D).
         squared_lengths = 1 + pull * (pull + 2 * weights[targets] @ weights.T)
         return cross_entropy(
             COSINE_SCALE * (cosines + pull * own) * squared_lengths.clamp_min(1e-8).rsqrt(), targets

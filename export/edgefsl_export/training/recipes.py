@@ -39,7 +39,7 @@ class Stage:
     learning_rate: float
     weight_decay: float
     schedule: Callable[[float], float]  # the share of the stage that is done, to a factor on the rate
-    smallest_crop: float  # as a share of the image's area
+    min_crop: float  # as a share of the image's area
     rand_augment: int = 0  # the magnitude, of 30
     head_from_means: bool = False  # for a network that has already learnt something
 

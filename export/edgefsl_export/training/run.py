@@ -39,7 +39,16 @@ def train(
     validation: Classes | None = None,
     hardware: Hardware | None = None,
 ) -> Path:
-    """Train `backbone` in place, or resume the same run in `output`. Return the best checkpoint's path."""
+    """Train `backbone` in place, or resume the same run in `output`. Return the best checkpoint's path.
+
+    Args:
+        backbone: The network, with its starting weights.
+        classes: The image files of each class.
+        settings: The method and its options.
+        output: The run's folder.
+        validation: Other classes, by which the best epoch is chosen. By default, a fifth of `classes`.
+        hardware: Where to train. By default, on a GPU if there is one.
+    """
     classes, validation = split_classes(classes, validation, settings.seed)
     identity = {
         "backbone": backbone.name,
@@ -65,6 +74,8 @@ def _listing(classes: Classes) -> str:
 
 
 class Run:
+    """Trains stage by stage, scores each epoch on the validation classes, and keeps the best weights."""
+
     def __init__(
         self,
         backbone: Backbone,
@@ -95,7 +106,7 @@ class Run:
             log.info("Resuming after epoch %d", history[-1].number)
             self._backbone.network.load_state_dict(self._folder.network)
         else:
-            self._close_epoch("none", None, {}, time.perf_counter())
+            self._record_epoch("none", None, {}, time.perf_counter())
         if self._backbone.trained and len(history) == 1:
             self._keep(history[0])
         first = 1
@@ -120,9 +131,11 @@ class Run:
             started = time.perf_counter()
             random = np.random.default_rng([self._settings.seed, number])
             loss = learner.run_epoch(batches, number - first, random, f"Epoch {number}/{self._last_epoch}")
-            self._close_epoch(stage.loss, loss, learner.state(), started)
+            self._record_epoch(stage.loss, loss, learner.state(), started)
 
-    def _close_epoch(self, objective: str, loss: float | None, state: dict[str, Any], started: float) -> None:
+    def _record_epoch(
+        self, objective: str, loss: float | None, state: dict[str, Any], started: float
+    ) -> None:
         number, features = len(self._folder.history), self._embedder.embed(self._novel.pixels)
         if not (np.isfinite(features).all() and math.isfinite(loss or 0)):
             raise EdgeFSLError(f"training diverged in epoch {number}: choose a lower --learning-rate")

@@ -1,4 +1,4 @@
-"""Which classes a run trains on, and which it is judged on."""
+"""Which classes a run trains on, and which it is validated on."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ def split_classes(classes: Classes, validation: Classes | None, seed: int) -> tu
         candidates = list(_scorable(classes))
         if len(classes) < 4 or len(candidates) < 2:
             raise InputError(
-                "training holds 2 or more classes out to judge the result, so it needs 4 classes, 2 of them "
+                "training holds 2 or more classes out to score the result, so it needs 4 classes, 2 of them "
                 f"with 2 or more images; there are {len(classes)} and {len(candidates)}. "
                 "Add some, or give --val-data"
             )
