@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from edgefsl.classifier import Classifier
     from edgefsl.prediction import Prediction
     from edgefsl.service.delivery import Delivery
-    from edgefsl.video.reloading import ClassifierFile
     from edgefsl.video.saving import FrameSaver
     from edgefsl.video.watcher import Watcher
 
@@ -49,7 +48,6 @@ source_options = options.combine(
         help="Wait for files to arrive in a folder.  [default: unless it holds clips]",
     ),
 )
-idle_option = click.option("--idle", metavar="LABEL", help="The class of the empty scene.")
 delivery_options = options.combine(
     click.option("--mqtt", metavar="URL", help="Publish events to mqtt[s]://USER:PASSWORD@HOST:PORT/TOPIC."),
     click.option("--webhook", metavar="URL", help="Post events to this address."),
@@ -63,7 +61,7 @@ delivery_options = options.combine(
 @options.classifier_options
 @options.verdict_options
 @click.option("--events", is_flag=True, help="Give one line for each part, not for each frame.")
-@idle_option
+@options.idle_option
 @delivery_options
 @click.option("--frames", "limit", type=click.IntRange(min=1), help="Stop after this many.")
 @click.option(
@@ -101,7 +99,7 @@ def command(
     from edgefsl.service.delivery import open_deliveries
     from edgefsl.video.reloading import ClassifierFile, file_version
     from edgefsl.video.sources import VideoSource
-    from edgefsl.video.watcher import Watcher, needed_side
+    from edgefsl.video.watcher import Watcher
 
     refuse_extra_arguments()
     events = events or mqtt is not None or webhook is not None
@@ -109,32 +107,30 @@ def command(
     given = {name: value for name, value in settings.items() if value is not None}
     version = file_version(support)
 
-    def prepare(classifier: "Classifier") -> None:
-        """Try a classifier, and set the watcher up for it."""
-        idle = classifier.support.settings.idle
-        idle = idle and classifier.support.of_class(idle)[0].label
-        classifier.predict(
-            [feed.latest.content()] if feed.latest and not feed.latest.file else [], alone=True
-        )
-        watcher.idle, feed.side = idle, None if labels or statuses else needed_side(classifier)
-        watcher.refresh()
-
     def predict(images: list[Any]) -> "list[Prediction]":
-        current.poll()
         return current.classifier.predict(images, alone=True, keep_going=True)
+
+    def prepare(classifier: "Classifier") -> None:
+        """Refuse a classifier that cannot do the job, or set the watcher up for it."""
+        if idle := classifier.support.settings.idle:
+            classifier.support.of_class(idle)
+        frame = watcher.feeds[0].latest
+        classifier.predict([frame.content()] if frame and not frame.file else [], alone=True)
+        watcher.idle = classifier.support.idle
+        watcher.downscale_for(classifier, keep_whole=bool(labels or statuses))
+        watcher.refresh()
 
     with (
         open_deliveries(mqtt, webhook) as deliveries,
         open_classifier(support, model, backend=backend, precision=precision, batch_size=1, **given) as first,
     ):
         current = ClassifierFile(support, first, prepare, given, version)
-        watcher = Watcher([video], predict, events=events)
-        [feed] = watcher.feeds
+        watcher = Watcher([video], predict, events=events, before_step=current.poll)
         prepare(first)
         saver = _saver(first, save_dir, labels, statuses)
         _stop_on_signals(watcher)
         with watcher:
-            _print_results(watcher, current, events, limit, saver, deliveries)
+            _print_results(watcher, events, limit, saver, deliveries)
 
 
 def refuse_extra_arguments() -> None:
@@ -149,8 +145,8 @@ def _saver(
     from edgefsl.video.saving import FrameSaver
 
     support = classifier.support
-    if "unknown" in statuses and not (support.settings.reject or getattr(classifier, "normal", None)):
-        raise click.UsageError("--save-status unknown needs --reject")
+    if "unknown" in statuses and not (support.settings.reject or classifier.normal):
+        raise click.UsageError("--save-status unknown needs --reject or --normal")
     if "review" in statuses and not support.settings.min_confidence:
         raise click.UsageError("--save-status review needs --min-confidence")
     classes = {support.of_class(label)[0].label for label in labels}
@@ -172,7 +168,6 @@ def _stop_on_signals(watcher: "Watcher") -> None:
 
 def _print_results(
     watcher: "Watcher",
-    current: "ClassifierFile",
     events: bool,
     limit: int | None,
     saver: "FrameSaver",
@@ -186,7 +181,6 @@ def _print_results(
         for result in watcher:
             if isinstance(result, Observation):
                 latencies.add(result.latency_ms)
-                current.poll()  # an unchanged scene asks for no prediction
                 if len(latencies) == limit:
                     watcher.stop()
                 if error := result.prediction and result.prediction.error:

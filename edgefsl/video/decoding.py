@@ -3,81 +3,24 @@
 import errno
 import shutil
 import tempfile
-import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import islice
 from typing import IO, Any
 
-import numpy as np
+import av
 
 from edgefsl._util.urls import request
-from edgefsl.errors import EdgeFSLError, InputError
+from edgefsl.errors import InputError
+from edgefsl.video.conversion import Converter, DecodedFrame, deinterlaced
 from edgefsl.video.frames import Frame, Size
-
-try:
-    import av
-    from av.video.reformatter import VideoReformatter
-except ImportError as error:
-    raise EdgeFSLError(
-        f'PyAV does not load ({error}): pip install ".[camera]" in the checkout, or ".[jetson]" on a Jetson'
-    ) from error
 
 TIMEOUT_SECONDS = 10
 NETWORK_OPTIONS = {"rtsp_flags": "prefer_tcp"}  # UDP loses packets, and a smeared frame looks like a defect
 PROBE_SECONDS, PROBE_FRAMES = 1.0, 1500  # more than a camera's rate and its server's backlog add up to
 STATE_THEIR_LENGTH = ("mov", "matroska", "avi")  # of other containers, FFmpeg only estimates it
 TEXT_FORMATS = ("tty", "bin", "adf", "idf", "xbin")  # FFmpeg would draw these as ANSI art
-PLANAR_FORMATS = {"gray", "yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}
-
-
-class Converter:
-    """Turns one video's decoded frames into upright arrays, from any thread."""
-
-    def __init__(self, first: av.VideoFrame) -> None:
-        self._reformatter, self._lock = VideoReformatter(), threading.Lock()
-        # A phone stores frames as its sensor saw them, with a matrix that turns or mirrors them.
-        matrix: Any = first.side_data.get("DISPLAYMATRIX")
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
-        self.transposed = abs(b) > abs(a)
-        across, down = (c, b) if self.transposed else (a, d)
-        self.steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
-
-    def reformat(self, frame: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
-        with self._lock:
-            return self._reformatter.reformat(frame, format=pixel_format, threads=1)
-
-    def upright_array(self, frame: av.VideoFrame) -> np.ndarray:
-        """RGB; but grey of more than 8 bits, as from a thermal camera, keeps its values."""
-        keeps_depth = frame.format.name.startswith("gray1")
-        pixels = (frame if keeps_depth else self.reformat(frame, "rgb24")).to_ndarray()
-        if self.transposed:
-            pixels = pixels.swapaxes(0, 1)
-        return pixels[:: self.steps[0], :: self.steps[1]]
-
-
-@dataclass(eq=False, kw_only=True)
-class DecodedFrame(Frame):
-    """Converted to RGB only on demand, since many frames are dropped or unchanged."""
-
-    decoded: av.VideoFrame
-    converter: Converter
-
-    def content(self) -> np.ndarray:
-        return self.converter.upright_array(self.decoded)
-
-    def planes(self) -> list[np.ndarray]:
-        frame: Any = self.decoded
-        if frame.format.name.startswith("gray1"):
-            return [frame.to_ndarray()]
-        if frame.format.name not in PLANAR_FORMATS:
-            frame = self.converter.reformat(frame, "yuv420p")
-        return [
-            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
-            for plane in frame.planes
-        ]
 
 
 class Video:
@@ -136,8 +79,7 @@ class Video:
         """The size of upright, progressive, 8-bit H.264 or H.265, or else None. This reads a frame."""
         if self._stream.codec_context.name not in ("h264", "hevc") or not (first := self._first_frame()):
             return None
-        converter = Converter(first)
-        upright = not converter.transposed and converter.steps == (1, 1)
+        upright = not Converter(first).turns
         plain = upright and not first.interlaced_frame and first.format.name in ("yuv420p", "yuvj420p")
         return (first.width, first.height) if plain else None
 
@@ -149,7 +91,7 @@ class Video:
         period = 1 / float(self._stream.guessed_rate or 25)
         position, previous = -period, None
         try:
-            for decoded in _deinterlaced(self._decode()):
+            for decoded in deinterlaced(self._decode()):
                 if not count:
                     converter = Converter(decoded)
                 # Raw H.264 has no times, and they start again where recordings were joined.
@@ -237,25 +179,3 @@ def _cause(error: av.FFmpegError) -> str:
     if isinstance(error, av.InvalidDataError | EOFError):
         return "it is damaged or is not a video"
     return "it does not answer" if isinstance(error, av.ExitError) else str(error.strerror)
-
-
-def _deinterlaced(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
-    """An interlaced frame holds two moments, which put a comb on every moving edge."""
-    for (width, height, pixel_format, interlaced), run in groupby(frames, _layout):
-        if not interlaced:
-            yield from run
-            continue
-        first, graph = next(run), av.filter.Graph()
-        source = graph.add_buffer(width=width, height=height, format=pixel_format, time_base=first.time_base)
-        graph.link_nodes(source, graph.add("yadif"), graph.add("buffersink")).configure()
-        for frame in chain([first], run, [None]):
-            graph.vpush(frame)
-            try:
-                while True:
-                    yield graph.vpull()
-            except (BlockingIOError, EOFError):
-                pass
-
-
-def _layout(frame: av.VideoFrame) -> tuple[int, int, Any, bool]:
-    return frame.width, frame.height, frame.format.name, bool(frame.interlaced_frame)

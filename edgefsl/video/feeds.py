@@ -30,7 +30,6 @@ class Feed:
         source: What to read.
         name: What to call it in frames and messages.
         changed: Notified when there is something to take. Several feeds may share it.
-        side: See `VideoSource.clips`. A camera is opened again when this attribute changes.
         keep_trying: Whether a camera or stream that is absent at the start is only dead, not an error.
     """
 
@@ -39,10 +38,10 @@ class Feed:
         source: VideoSource,
         name: str,
         changed: threading.Condition,
-        side: int | None = None,
         keep_trying: bool = False,
     ) -> None:
-        self.source, self.name, self.side = source, name, side
+        self.source, self.name = source, name
+        self.side: int | None = None  # see `VideoSource.clips`; a change opens a camera again
         self.latest: Frame | None = None
         self.dropped = 0
         self.failure: Exception | None = None  # for the reader to raise, once it has taken every frame

@@ -29,7 +29,11 @@ class Frame(ABC):
 
     @abstractmethod
     def content(self) -> np.ndarray | Path:
-        """The frame as a classifier takes it: upright and at full size."""
+        """The frame as a classifier takes it, upright and at full size."""
+
+    def downscaled(self, side: int) -> np.ndarray | Path:
+        """`content`, or a square of `side` pixels if that is quicker to make."""
+        return self.content()
 
     def planes(self) -> list[np.ndarray]:
         """The channels as they were decoded, each (H, W), for comparing frames without converting them."""

@@ -20,11 +20,11 @@ def decoder_pipeline(uri: str, size: Size, side: int | None, *, live: bool) -> s
 
 
 def _scaling(size: Size, side: int | None, *, live: bool) -> str:
-    """The end of a pipeline, in which nvvidconv halves frames if that leaves `side` pixels each way.
+    """The end of a pipeline, in which nvvidconv halves frames if that leaves twice `side` each way.
 
     Halving averages every pixel. A larger step would skip some, and frames would no longer match examples.
     """
-    halves = side and min(size) >= 2 * side and not any(length % 4 for length in size)
+    halves = side and min(size) >= 4 * side and not any(length % 4 for length in size)
     scaled = f",width={size[0] // 2},height={size[1] // 2}" if halves else ""
     return (
         f"nvvidconv interpolation-method=1 ! video/x-raw,format=BGRx{scaled} ! videoconvert ! "

@@ -71,7 +71,7 @@ class VideoSource:
 
         Args:
             stopped: Ends the wait for files to arrive.
-            side: A Jetson's hardware may downscale frames, but leaves this many pixels each way.
+            side: The size that frames will be downscaled to, if a Jetson's hardware may start on that.
         """
         name = str(self)
         if self.kind == "camera":
@@ -126,7 +126,12 @@ def _frames_of_file(path: Path, number: int, side: int | None) -> Generator[Fram
 
 
 def _open_video(location: Path | str, name: str, side: int | None) -> Clip:
-    from edgefsl.video.decoding import Video
+    try:
+        from edgefsl.video.decoding import Video
+    except ImportError as error:
+        raise EdgeFSLError(
+            f"PyAV does not load ({error}): install the camera extra, or on a Jetson the jetson extra"
+        ) from error
 
     # Without the prefix, FFmpeg would take what precedes a colon in a file's name for a protocol.
     address = f"file:{location}" if isinstance(location, Path) else location

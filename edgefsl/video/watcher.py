@@ -10,6 +10,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from edgefsl.classifier import Classifier
+from edgefsl.images import kept_side
 from edgefsl.prediction import Prediction
 from edgefsl.video.changes import Scene
 from edgefsl.video.events import Event, LabelTracker, VisitTracker, frame_record
@@ -95,8 +96,8 @@ class Watcher:
             it has no classes yet. Without it, frames are only read.
         events: Whether to yield events. A frame of an unchanged scene then keeps the last prediction.
         idle: The label of the empty scene. This attribute may be changed from any thread.
-        side: A Jetson's hardware may downscale frames, but leaves this many pixels each way.
         keep_trying: Whether a source that fails is only dead. Otherwise its error is raised.
+        before_step: Called before each round of frames, and a few times a second when there are none.
     """
 
     def __init__(
@@ -106,15 +107,17 @@ class Watcher:
         *,
         events: bool = False,
         idle: str | None = None,
-        side: int | None = None,
         keep_trying: bool = False,
+        before_step: Callable[[], object] = lambda: None,
     ) -> None:
         self.idle = idle
         self._predict, self._events, self._keep_trying = predict, events, keep_trying
+        self._before_step = before_step
+        self._side: int | None = None
         self._changed = threading.Condition()
         self._stopping = self._stale = False
         self.feeds = [
-            Feed(source, name, self._changed, side, keep_trying)
+            Feed(source, name, self._changed, keep_trying)
             for source, name in zip(sources, _unique_names(sources), strict=True)
         ]
         self._channels = [_Channel(feed) for feed in self.feeds]
@@ -134,6 +137,7 @@ class Watcher:
         while not (self._stopping or all(feed.finished for feed in self.feeds)):
             with self._changed:
                 self._changed.wait_for(self._has_work, HEALTH_CHECK_SECONDS)
+            self._before_step()
             yield from self._step()
             yield from self._alarms()
         yield from filter(None, (channel.finish() for channel in self._channels))
@@ -148,6 +152,19 @@ class Watcher:
     def refresh(self) -> None:
         """Predict the next frames afresh, because the classifier has changed. Safe in any thread."""
         self._stale = True
+
+    def downscale_for(self, classifier: Classifier, *, keep_whole: bool) -> None:
+        """Downscale frames early, unless `classifier` crops them. Call it first, or in `before_step`.
+
+        Args:
+            classifier: The one that `predict` uses.
+            keep_whole: Whether the frames that are yielded must still be at full size, as for saving.
+        """
+        preprocessing = classifier.encoder.bundle.manifest.preprocessing
+        needs_whole = classifier.roi or classifier.normal or preprocessing.shorter_side
+        self._side = None if needs_whole else kept_side(preprocessing)
+        for feed in self.feeds:
+            feed.side = None if keep_whole else self._side
 
     def _has_work(self) -> bool:
         return any(feed.ready for feed in self.feeds) or all(feed.finished for feed in self.feeds)
@@ -164,26 +181,28 @@ class Watcher:
                     frames[channel] = frame
                 elif event := channel.finish():
                     yield event
-        fresh = [
-            channel for channel in frames if not self._events or channel.needs_prediction(frames[channel])
-        ]
-        predictions = None
-        if fresh and self._predict:
-            predictions = self._predict([frames[channel].content() for channel in fresh])
-        for index, channel in enumerate(fresh):
-            channel.prediction = predictions[index] if predictions else None
+        self._label(
+            {one: frame for one, frame in frames.items() if not self._events or one.needs_prediction(frame)}
+        )
         done = time.perf_counter()
         for channel, frame in frames.items():
             yield Observation(frame, channel.prediction, 1000 * (done - frame.clock))
-            if (
-                self._events
-                and channel.prediction
-                and (event := self._track(channel, frame, channel.prediction))
-            ):
+            if self._events and (event := self._track(channel, frame)):
                 yield event
 
-    def _track(self, channel: _Channel, frame: Frame, prediction: Prediction) -> Event | None:
-        idle = self.idle
+    def _label(self, frames: dict[_Channel, Frame]) -> None:
+        if frames and self._predict:
+            side = self._side
+            predictions = self._predict(
+                [one.downscaled(side) if side else one.content() for one in frames.values()]
+            )
+            for index, channel in enumerate(frames):
+                channel.prediction = predictions[index] if predictions else None
+
+    def _track(self, channel: _Channel, frame: Frame) -> Event | None:
+        idle, prediction = self.idle, channel.prediction
+        if prediction is None:
+            return None
         if isinstance(frame, Still):  # a camera that saves images is triggered once a part
             return None if idle and prediction.label == idle else Event(frame, prediction, frame, frame)
         if channel.tracker.idle != idle:
@@ -203,14 +222,6 @@ class Watcher:
             if state == "dead" and (event := channel.finish()):
                 yield event
             yield Alarm(feed.name, state)
-
-
-def needed_side(classifier: Classifier) -> int | None:
-    """The pixels each way that a frame must keep for this classifier, or None if it needs them all."""
-    if classifier.roi or getattr(classifier, "normal", None):
-        return None
-    preprocessing = classifier.encoder.bundle.manifest.preprocessing
-    return 2 * (preprocessing.shorter_side or preprocessing.size)
 
 
 def _unique_names(sources: Sequence[VideoSource]) -> list[str]:

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 import pytest
-from clips import av, difference, set_display_matrix, write_clip
+from clips import av, difference, pixels_of, set_display_matrix, write_clip
 from receivers import serving
 
 from edgefsl.errors import InputError
@@ -97,7 +97,9 @@ def test_colours_follow_the_clips_own_matrix(tmp_path):
         stream = container.add_stream("libx264", 25, width=32, height=32, options={"colorspace": "bt709"})
         frame = av.VideoFrame.from_ndarray(green).reformat(format="yuv420p", dst_colorspace="ITU709")
         container.mux(stream.encode(frame) + stream.encode())
-    assert difference(read(path)[0].content(), green) < 3
+    [frame] = read(path)
+    assert difference(frame.content(), green) < 3
+    assert difference(frame.downscaled(8), green[:8, :8]) < 3
 
 
 def test_a_thermal_clip_keeps_its_values(tmp_path):
@@ -205,3 +207,18 @@ def test_a_server_that_stalls_is_an_error_and_not_the_end_of_the_clip(scenes, tm
     with serving(Stalling) as host, pytest.raises(InputError, match=r"stopped sending|does not answer"):
         read(f"http://{host}/clip.ts")
     finished.set()
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt"), [("a.mp4", "libx264", "yuv420p"), ("a.mov", "mjpeg", "yuvj422p")]
+)
+def test_a_frame_that_is_downscaled_early_matches_its_example(
+    queries, encoder, tmp_path, name, codec, pix_fmt
+):
+    path = write_clip(
+        tmp_path / name, [pixels_of(query, (1000, 600)) for query in queries[::4]], codec, pix_fmt=pix_fmt
+    )
+    for frame in read(set_display_matrix(path, 0, 1, -1, 0)):
+        small, whole = frame.downscaled(224), frame.content()
+        assert difference(small, np.asarray(frame.image().resize((224, 224)))) < 2
+        assert np.prod(encoder.embed([small, whole]), axis=0).sum() > 0.98

@@ -74,7 +74,7 @@ def pipelines(monkeypatch):
 
 
 def test_a_csi_camera_is_scaled_unless_whole_frames_are_needed(pipelines):
-    opened("csi:1", side=448)
+    opened("csi:1", side=224)
     opened("csi", resolution=(1280, 720))
     assert "sensor-id=1" in pipelines[0]
     assert "format=BGRx,width=960,height=540" in pipelines[0]

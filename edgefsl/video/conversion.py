@@ -1,0 +1,106 @@
+"""From PyAV's frames to upright RGB arrays."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, groupby
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from edgefsl.images.resize import resize
+from edgefsl.video.frames import Frame
+
+PLANAR_FORMATS = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}
+
+
+class Converter:
+    """Converts the frames of one video, from any thread."""
+
+    def __init__(self, first: av.VideoFrame) -> None:
+        # Setting one up takes as long as using it, so each kind of conversion keeps its own.
+        self._reformatters: dict[tuple[str, str], VideoReformatter] = defaultdict(VideoReformatter)
+        self._lock = threading.Lock()
+        # A phone stores frames as its sensor saw them, with a matrix that turns or mirrors them.
+        matrix: Any = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
+        self._transposed = abs(b) > abs(a)
+        across, down = (c, b) if self._transposed else (a, d)
+        self._steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
+
+    @property
+    def turns(self) -> bool:
+        return self._transposed or self._steps != (1, 1)
+
+    def reformat(self, frame: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
+        with self._lock:
+            reformatter = self._reformatters[frame.format.name, pixel_format]
+            return reformatter.reformat(frame, format=pixel_format, threads=1)
+
+    def upright_array(self, frame: av.VideoFrame) -> np.ndarray:
+        pixels = (frame if _is_high_bit_depth_grey(frame) else self.reformat(frame, "rgb24")).to_ndarray()
+        if self._transposed:
+            pixels = pixels.swapaxes(0, 1)
+        return pixels[:: self._steps[0], :: self._steps[1]]
+
+
+@dataclass(eq=False, kw_only=True)
+class DecodedFrame(Frame):
+    """Converted to RGB only on demand, since many frames are dropped or unchanged."""
+
+    decoded: av.VideoFrame
+    converter: Converter
+
+    def content(self) -> np.ndarray:
+        return self.converter.upright_array(self.decoded)
+
+    def downscaled(self, side: int) -> np.ndarray:
+        """The planes go through the examples' resizer first, so only the small image is converted."""
+        frame = self.decoded
+        if frame.format.name not in PLANAR_FORMATS or min(frame.width, frame.height) < 2 * side:
+            return self.content()
+        planes = np.stack([resize(plane[..., None], (side, side))[..., 0] for plane in self.planes()])
+        small = av.VideoFrame.from_ndarray(planes, "yuvj444p" if "j" in frame.format.name else "yuv444p")
+        small.colorspace, small.color_range = frame.colorspace, frame.color_range
+        return self.converter.upright_array(small)
+
+    def planes(self) -> list[np.ndarray]:
+        frame: Any = self.decoded
+        if _is_high_bit_depth_grey(frame):
+            return [frame.to_ndarray()]
+        if frame.format.name not in PLANAR_FORMATS:
+            frame = self.converter.reformat(frame, "yuv420p")
+        return [
+            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+            for plane in frame.planes
+        ]
+
+
+def _is_high_bit_depth_grey(frame: av.VideoFrame) -> bool:
+    """Such frames, as from a thermal camera, keep their values."""
+    return frame.format.name.startswith("gray1")
+
+
+def deinterlaced(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+    """An interlaced frame holds two moments, which put a comb on every moving edge."""
+    for (width, height, pixel_format, interlaced), run in groupby(frames, _layout):
+        if not interlaced:
+            yield from run
+            continue
+        first, graph = next(run), av.filter.Graph()
+        source = graph.add_buffer(width=width, height=height, format=pixel_format, time_base=first.time_base)
+        graph.link_nodes(source, graph.add("yadif"), graph.add("buffersink")).configure()
+        for frame in chain([first], run, [None]):
+            graph.vpush(frame)
+            try:
+                while True:
+                    yield graph.vpull()
+            except (BlockingIOError, EOFError):
+                pass
+
+
+def _layout(frame: av.VideoFrame) -> tuple[int, int, str, bool]:
+    return frame.width, frame.height, frame.format.name, bool(frame.interlaced_frame)
