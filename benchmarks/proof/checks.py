@@ -15,7 +15,9 @@ from edgefsl.backends.cuda.device import gpu_present
 from edgefsl.bundle import PROBE_COSINE
 
 SAMPLE = CHECKOUT / "export" / "edgefsl_export" / "sample"
-CROPS_PER_PHOTO = 110  # enough queries that `classify` takes up the kernel
+COOKIES = CHECKOUT / "examples" / "cookies"
+CROPS_PER_PHOTO = 15  # 360 queries, which are solved as one task
+ON_KERNEL = ["--iterations", "200"]  # enough work that `classify` loads the kernel
 MIN_AGREEMENT = 0.99
 RANDOM = np.random.default_rng(0)
 
@@ -87,18 +89,25 @@ def classify(scratch: Path) -> None:
     """With the bundle that `export` has just made, where that step ran."""
     model = fresh if (fresh := scratch / "fresh.bundle").exists() else "mobilenet"
     task = ["--model", model, "--support", CHECKOUT / "examples/support", "--query", crops(scratch)]
-    names = gpu_backends()
-    runs = {
-        name: edgefsl("classify", *task, "--backend", name, "--format=json", "-v") for name in ["cpu", *names]
-    }
-    labels = {name: np.array([row["label"] for row in json.loads(run.stdout)]) for name, run in runs.items()}
+    names, failures = gpu_backends(), 0
+    cookies = ["--support", COOKIES / "support", "--query", COOKIES / "query", "--normal", "good"]
+    for arguments in task, [*task, *ON_KERNEL], ["--model", model, *cookies]:
+        expected, _ = labels(*arguments, "--backend", "cpu")
+        for name in names:
+            found, messages = labels(*arguments, "--backend", name, "--verbose")
+            print(f"{name}: {(found == expected).sum()} of {len(found)} labels are the CPU's")
+            failures += (found == expected).mean() < MIN_AGREEMENT
+            if ON_KERNEL[0] in arguments and "Loaded the solver kernel" not in messages:
+                print("The solver kernel did not run")
+                failures += 1
     require(names, "a GPU, with TensorRT or onnxruntime-gpu")
-    agreement = {name: labels[name] == labels["cpu"] for name in names}
-    for name, same in agreement.items():
-        print(f"{name}: {same.sum()} of {len(same)} labels are the CPU's")
-    if not all("Loaded the solver kernel" in runs[name].stderr for name in names):
-        sys.exit("The solver kernel did not run")
-    sys.exit(any(same.mean() < MIN_AGREEMENT for same in agreement.values()))
+    sys.exit(bool(failures))
+
+
+def labels(*arguments: object) -> tuple[np.ndarray, str]:
+    """What `classify` answers, and its messages."""
+    result = edgefsl("classify", *arguments, "--format=json")
+    return np.array([row["label"] for row in json.loads(result.stdout)]), result.stderr
 
 
 def speed(scratch: Path) -> None:
