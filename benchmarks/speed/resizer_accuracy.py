@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 from edgefsl import Encoder
+from edgefsl.images import Framing, as_sources
 from edgefsl.images.datasets import flatten, labelled_images
 from edgefsl.solvers import Features, fit_head
 
@@ -23,18 +24,22 @@ SHOTS, GOOD_SHOTS = 5, 10
 PAIRS = [("Pillow", "Pillow"), ("OpenCV", "OpenCV"), ("Pillow", "OpenCV"), ("OpenCV", "no OpenCV")]
 
 
-def embed_frames(encoder: Encoder, paths: list[Path]) -> dict[str, np.ndarray]:
+def embed_frames(encoder: Encoder, paths: list[Path]) -> dict[str, Features]:
     """The features of each image as a frame, by each route."""
     grain = np.random.default_rng(0).normal(0, GRAIN, (FRAME[1], FRAME[0], 1)).astype(np.int16)
     size, rows = encoder.bundle.manifest.preprocessing.size, defaultdict(list)
+
+    def embed(image: np.ndarray | Image.Image) -> Features:
+        return encoder.encode(as_sources(image), Framing()).features
+
     for path in paths:
         enlarged = np.asarray(Image.open(path).convert("RGB").resize(FRAME, Image.Resampling.BILINEAR))
         frame = (enlarged + grain).clip(0, 255).astype(np.uint8)
-        rows["Pillow"].append(encoder.embed(Image.fromarray(frame).resize((size, size), reducing_gap=2)))
-        rows["OpenCV"].append(encoder.embed(frame))
+        rows["Pillow"].append(embed(Image.fromarray(frame).resize((size, size), reducing_gap=2)))
+        rows["OpenCV"].append(embed(frame))
         with patch("edgefsl.images.resize._opencv", lambda: None):
-            rows["no OpenCV"].append(encoder.embed(frame))
-    return {route: np.concatenate(features) for route, features in rows.items()}
+            rows["no OpenCV"].append(embed(frame))
+    return {route: Features.concatenate(features) for route, features in rows.items()}
 
 
 def draws(targets: np.ndarray, classes: list[int], shots: int, count: int) -> Iterator[np.ndarray]:
@@ -56,15 +61,15 @@ def main(folders: tuple[Path, ...], images: int, count: int) -> None:
         classes = {label: paths[:images] for label, paths in labelled_images(folder).items()}
         paths, targets = flatten(classes)
         features = embed_frames(encoder, paths)
-        cosines = np.sum(features["Pillow"] * features["OpenCV"], axis=1)
+        cosines = np.sum(features["Pillow"].pooled * features["OpenCV"].pooled, axis=1)
         print(f"{folder.name}: cosine to Pillow's features {cosines.mean():.4f}, least {cosines.min():.4f}")
         known = [list(classes).index("good")] if "good" in classes else list(range(len(classes)))
         for examples, queries in PAIRS:
             figures = defaultdict(list)
             for chosen in draws(targets, known, GOOD_SHOTS if "good" in classes else SHOTS, count):
                 taught = np.searchsorted(known, targets[chosen])
-                head = fit_head(Features(features[examples][chosen]), taught, spread, alone=True)
-                scores, truth = head.predict(Features(features[queries][~chosen])), targets[~chosen]
+                head = fit_head(features[examples][chosen], taught, spread, alone=True)
+                scores, truth = head.predict(features[queries][~chosen]), targets[~chosen]
                 rejected, is_known = scores.novelty > head.threshold(), np.isin(truth, known)
                 figures["false rejects"].append(rejected[is_known].mean())
                 if "good" in classes:

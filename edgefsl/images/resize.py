@@ -52,7 +52,18 @@ def _resize_frame(samples: np.ndarray, blocks: Size, size: Size) -> np.ndarray:
     across, down = (2 ** int(math.log2(block)) for block in blocks)
     height, width = samples.shape[:2]
     small = _halved(samples[..., ::order], across, down) if across * down > 1 else samples[..., ::order]
-    return _bicubic(small, (width / across, height / down), size, order)
+    return _bicubic(small, (width / across, height / down), size, order, _excess_rounding(across, down))
+
+
+def _excess_rounding(across: int, down: int) -> float:
+    """How many grey levels brighter halving leaves an image than averaging each block at once.
+
+    A mean of n integers that is rounded half up gains 1/2n, and halving does that at every step. Left in, it
+    would turn a nearly white background pure white, which the network notices.
+    """
+    fewer, more = sorted(map(math.log2, (across, down)))
+    excess = fewer / 8 + (more - fewer) / 4 - 1 / (2 * across * down)
+    return min(max(excess, 0), 0.45)  # under a half, so that a flat colour keeps its value
 
 
 @cache
@@ -80,10 +91,12 @@ def _halved(samples: np.ndarray, across: int, down: int) -> np.ndarray:
     return small
 
 
-def _bicubic(samples: np.ndarray, extent: tuple[float, float], size: Size, order: int = 1) -> np.ndarray:
+def _bicubic(
+    samples: np.ndarray, extent: tuple[float, float], size: Size, order: int = 1, offset: float = 0
+) -> np.ndarray:
     """Resize `samples` (H, W, C), in which the image spans `extent` pixels, give or take part of one.
 
-    An `order` of -1 reverses the channels.
+    An `order` of -1 reverses the channels, and `offset` is taken from every value.
     """
     if extent == size:
         return samples
@@ -95,7 +108,7 @@ def _bicubic(samples: np.ndarray, extent: tuple[float, float], size: Size, order
     for start in range(0, len(rows), TILE_BANDS):
         tile = slice(start, start + TILE_BANDS)
         filtered = _filter_across(_filter_down(values, rows[tile], weights[tile]), column_bands)
-        filtered += 0.5
+        filtered += 0.5 - offset
         pieces.append(filtered.clip(0, 255, out=filtered).astype(np.uint8))
     whole = np.concatenate(pieces).reshape(len(rows) * BAND, -1, channels)
     return np.ascontiguousarray(whole[: size[1], : size[0]])

@@ -45,7 +45,12 @@ def test_a_frame_gets_pillows_pixels(machine, source, form):
     frame = noise(*source, 1 if form == "grey" else 3)[..., :: -1 if form == "BGR" else 1]
     difference = resize.resize(frame, (224, 224)) - by_pillow(frame, (224, 224))
     assert np.abs(difference).max() <= 2
-    assert abs(difference.mean()) < 0.5
+    assert abs(difference.mean()) < 0.1
+
+
+@pytest.mark.parametrize("shade", [0, 1, 128, 255])
+def test_a_flat_frame_keeps_its_value(machine, shade):
+    assert (resize.resize(np.full((2160, 3840, 3), shade, np.uint8), (224, 224)) == shade).all()
 
 
 @pytest.mark.parametrize("roi", [None, Region(31, 201, 1501, 1003)])
