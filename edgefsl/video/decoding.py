@@ -146,6 +146,8 @@ class Video:
             try:
                 for frame in self._stream.decode(packet):
                     frame.time_base = self._stream.time_base  # it would be missing after the last packet
+                    if self._format == "avi":  # it stores no display times, and FFmpeg's guess is jumbled
+                        frame.pts = frame.dts
                     if frame.is_corrupt:
                         self._damaged += 1
                     else:

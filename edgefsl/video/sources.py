@@ -111,6 +111,8 @@ def _open_file(path: Path, name: str, side: int | None) -> Clip:
     kind = kind_of(path) if os.path.exists(path) else Kind.OTHER  # noqa: PTH110
     if kind in (Kind.BUNDLE, Kind.CLASSIFIER, Kind.CHECKPOINT, Kind.ONNX, Kind.ZIP, Kind.EMPTY):
         raise InputError(wrong_kind(path, "a video"))
+    if kind is Kind.IMAGE and path.suffix.lower() not in (".gif", ".apng"):
+        return Clip(_frames_of_file(path, 0, side))
     return _open_video(path, name, side)
 
 

@@ -32,6 +32,7 @@ def assert_shows(frames, scenes):
         ("12:30 50%d.mkv", "libx264", "yuv444p"),
         ("raw.h264", "libx264", "yuv420p"),
         ("late start.ts", "libx264", "yuv420p"),
+        ("h264.avi", "libx264", "yuv420p"),
         ("h264.flv", "libx264", "yuv420p"),
         ("ten bits.mov", "libx265", "yuv420p10le"),
         ("av1.mp4", "libsvtav1", "yuv420p"),
@@ -72,7 +73,7 @@ def test_interlaced_h264_has_no_combs(scenes, tmp_path):
     ]
     path = write_clip(tmp_path / "1080i.ts", woven, flags="+ildct+ilme", x264opts="tff=1", crf="10")
     frames = read(path)
-    assert len(frames) == 4
+    assert [frame.position for frame in frames] == pytest.approx([0, 0.04, 0.08, 0.12])
 
     def combing(pixels):
         return difference(pixels[::2], pixels[1::2])

@@ -97,3 +97,7 @@ def test_a_jetson_decodes_only_plain_clips_in_hardware(pipelines, scenes, video,
 def test_a_jetson_whose_pipeline_does_not_open_decodes_in_software(monkeypatch, scenes, tmp_path):
     monkeypatch.setattr("edgefsl.video.sources.find_board", lambda: True)
     assert len(list(opened(write_clip(tmp_path / "clip.mp4", scenes), 30).frames)) == 12
+
+
+def test_one_image_is_read_as_classify_reads_it(queries):
+    assert [frame.content() for frame in opened(queries[0]).frames] == [queries[0]]
