@@ -188,7 +188,8 @@ def _readings(table: StrPath) -> list[list[Row]]:
     """The rows that are not blank, as each possible separator gives them."""
     try:
         text = Path(table).read_text(encoding="utf-8-sig")
-        return [list(_parse(text, separator)) for separator in ",;\t|"]
+        # Tabs come first, to win a tie: the other readings strip them as spaces.
+        return [list(_parse(text, separator)) for separator in "\t,;|"]
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{table} is not a UTF-8 CSV file ({error}): save it as CSV UTF-8") from error
 

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 from folders import make
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from edgefsl.errors import InputError
@@ -18,6 +18,7 @@ words = st.text("ab1é ,;\"'-", min_size=1, max_size=8).map(str.strip).filter(bo
     encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
 )
+@example(rows=[("a.jpg", ";b")], above=[], separator="\t", encoding="utf-8", ending="\n")
 def test_a_split_reads_the_same_however_it_was_saved(tmp_path, rows, above, separator, encoding, ending):
     with (path := tmp_path / "split.csv").open("w", encoding=encoding, newline="") as stream:
         csv.writer(stream, delimiter=separator, lineterminator=ending).writerows([*above, *rows, ["", ""]])
