@@ -1,4 +1,4 @@
-"""The situations in which the default solver must beat, or at least match, nearest prototype."""
+"""The situations in which the default solver is compared with nearest prototype."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from edgefsl.evaluation.metrics import recall_weights
 @dataclass(frozen=True)
 class Case:
     group: str
-    shots: tuple[int, ...]  # of each class; a last class with none is the strangers'
+    shots: tuple[int, ...]  # of each class; a last class with none is the unknown objects'
     mix: str
     queries: int = 15
     frames: bool = False  # each query is a clip of near-duplicates
@@ -93,7 +93,7 @@ USUAL = [
         replace(case, frames=True)
         for case in _cases("video frames", [(1,) * 5], "one-class", "dirichlet", queries=2)
     ),
-    *_cases("strangers", [(1,) * 5 + (0,), (5,) * 5 + (0,)], "balanced"),
+    *_cases("unknown objects", [(1,) * 5 + (0,), (5,) * 5 + (0,)], "balanced"),
 ]
 LARGE = [
     *_cases("100 ways", [(1,) * 100, (5,) * 100], *UNEVEN, queries=3),

@@ -21,11 +21,13 @@ from edgefsl.solvers.task import GramTask, softmax
 
 INDUCTIVE = ("ridge_penalty", "small_class_boost", "ridge_scale")
 TRANSDUCTIVE = tuple(name for name in Constants._fields if name not in INDUCTIVE)
-# How common each 5-way mix is taken to be; any other case gets OTHER_WEIGHT.
-MIX_WEIGHTS, OTHER_WEIGHT = {"dirichlet": 3, "skewed": 2, "rare": 4, "single": 0}, 0.2
+# How much each 5-way mix counts, if not 1, and how much the other cases do.
+MIX_WEIGHTS = {"balanced": 3, "dirichlet": 5, "skewed": 2, "two-classes": 2, "rare": 6, "single": 0}
+GROUP_WEIGHTS = {"2 ways": 1, "2 and 3 shots": 2}
+OTHER_WEIGHT = 0.3
 # The chance that a transductive answer is unrelated to the truth. Without it, the few episodes whose classes
 # swap places would outweigh all the others.
-OUTLIERS = 0.1
+OUTLIERS = 0.15
 NUDGE, MAX_STEP, DAMPING = 0.01, 0.5, 3e-4  # in the constants' logarithms
 
 
@@ -86,7 +88,7 @@ def improve(batches: list[Batch], constants: Constants, names: Sequence[str]) ->
 
 
 def fit(pools: Sequence[Pool], constants: Constants, episodes: int, rounds: int) -> Constants:
-    """Constants that are 0 stay so."""
+    """Start from `constants`. One that is 0 stays so, which ablates its term."""
     supports = dict.fromkeys(case.shots for case in USUAL if all(case.shots))
     single = [draw_batch(pools, Case("", shots, "balanced", 5), 3 * episodes, 1, True) for shots in supports]
     folders = [
@@ -94,8 +96,12 @@ def fit(pools: Sequence[Pool], constants: Constants, episodes: int, rounds: int)
         for case in FIVE_WAY
         if (weight := MIX_WEIGHTS.get(case.mix, 1))
     ]
-    others = [case for case in USUAL if case not in FIVE_WAY and all(case.shots)]
-    folders += [draw_batch(pools, case, max(2, episodes // 4), OTHER_WEIGHT, False) for case in others]
+    for case in USUAL:
+        if case not in FIVE_WAY and all(case.shots):
+            weight, count = GROUP_WEIGHTS.get(case.group, OTHER_WEIGHT), episodes
+            folders.append(
+                draw_batch(pools, case, count if weight >= 1 else max(2, count // 4), weight, False)
+            )
     for batches, names in (single, INDUCTIVE), (folders, TRANSDUCTIVE):
         for _ in range(rounds):
             constants = improve(batches, constants, names)
@@ -103,7 +109,7 @@ def fit(pools: Sequence[Pool], constants: Constants, episodes: int, rounds: int)
 
 
 def main() -> None:
-    arguments = parser(__doc__, episodes=12)
+    arguments = parser(__doc__, episodes=20)
     arguments.add_argument("--rounds", type=int, default=4)
     options = arguments.parse_args()
     for name, value in fit(load_pools(options), FITTED, options.episodes, options.rounds)._asdict().items():

@@ -1,20 +1,17 @@
-"""`evaluate`'s results as records and as images."""
+"""`evaluate`'s results as records and as a plot."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 from edgefsl._util.files import StrPath
-from edgefsl._util.text import printable, spreadsheet_cell
+from edgefsl._util.text import printable
 from edgefsl.evaluation.accuracy import Result
 from edgefsl.reporting.plots import figure
 from edgefsl.solvers import SolverOptions
-
-MAX_NAMED_CLASSES, MAX_NUMBERED_CLASSES, LONGEST_NAME = 60, 20, 30
 
 
 def solver_name(options: SolverOptions) -> str:
@@ -60,30 +57,3 @@ def plot_by_shots(results: Sequence[tuple[str, Result]], path: StrPath) -> None:
         axes.minorticks_off()
         axes.grid(alpha=0.3)
         drawing.legend(list(lines), loc="outside lower center", frameon=False)
-
-
-def write_confusion(result: Result, names: Sequence[str], stream: TextIO) -> None:
-    """Counts: a row for each true class, a column for each answer."""
-    cells = [spreadsheet_cell(name) for name in names]
-    rows = ([cell, *counts] for cell, counts in zip(cells, result.scores.confusion, strict=True))
-    csv.writer(stream, lineterminator="\n").writerows([["true class", *cells], *rows])
-
-
-def plot_confusion(result: Result, names: Sequence[str], path: StrPath) -> None:
-    counts, protocol = result.scores.confusion, result.protocol
-    shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    side = 4 + 0.25 * min(len(names), MAX_NAMED_CLASSES)
-    with figure(path, figsize=(side + 1, side)) as drawing:
-        axes = drawing.subplots()
-        drawing.colorbar(axes.imshow(shares, cmap="Blues", vmin=0, vmax=100), label="% of the true class")
-        title = f"{solver_name(result.options)}, {protocol.ways}-way {protocol.shots}-shot, {protocol.mix}"
-        axes.set(title=title, xlabel="answer", ylabel="true class")
-        if len(names) <= MAX_NAMED_CLASSES:
-            shown = [printable(name)[:LONGEST_NAME] for name in names]
-            axes.set_xticks(range(len(names)), shown, rotation=90)
-            axes.set_yticks(range(len(names)), shown)
-        if len(names) <= MAX_NUMBERED_CLASSES:
-            for row, column in np.argwhere(shares >= 0.5):
-                share = shares[row, column]
-                colour = "white" if share > 50 else "black"
-                axes.text(column, row, f"{share:.0f}", ha="center", va="center", color=colour, size=8)

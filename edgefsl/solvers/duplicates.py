@@ -12,9 +12,9 @@ from edgefsl.solvers.task import one_hot, row_dots
 NEAR_DUPLICATE = 0.1  # the distance between near-duplicates' features, as a share of that between classes
 MAX_COPY_ERROR = 2.5  # grey levels, root mean square, between the thumbnails of copies
 MAX_COPY_CHANGE = 0.15  # the same, as a share of their contrast
-DRIFT = 0.5  # how far features move for each share of their contrast that a moving camera changes thumbnails
+DRIFT = 4.0  # times the square of that share: how far a shaking camera moves the features
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # JPEG keeps it far better than colour
-PAIRS_PER_BLOCK = 2**19
+EXAMPLES_PER_BLOCK = 256
 
 
 def is_near_duplicate(image: Features, others: Features, spread: float) -> bool:
@@ -37,27 +37,29 @@ def duplicate_groups(support: Features, targets: np.ndarray, spread: float) -> n
     distances[np.arange(len(targets)), targets] = np.inf if len(membership) > 1 else spread
     scales = distances.min(axis=1)
 
-    # Each example follows the most typical of its near-duplicates. Following no further than that keeps a
-    # slow pan from joining all its frames into one.
+    # Each example follows the first leader that it is a near-duplicate of, or else becomes a leader. Joining
+    # every near pair instead would make one group of all the frames of a slow pan.
+    order = np.lexsort((to_own_class, targets))  # the most typical first, whatever their names
     leaders = np.arange(len(targets))
-    for row in membership[membership.sum(axis=1) > 1]:
-        members = np.flatnonzero(row)
-        members = members[to_own_class[members].argsort()]
-        classmates, step = support[members], max(1, PAIRS_PER_BLOCK // len(members))
-        for start in range(0, len(members), step):
-            block = slice(start, start + step)
-            near = _near_duplicates(classmates[block], classmates[: block.stop], scales[members[block]])
-            np.fill_diagonal(near[:, block], True)
-            leaders[members[block]] = members[near.argmax(axis=1)]
-    return np.unique(leaders, return_inverse=True)[1]
+    for start in range(0, len(order), EXAMPLES_PER_BLOCK):
+        first, stop = targets[order].searchsorted(targets[order[start]]), start + EXAMPLES_PER_BLOCK
+        block, earlier = order[start:stop], order[first:stop]
+        near = _near_duplicates(support[block], support[earlier], scales[block])
+        near = np.tril(near & (targets[block, None] == targets[earlier]), start - first - 1)
+        for row in np.flatnonzero(near.any(axis=1)):
+            if len(found := earlier[near[row] & (leaders[earlier] == earlier)]):
+                leaders[block[row]] = found[0]
+    return (np.cumsum(leaders == np.arange(len(targets))) - 1)[leaders]
 
 
 def merge_groups(
     features: np.ndarray, targets: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """One unit feature and one target for each group of near-duplicates."""
+    if groups.max() == len(groups) - 1:
+        return features, targets
     _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
-    merged = features if (groups == np.arange(len(groups))).all() else features[firsts]
+    merged = features[firsts]
     for group in np.flatnonzero(sizes > 1):
         total = features[groups == group].sum(axis=0)
         merged[group] = total / (np.linalg.norm(total) or 1)
@@ -73,9 +75,10 @@ def _near_duplicates(left: Features, right: Features, scales: np.ndarray) -> np.
     squares = row_dots(first, first) + row_dots(second, second).T - 2 * first @ second.T
     errors = np.sqrt(np.maximum(squares, 0) / first.shape[1])
     changes = errors / np.maximum(first.std(axis=1, keepdims=True), 1)
-    copies = (errors <= MAX_COPY_ERROR) & (changes <= MAX_COPY_CHANGE) & (distances <= limits / 2)
+    copies = (errors <= MAX_COPY_ERROR) & (changes <= MAX_COPY_CHANGE)
     # If the features move though the view hardly does, it is another part under a fixed camera.
-    return copies | (distances <= np.minimum(DRIFT * changes, NEAR_DUPLICATE) * limits)
+    drifts = np.minimum(DRIFT * np.square(changes), NEAR_DUPLICATE)
+    return copies | ((changes < 1) & (distances <= drifts * limits))
 
 
 def _grey(thumbnails: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ SHARED_CONSTANTS: dict[str, float] = {
     "SUPPORT_WEIGHT": tim_adm.SUPPORT_WEIGHT,
     "MAX_MASS_PER_CLASS": graph.MAX_MASS_PER_CLASS,
     "FLOOR": graph.FLOOR,
+    "MAX_WITHIN": ridge.MAX_WITHIN,
     "MIN_VARIANCE": ridge.MIN_VARIANCE,
     "STEPS": prior.STEPS,
     "INERTIA": prior.INERTIA,

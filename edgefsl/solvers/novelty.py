@@ -6,7 +6,6 @@ out of distribution. docs/methods.md gives the equations.
 """
 
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 
@@ -15,22 +14,19 @@ from edgefsl.solvers.constants import FITTED
 from edgefsl.solvers.features import THUMBNAIL_SIDE
 from edgefsl.solvers.graph import build_graph
 from edgefsl.solvers.prior import STEPS, trust_in
-from edgefsl.solvers.ridge import MIN_VARIANCE, Regression
+from edgefsl.solvers.ridge import MAX_WITHIN, MIN_VARIANCE, Regression
 from edgefsl.solvers.sampling import MAX_EXAMPLES, Sample, draw_sample, sample_size
 from edgefsl.solvers.task import FeatureTask, one_hot, sigmoid
 
 FALSE_REJECTS = 0.05
 PENALTY = 0.2
 # What stands in where the examples are too few
-MAX_WITHIN = 0.9  # the spread within a class, as a share of that between classes
 DEVIATION = 0.43  # of known images' novelty, if the two spreads were equal
 PRIOR_SCORES = 3.0  # the held-out scores that a guessed deviation is worth
 # Transduction
-SMOOTHING = 4.0
-STRETCH = 0.35  # smoothing narrows the scores; this keeps the one threshold right for them
-SURPLUS = 0.6
-EVEN = 1.4
-SHIFT = 4.0
+STRETCH = 0.45  # smoothing narrows the scores; this keeps the one threshold right for them
+SURPLUS = 1.2
+SHIFT_GATE = 8.0
 # Blank images, in grey levels of their thumbnails
 MAX_BLANK_CONTRAST = 2.0
 MAX_BLANK_DIFFERENCE = 30.0  # from the colour of an example that it matches
@@ -104,6 +100,8 @@ class Novelty:
 
     def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:
         """The novelty that about the share `false_rejects` of known images lie above."""
+        from statistics import NormalDist  # slow to import, and only rejecting needs it
+
         if not 0 < false_rejects < 1:
             raise InputError(f"the rate of false rejects must lie between 0 and 1, not {false_rejects}")
         held_out = self._held_out_scores
@@ -140,11 +138,11 @@ class Novelty:
         shares = graph.mass[0] / graph.mass.sum()
         of_examples, of_queries = np.split(graph.task.gram[:, examples:] @ shares, [examples])
         surplus = of_queries - of_queries @ shares + task.onehot @ of_examples[:, None] / task.shots
-        surplus *= SURPLUS * sigmoid(EVEN - SHIFT * graph.shift) * trust_in(graph.count, FITTED)
+        surplus *= SURPLUS * sigmoid(-SHIFT_GATE * graph.shift) * trust_in(graph.count, FITTED)
         own = self._novelty(self._weights @ sample.features.T - surplus / self._levels)
 
         # Neighbours are known or unknown together. An image with none keeps its own score.
-        affinities = SMOOTHING * graph.affinities[examples:]
+        affinities = graph.affinities[examples:]
         degrees, smoothed = affinities.sum(axis=0), own
         for _ in range(STEPS):
             smoothed = (own + smoothed @ affinities) / (1 + degrees)

@@ -46,7 +46,10 @@ def with_estimated_prior(task: GramTask, tim: Tim, constants: Constants) -> np.n
     # Neighbours vote for large classes. Without this, rare ones, such as defects, would be outvoted.
     logits -= constants.rare_class_boost / math.sqrt(task.classes) * guess.crowds
 
-    trust = trust_in(graph.count, constants)
+    # A very large class has members close to every image, and would absorb the rare ones.
+    excess = 1 / graph.mass.sum(axis=-1, keepdims=True) - 1 / graph.count
+    largest = (guess.labels @ transposed(graph.mass)).max(axis=-2, keepdims=True)
+    trust = trust_in(graph.count, constants) / (1 + excess * largest)
     return softmax(trust * logits + (1 - trust) * constants.ridge_scale * ridge)
 
 
@@ -55,6 +58,7 @@ def propagate(graph: Graph, ridge: np.ndarray, scarcity: float, constants: Const
     examples = graph.task.examples
     anchors = constants.example_pull * graph.task.onehot @ graph.affinities[..., :examples, :]
     anchors += constants.ridge_pull * (1 - scarcity) * ridge
+    balancing = constants.balancing * (1 - 1 / graph.task.classes)
     shift_evidence = constants.shift_gate * graph.shift
 
     def guess_from(labels: np.ndarray) -> Guess:
@@ -63,7 +67,7 @@ def propagate(graph: Graph, ridge: np.ndarray, scarcity: float, constants: Const
         votes = labels @ graph.affinities[..., examples:, :]
         crowds = np.log1p(np.maximum(counts - labels, 0))
         logits = anchors + constants.query_pull * scarcity * votes
-        logits += (constants.crowding - constants.balancing * evenness) * crowds
+        logits += (constants.crowding - balancing * evenness) * crowds
         return Guess(labels, votes, crowds, logits)
 
     guess = guess_from(np.full_like(ridge, 1 / graph.task.classes))

@@ -13,11 +13,12 @@ from edgefsl.solvers.checks import Rows
 from edgefsl.solvers.ridge import MIN_VARIANCE, LinearClassifier, Regression
 from edgefsl.solvers.task import BLOCK
 
-MIN_SAMPLE, MAX_SAMPLE = 384, 2048
+MIN_SAMPLE, MAX_SAMPLE = 512, 2048
 SAMPLE_PER_CLASS = 20
 MAX_EXAMPLES = 2048  # past this, the queries add little to what the examples say, and a graph is too large
-WAVES, FREQUENCY = 8, 2.0
-PENALTY = 0.3
+WAVES = 8
+FREQUENCY = 3.0  # radians for each deviation of the features: more is fairer to the classes, but less stable
+EXTENSION_PENALTY = 0.3
 
 
 class Sample(NamedTuple):
@@ -29,7 +30,7 @@ class Sample(NamedTuple):
         presence = self.presence[0]
         shares = presence / presence.sum()
         centre, mean = shares @ self.features, values @ shares
-        penalty = PENALTY * max(1 - float(centre @ centre), MIN_VARIANCE)
+        penalty = EXTENSION_PENALTY * max(1 - float(centre @ centre), MIN_VARIANCE)
         weights = Regression(self.features, penalty, centre, presence).weights(values.T - mean)
         return LinearClassifier(weights, mean - weights @ centre)
 

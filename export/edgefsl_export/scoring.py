@@ -1,4 +1,4 @@
-"""The one figure by which training and quantisation judge features."""
+"""The one figure by which training and quantisation compare features."""
 
 import numpy as np
 

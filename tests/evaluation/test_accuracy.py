@@ -18,11 +18,11 @@ SOLVERS = [
 
 
 @pytest.mark.parametrize("options", SOLVERS, ids=str)
-@pytest.mark.parametrize(("queries", "max_pooled"), [(6, 0), (6, 1000), (140, 1000)])
+@pytest.mark.parametrize(("queries", "max_pooled"), [(6, 0), (6, 1000), (180, 1000)])
 def test_a_batch_gives_what_each_episode_gives_alone(options, queries, max_pooled, monkeypatch):
     monkeypatch.setattr(solving, "MAX_POOLED", max_pooled)
     monkeypatch.setattr(solving, "NUMBERS_PER_BATCH", 4000)
-    features, labels = clusters([150] * 4)
+    features, labels = clusters([190] * 4)
     (episodes,) = draw_episodes(labels, Protocol(3, 2, queries, "dirichlet", episodes=9))
     batched = solving.EpisodeSolver(features).solve(episodes, options)
     for indices, found in zip(episodes.indices, batched, strict=True):

@@ -7,10 +7,12 @@ from clusters import clusters, unit
 from edgefsl import solve
 from edgefsl.evaluation import MIXES
 from edgefsl.evaluation.accuracy import evaluate
-from edgefsl.evaluation.embedding import embed_classes
 from edgefsl.evaluation.episodes import Protocol
-from edgefsl.images.datasets import labelled_images
+from edgefsl.evaluation.metrics import calibration_error
 from edgefsl.solvers import SolverOptions, adapt
+from edgefsl.solvers.ridge import ridge_classifier
+from edgefsl.solvers.sampling import MAX_EXAMPLES
+from edgefsl.solvers.task import one_hot
 
 
 def accuracy(shots, counts, **method):
@@ -76,9 +78,11 @@ def test_adapting_helps_later_images_and_keeps_no_skew():
 
 
 @pytest.mark.parametrize("shots", [1, 5])
-def test_on_real_images_it_is_safe_and_calibrated_in_every_mix(satellite, shots):
+def test_on_real_images_it_is_safe_and_calibrated_in_every_mix(labelled_sets, shots):
     protocols = [Protocol(shots=shots, mix=mix, episodes=3000 if mix == "single" else 400) for mix in MIXES]
-    results = list(evaluate(*satellite, protocols, [SolverOptions(), SolverOptions("prototype")]))
+    results = list(
+        evaluate(*labelled_sets["eurosat"], protocols, [SolverOptions(), SolverOptions("prototype")])
+    )
     for ours, prototypes in zip(results[::2], results[1::2], strict=True):
         assert ours.scores.accuracy.mean > prototypes.scores.accuracy.mean - 0.02, ours.protocol
         assert ours.scores.recall.mean > prototypes.scores.recall.mean - 0.02, ours.protocol
@@ -86,6 +90,34 @@ def test_on_real_images_it_is_safe_and_calibrated_in_every_mix(satellite, shots)
     assert results[0].scores.accuracy.mean > results[1].scores.accuracy.mean + 0.025
 
 
-@pytest.fixture(scope="module")
-def satellite(shared_data, encoder):
-    return embed_classes(encoder, labelled_images(shared_data / "eurosat"), progress=False)[:2]
+@pytest.mark.parametrize("shots", [[30, 1], [20, 3], [30, 30, 1]], ids=str)
+def test_confidence_stays_calibrated_with_unequal_shots(labelled_sets, shots):
+    random, targets = np.random.default_rng(0), np.arange(len(shots)).repeat(shots)
+    for name, (features, labels) in labelled_sets.items():
+        found = []
+        for _ in range(100):
+            classes = random.permutation(labels.max() + 1)[: len(shots)]
+            rows = [random.permutation(np.flatnonzero(labels == each)) for each in classes]
+            support = np.concatenate([each[:count] for each, count in zip(rows, shots, strict=True)])
+            classifier = ridge_classifier(features[support], one_hot(targets))
+            found.append([classifier.probabilities(features[each[-20:]]) for each in rows])
+        confidence = np.max(found, axis=-1)
+        right = np.argmax(found, axis=-1) == np.arange(len(shots))[:, None]
+        assert calibration_error(confidence.ravel(), right.ravel()) < 0.12, name
+        assert right[:, 0].mean() > 0.7, name
+        assert (~right & (confidence > 0.9))[:, 0].mean() < 0.05, name
+
+
+def test_adapting_works_beside_very_many_examples():
+    support, labels, unlabelled, _, later, truth = clusters(
+        [MAX_EXAMPLES, 1, 1], [40] * 3, [200] * 3, noise=1.2
+    )
+
+    def right(images):
+        return (adapt(support, labels, images).probabilities(later).argmax(axis=1) == truth).mean()
+
+    assert right(unlabelled) > right(unlabelled[:0]) + 0.02
+
+
+def test_a_large_folder_of_one_class_is_not_split():
+    assert accuracy([1] * 5, [500]) > accuracy([1] * 5, [500], solver="prototype")

@@ -4,6 +4,8 @@ from clusters import clusters, unit
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgefsl.errors import InputError
+from edgefsl.solvers import Features, fit_head
 from edgefsl.solvers.novelty import Novelty, typical_spread
 from edgefsl.solvers.ridge import Regression
 
@@ -88,3 +90,55 @@ def test_typical_spread_is_the_mean_over_pairs_of_one_class():
     assert typical_spread(features, labels) == pytest.approx(
         1 - (features @ features.T)[pairs].mean(), abs=1e-5
     )
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05, 0.2])
+def test_the_threshold_holds_the_rate_that_is_asked_for(rate):
+    found = []
+    for seed in range(20):
+        support, labels, queries, _ = clusters([40] * 3, [200] * 3, noise=1.0, seed=seed)
+        novelty = Novelty(support, labels, SPREAD)
+        found.append(novelty.scores(queries) > novelty.threshold(rate))
+    assert rate / 2 < np.mean(found) < rate * 1.5
+
+
+@pytest.mark.parametrize("rate", [0, 1, -0.1, float("nan")])
+def test_an_impossible_rate_is_refused(rate):
+    with pytest.raises(InputError, match="false rejects"):
+        Novelty(*clusters([3]), SPREAD).threshold(rate)
+
+
+@pytest.mark.parametrize("alone", [True, False])
+@pytest.mark.parametrize("shots", [[1], [2], [1, 1], [2, 2], [1] * 5, [2] * 5, [30, 1]], ids=str)
+def test_few_known_images_are_rejected_with_one_or_two_examples(labelled_sets, encoder, shots, alone):
+    random = np.random.default_rng(0)
+    for name, (features, labels) in labelled_sets.items():
+        found = []
+        for _ in range(40):
+            classes = random.permutation(labels.max() + 1)[: len(shots)]
+            rows = [random.permutation(np.flatnonzero(labels == each)) for each in classes]
+            support = np.concatenate([each[:count] for each, count in zip(rows, shots, strict=True)])
+            targets = np.arange(len(shots)).repeat(shots)
+            head = fit_head(Features(features[support]), targets, encoder.bundle.manifest.spread, alone=alone)
+            queries = Features(features[np.concatenate([each[-15:] for each in rows])])
+            found.append(head.predict(queries).novelty > head.threshold())
+        assert np.mean(found) < 0.15, name
+
+
+@pytest.mark.parametrize("alone", [True, False])
+def test_a_blank_frame_is_rejected_unless_an_example_is_like_it(alone):
+    """The features here say that every query is an example, as those of plain steel can."""
+    random = np.random.default_rng(0)
+    pooled, targets = clusters([2, 2])
+    textured = random.integers(40, 80, (4, 16, 16, 3), np.uint8)
+    blank = (np.reshape([0, 60, 128, 254], (4, 1, 1, 1)) + random.integers(0, 2, textured.shape)).astype(
+        np.uint8
+    )
+
+    def rejects(examples, queries):
+        head = fit_head(Features(pooled, thumbnails=examples), targets, SPREAD, alone=alone)
+        return (head.predict(Features(pooled, thumbnails=queries)).novelty > head.threshold(1e-9)).tolist()
+
+    assert rejects(textured, blank) == [True] * 4
+    assert rejects(textured, textured) == [False] * 4
+    assert rejects(np.concatenate([blank[:1] + 9, textured[1:]]), blank) == [False, True, True, True]

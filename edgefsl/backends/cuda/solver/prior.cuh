@@ -40,8 +40,9 @@ __device__ inline void propagate(const Task& task, const Graph& graph, Rows ridg
             store(&guess.counts[k],
                   sum_over(0, task.size, [&](int n) { return labels[k][n] * graph.mass[n]; }));
         });
-        const float uneven = fitted::shift_gate * graph.shift + fitted::skew_gate * skew(guess.counts, classes);
-        guess.crowding = fitted::crowding - fitted::balancing / (1 + expf(uneven));
+        const float uneven =
+            fitted::shift_gate * graph.shift + fitted::skew_gate * skew(guess.counts, classes);
+        guess.crowding = fitted::crowding - fitted::balancing * (1 - 1.0f / classes) / (1 + expf(uneven));
         if (step == STEPS) return;
         by_thread(task.examples, task.size, [&](int n) {
             softmax(classes, votes, n, [&](int k) { return guess.logit(k, n); });
@@ -67,7 +68,10 @@ __device__ inline float estimate_prior(const Task& task, float* scratch, Rows we
     propagate(task, graph, ridge, guess);
 
     const float others = (graph.count - 1) * (graph.count - 1);
-    const float trust = others / (others + fitted::half_trust * fitted::half_trust);
+    const float excess = fmaxf(1 / (MAX_MASS_PER_CLASS * classes) - 1 / graph.count, 0);
+    float largest = 0;
+    for (int k = 0; k < classes; ++k) largest = fmaxf(largest, guess.counts[k]);
+    const float trust = others / (others + fitted::half_trust * fitted::half_trust) / (1 + excess * largest);
     by_thread(task.examples, task.size, [&](int n) {
         for (int k = 0; k < classes; ++k) {
             const float logit = fitted::propagation_weight * guess.logit(k, n) +
