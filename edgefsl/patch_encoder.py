@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from edgefsl._util.parallel import map_on_threads
 from edgefsl._util.progress import progress_bar
@@ -14,6 +13,7 @@ from edgefsl.backends.protocol import Backend
 from edgefsl.bundle import INPUT_NAME, PATCHES, Bundle, PatchLayout, check_patch_outputs
 from edgefsl.errors import BackendError, BundleError, ImageError
 from edgefsl.images import Framing, NamedImage, Region, read_each
+from edgefsl.images.arrays import to_image
 from edgefsl.images.resize import Size
 from edgefsl.images.sources import blaming
 from edgefsl.images.views import degraded, turned
@@ -148,7 +148,7 @@ class PatchEncoder:
     def _run(
         self, pixels: np.ndarray, inputs: Mapping[str, np.ndarray], *outputs: str
     ) -> dict[str, np.ndarray]:
-        found = self._network.run({INPUT_NAME: pixels[None], **inputs}, outputs)
+        found = self._network.run({INPUT_NAME: np.ascontiguousarray(pixels[None]), **inputs}, outputs)
         if not all(np.isfinite(array).all() for array in found.values()):
             raise BackendError(
                 f"{self._runner} gave patch features that are NaN or infinite: "
@@ -196,8 +196,7 @@ def read_frame(source: NamedImage, framing: Framing, size: Size) -> Frame:
     with blaming(source.name):
         window = framing.window_for(decoded)
         pixels = decoded.samples(size, window)
-    if framing.form and framing.form.all_grey and pixels.shape[2] == 3:
-        pixels = np.atleast_3d(Image.fromarray(pixels).convert("L"))
-    pixels = np.ascontiguousarray(pixels) if pixels.shape[2] == 3 else np.dstack([pixels] * 3)
+    if pixels.shape[2] == 1 or (framing.form and framing.form.all_grey):
+        pixels = np.asarray(to_image(pixels).convert("L").convert("RGB"))
     clipped = bool(window and window.hides(decoded.statistics))
     return Frame(pixels, decoded.region or Region(0, 0, *decoded.size), clipped)

@@ -1,5 +1,6 @@
 """A bank of good patches for the patch graph to search, after PatchCore (arxiv.org/abs/2106.08265)."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 BANK_SIZE = 2048
 SEARCH_COMPONENTS = 64  # the nearest patch is found in these, and the distance to it is then taken in full
 CORESET_COMPONENTS = 32
-CHUNK_PATCHES = 16_000  # gathered before each reduction, which keeps the time linear and the memory fixed
+POOL_SIZE = 16_384  # patches gathered before each reduction: the time is linear, and the memory fixed
 BASIS_PATCHES = 4000
 EXCLUDED = 1e4  # an offset that no patch can overcome
 MAX_TURNED_DISTANCE = 0.75  # as a share of the upright distance, for parts that lie at any angle
@@ -48,13 +49,17 @@ class Bank:
     @classmethod
     def of(cls, normalisation: Normalisation, views: Iterable[tuple[int, np.ndarray]]) -> "Bank":
         """The coreset of the patches of `views`, each an example's number and its patches (P, D)."""
-        pool: list[tuple[np.ndarray, np.ndarray]] = []
+        pool = np.empty((POOL_SIZE, len(normalisation.centre)), np.float32)
+        owners, count = np.empty(POOL_SIZE, np.int32), 0
         for owner, patches in views:
-            if sum(len(owners) for _, owners in pool) >= CHUNK_PATCHES:
-                pool = [_coreset(pool)[1:]]
-            pool.append((patches, np.full(len(patches), owner)))
-        basis, patches, owners = _coreset(pool)
-        return cls(*normalisation, basis, patches.astype(np.float16), owners)
+            for part in np.array_split(patches, math.ceil(len(patches) / BANK_SIZE)):
+                if count + len(part) > POOL_SIZE:
+                    kept, count = _coreset(pool[:count])[1], BANK_SIZE
+                    pool[:count], owners[:count] = pool[kept], owners[kept]
+                pool[count : count + len(part)], owners[count : count + len(part)] = part, owner
+                count += len(part)
+        basis, kept = _coreset(pool[:count])
+        return cls(*normalisation, basis, pool[kept].astype(np.float16), owners[kept])
 
     @cached_property
     def inputs(self) -> dict[str, np.ndarray]:
@@ -90,12 +95,10 @@ def lie_at_any_angle(upright: np.ndarray, turned: np.ndarray) -> bool:
     return bool(np.quantile(ratios, 0.25) < MAX_TURNED_DISTANCE)
 
 
-def _coreset(pool: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The principal components of the pool's patches, and the patches and owners that cover it best."""
-    patches, owners = (np.concatenate(parts) for parts in zip(*pool, strict=True))
+def _coreset(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The principal components of `patches`, and the indices of those that cover them best."""
     basis = _principal_components(patches[:: max(1, len(patches) // BASIS_PATCHES)])
-    chosen = farthest_points(patches @ basis[:, :CORESET_COMPONENTS], BANK_SIZE)
-    return basis, patches[chosen], owners[chosen]
+    return basis, farthest_points(patches @ basis[:, :CORESET_COMPONENTS], BANK_SIZE)
 
 
 def _principal_components(rows: np.ndarray) -> np.ndarray:

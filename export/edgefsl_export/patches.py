@@ -23,7 +23,8 @@ MAX_COARSE_CHANNELS = 256  # a wider map of stride 32 describes the object, and 
 TRANSFORMER_DEPTHS = (0.5, 0.75, 1.0)
 EDGE_WINDOW, EDGE_POWER = 5, 0.75
 PEAK_POWER = 6
-PROBE_GRID = (3, 4)  # in multiples of the layout's
+ARGMAX_GROUPS = 16  # the bank's size is a multiple of this
+PROBE_GRID = (4, 8)  # in multiples of the layout's
 PROBE_COMPONENTS = 16
 
 SEARCH_INPUTS = {
@@ -150,7 +151,7 @@ class Search(nn.Module):
         mean = raw.mean(dim=0)
         # Moving each image's mean to the examples' takes out most of a change in lighting or focus.
         patches = normalize((raw + (centre - mean)) * scales, dim=1)
-        nearest = torch.addmm(-offsets, patches @ basis, keys).argmax(dim=1)
+        nearest = _argmax(torch.addmm(-offsets, patches @ basis, keys))
         residuals = patches - bank.index_select(0, nearest)
 
         # A patch at the edge sees the network's padding and has few like it, so it counts for less.
@@ -162,6 +163,14 @@ class Search(nn.Module):
         descriptor = torch.cat([residuals.mean(dim=0, keepdim=True), peak @ residuals, peak @ patches])
         moments = torch.stack([mean, (raw * raw).mean(dim=0)])
         return patches.reshape(*grid, -1), distances.reshape(*grid), descriptor, moments
+
+
+def _argmax(scores: Tensor) -> Tensor:
+    """Along each row, in two steps: ONNX Runtime vectorises the maximum on a CPU, but not its index."""
+    groups = scores.reshape(scores.shape[0], ARGMAX_GROUPS, -1)
+    column = groups.amax(dim=1).argmax(dim=1)
+    group = groups.gather(2, column.view(-1, 1, 1).expand(-1, ARGMAX_GROUPS, 1)).argmax(dim=1)
+    return group.view(-1) * groups.shape[2] + column
 
 
 @torch.no_grad()
