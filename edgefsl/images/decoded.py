@@ -115,7 +115,7 @@ class DecodedImage:
         samples = resize(pixels, size)
         if samples.shape[2] == 4:
             return np.asarray(to_srgb(Image.frombytes("CMYK", size, samples.tobytes()), profile))
-        return np.atleast_3d(to_srgb(to_image(samples), profile)) if profile else samples
+        return np.atleast_3d(np.asarray(to_srgb(to_image(samples), profile))) if profile else samples
 
     def limited_size(self, side: int) -> Size:
         """The size of `pixels`, with each side that is longer than `side` reduced to it."""
@@ -130,7 +130,7 @@ class DecodedImage:
         if preprocessing.shorter_side or samples.shape[:2] != (size, size):
             image, resample = to_image(samples), Image.Resampling[preprocessing.interpolation.upper()]
             box = self._centre_box(image, size, preprocessing.shorter_side)
-            samples = np.atleast_3d(image.resize((size, size), resample, box))
+            samples = np.atleast_3d(np.asarray(image.resize((size, size), resample, box)))
         return samples if samples.shape[2] == 3 else np.dstack([samples] * 3)
 
     def digest(self) -> str:
@@ -147,7 +147,9 @@ class DecodedImage:
                 digest.update((rows if rows.mode == "RGB" else rows.convert("RGB")).tobytes())
         return digest.hexdigest()[:16]
 
-    def _centre_box(self, image: Image.Image, size: int, shorter: int | None) -> tuple[float, ...] | None:
+    def _centre_box(
+        self, image: Image.Image, size: int, shorter: int | None
+    ) -> tuple[float, float, float, float] | None:
         """The part of `image` that torchvision's Resize(shorter) and CenterCrop(size) would keep."""
         if shorter is None:
             return None

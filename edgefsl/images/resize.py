@@ -47,7 +47,7 @@ def _blocks(source: Size, size: Size) -> Size:
 
 
 def _resize_frame(samples: np.ndarray, blocks: Size, size: Size) -> np.ndarray:
-    """The same from an array, which is never copied whole."""
+    """`resize` for a grey or RGB array, without the cost of making a Pillow image of it."""
     order = -1 if is_bgr_view(samples) else 1
     across, down = (2 ** int(math.log2(block)) for block in blocks)
     height, width = samples.shape[:2]
@@ -115,6 +115,7 @@ def _bicubic(
 
 
 def _filter_down(values: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Resize the height of `values` (H, W × C), by some of `_bands`."""
     result = np.empty((len(rows), BAND, values.shape[1]), np.float32)
     for start in range(0, values.shape[1], TILE_VALUES):
         tile = slice(start, start + TILE_VALUES)
@@ -123,6 +124,7 @@ def _filter_down(values: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> n
 
 
 def _filter_across(values: np.ndarray, bands: list[tuple[slice, np.ndarray]]) -> np.ndarray:
+    """Resize the width of `values` (H, W × C), by `_column_bands`."""
     result = np.empty((len(values), len(bands), bands[0][1].shape[1]), np.float32)
     for index, (columns, matrix) in enumerate(bands):
         np.matmul(values[:, columns], matrix, out=result[:, index])
