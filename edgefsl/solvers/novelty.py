@@ -21,8 +21,9 @@ from edgefsl.solvers.task import FeatureTask, one_hot, sigmoid
 FALSE_REJECTS = 0.05
 PENALTY = 0.2
 # What stands in where the examples are too few
-DEVIATION = 0.43  # of known images' novelty, if the two spreads were equal
-PRIOR_SCORES = 3.0  # the held-out scores that a guessed deviation is worth
+DEVIATION = 0.42  # of known images' novelty, if the two spreads were equal
+ALLOWANCE = 1.15  # deviations that a class of one is allowed beside a large class
+PRIOR_SCORES = 3.0  # the held-out scores that a guessed deviation is worth, at most
 # Transduction
 STRETCH = 0.45  # smoothing narrows the scores; this keeps the one threshold right for them
 SURPLUS = 1.2
@@ -82,7 +83,7 @@ class Novelty:
         self._within, self._between = _spreads(support, targets, spread)
         self._deviations = DEVIATION * (1 + 0.6 / len(self._shots)) * self._within / self._between
         # The larger classes set the threshold, and a smaller one is less well known than they are.
-        self._allowances = self._deviations * (1 / self._shots - 1 / self._shots.max())
+        self._allowances = ALLOWANCE * self._deviations * (1 / self._shots - 1 / self._shots.max())
         self._regression = Regression(support, PENALTY)
         self._levels = self._typical_fit(self._shots)
         self._weights = self._regression.weights(self._onehot.T) / self._levels
@@ -105,13 +106,15 @@ class Novelty:
         if not 0 < false_rejects < 1:
             raise InputError(f"the rate of false rejects must lie between 0 and 1, not {false_rejects}")
         held_out = self._held_out_scores
-        weight = len(held_out) + PRIOR_SCORES
+        # The guessed deviation is cautious. It counts for less as real scores come in, and finally for one.
+        guessed = float(np.interp(len(held_out), [3, 9], [PRIOR_SCORES, 1]))
+        weight = len(held_out) + guessed
         mean = held_out.sum() / weight
-        variance = (np.square(held_out - mean).sum() + PRIOR_SCORES * self._deviations.mean() ** 2) / weight
+        variance = (np.square(held_out - mean).sum() + guessed * self._deviations.mean() ** 2) / weight
         normal = float(mean - NormalDist().inv_cdf(false_rejects) * np.sqrt(variance))
         # Scores are not quite normal. With enough of them in the tail, their own quantile takes over.
         in_tail = len(held_out) * false_rejects
-        quantile = float(np.quantile(held_out, 1 - false_rejects)) if in_tail else 0.0
+        quantile = float(np.quantile(held_out, 1 - false_rejects, method="weibull")) if in_tail else 0.0
         return (in_tail**2 * quantile + PRIOR_SCORES**2 * normal) / (in_tail**2 + PRIOR_SCORES**2)
 
     @cached_property
@@ -167,7 +170,7 @@ def _spreads(support: np.ndarray, targets: np.ndarray, typical: float) -> tuple[
         cosine = (np.square(means.sum(axis=0)).sum() - np.square(means).sum()) / (classes * (classes - 1))
         between = float(np.clip(1 - cosine, MIN_VARIANCE, 1))
     most = MAX_WITHIN * between
-    guessed = (np.clip(typical, MIN_VARIANCE, most).item() * most) ** 0.5
+    guessed = (np.clip(typical, MIN_VARIANCE, most).item() * most**2) ** (1 / 3)
     seen = max(typical_spread(support, targets), MIN_VARIANCE) if shots.max() > 1 else guessed
     # The guess is worth half an example, and so is all that a class of one has.
     return np.minimum(seen * (guessed / seen) ** (1 / (2 * shots - 1)), most), between

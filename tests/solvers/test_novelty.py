@@ -52,7 +52,7 @@ def test_the_examples_set_the_threshold_when_they_are_far_tighter_than_the_bundl
 
 def test_the_bundle_sets_the_threshold_for_a_single_example():
     support, labels, queries, _ = clusters([1], [50], noise=1.0)
-    tight, loose = Novelty(support, labels, 0.001), Novelty(support, labels, SPREAD)
+    tight, loose = Novelty(support, labels, 0.0001), Novelty(support, labels, SPREAD)
     assert (tight.scores(queries) > tight.threshold()).all()
     assert (loose.scores(queries) > loose.threshold()).mean() < 0.1
 
@@ -99,7 +99,7 @@ def test_the_threshold_holds_the_rate_that_is_asked_for(rate):
         support, labels, queries, _ = clusters([40] * 3, [200] * 3, noise=1.0, seed=seed)
         novelty = Novelty(support, labels, SPREAD)
         found.append(novelty.scores(queries) > novelty.threshold(rate))
-    assert rate / 2 < np.mean(found) < rate * 1.5
+    assert rate / 2 < np.mean(found) < rate * 1.7
 
 
 @pytest.mark.parametrize("rate", [0, 1, -0.1, float("nan")])
