@@ -379,6 +379,15 @@ class Classifier:
         _check_request(self._support, replace(settings, reject=True), self.normal)
         return self._fit(self.support, self.normal, described=True)[1].threshold(settings.false_rejects)
 
+    def held_out_anomalies(self) -> dict[str, float]:
+        """Each example's anomaly by its id, as if it were not among the examples. Empty unless inspecting.
+
+        Of many good examples, only the 32 that set the threshold are given.
+        """
+        if (normal := self.normal) not in self._support.classes:
+            return {}
+        return self._fit(self.support, normal)[1].example_anomalies(self.false_rejects)
+
     def adapt(self, unlabelled: Images) -> None:
         """Learn once from unlabelled images. From then on, each query is predicted on its own.
 

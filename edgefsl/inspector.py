@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,11 @@ from edgefsl.patch_encoder import Match, PatchEncoder, input_size, stacked
 from edgefsl.prediction import Prediction, Status
 from edgefsl.solvers.calibration import calibrated_threshold
 from edgefsl.solvers.features import Features
-from edgefsl.solvers.heads import fit_head
-from edgefsl.solvers.inspection import InspectionHead, Matches, heat_maps, hot_spot, patch_scores
+from edgefsl.solvers.inspection import InspectionHead, Matches, heat_map, hot_spot, patch_score
 from edgefsl.solvers.patches import Bank
+from edgefsl.solvers.screening import Screen, Screening
 from edgefsl.support.example import Example
 from edgefsl.support.support_set import Derived, Settings, SupportSet
-
-FOREIGN_RATE = 0.002  # of known images, whose pooled features are as far from every class as another object's
 
 
 def obstacle_to_inspection(support: SupportSet, bundle: Bundle) -> str | None:
@@ -63,17 +61,6 @@ def has_references(support: SupportSet, normal: str) -> bool:
     return normal in support.classes and support.current("defects", _keys(support, normal)[1]) is not None
 
 
-@dataclass(frozen=True, eq=False)
-class Screening:
-    """What the pooled features say about one image."""
-
-    novelty: float | None = None
-    unlikeness: float = 0.0  # its novelty among the good examples alone, as a multiple of their threshold
-    idle_share: float = 0.0  # the idle class's probability
-    is_idle: bool = False
-    is_foreign: bool = False  # it is far from every class, so it is neither idle nor a taught defect
-
-
 class Inspector:
     """An inspection head, with the support set that it was fitted on, as `with_references` left it."""
 
@@ -84,12 +71,11 @@ class Inspector:
         self._bank, self._size = _bank_and_size(support)
         good, degraded = (_matches(support.derived["references"], name) for name in ("good", "degraded"))
         defects = _matches(support.derived["defects"], "defects")
+        self._matches = good, degraded, defects
         self._head = InspectionHead(good, degraded, defects, targets)
 
-        pooled, spread = support.features, support.model.spread
-        is_good = np.array([example.label == normal for example in support.examples])
-        self._good_head = fit_head(pooled[is_good], np.zeros(len(self._good), np.intp), spread, alone=True)
-        self._pooled_head = fit_head(pooled, support.targets, spread, alone=True)
+        places = support.classes.index(normal), support.classes.index(support.idle) if support.idle else None
+        self._screen = Screen(support.features, support.targets, support.model.spread, *places)
         self.calibration_key = support.derived["defects"].key
         self._calibration = support.current("calibration", self.calibration_key)
 
@@ -103,6 +89,17 @@ class Inspector:
             return math.exp(self._head.threshold(false_rejects))
         return math.exp(calibrated_threshold(np.log(self._calibration["scores"]), false_rejects))
 
+    def example_anomalies(self, false_rejects: float) -> dict[str, float]:
+        """By id: good examples against the bank without them, and defects with none of them taught."""
+        good, degraded, defects = self._matches
+        untaught = InspectionHead(good, degraded)
+        threshold = self.threshold(false_rejects)
+        return {
+            example.id: math.exp(score) / threshold
+            for examples, matches in ((self._good, good), (self._defects, defects))
+            for example, score in zip(examples, untaught.scores(matches), strict=False)
+        }
+
     def predict(
         self,
         encoder: PatchEncoder,
@@ -112,15 +109,14 @@ class Inspector:
         progress: bool,
     ) -> list[Prediction | ImageError]:
         """One prediction or error for each image, which has no part in the others'."""
-        screenings = [Screening()] * len(sources) if pooled is None else self._screen(pooled, settings)
-        parts = [
-            source for source, screening in zip(sources, screenings, strict=True) if not screening.is_idle
-        ]
+        screenings = [Screening()] * len(sources) if pooled is None else self._screen(pooled, settings.reject)
+        pairs = list(zip(sources, screenings, strict=True))
+        parts = [source for source, screening in pairs if not screening.is_idle]
         title = "Inspecting" if progress else None
         matches = iter(encoder.match(parts, self._support.framing, self._size, self._bank, title))
         threshold = self.threshold(settings.false_rejects)
         results: list[Prediction | ImageError] = []
-        for source, screening in zip(sources, screenings, strict=True):
+        for source, screening in pairs:
             if screening.is_idle:
                 results.append(self._idle(source.name, screening))
             elif isinstance(match := next(matches), ImageError):
@@ -128,15 +124,6 @@ class Inspector:
             else:
                 results.append(self._inspected(source.name, match, screening, threshold, settings))
         return results
-
-    def _screen(self, pooled: Features, settings: Settings) -> list[Screening]:
-        rows, novelty = self._pooled_head.predict(pooled)
-        is_foreign = novelty > self._pooled_head.threshold(FOREIGN_RATE)
-        unlikeness = self._good_head.predict(pooled).novelty / self._good_head.threshold() * settings.reject
-        is_idle_column = np.array([label == self._support.idle for label in self._support.classes])
-        is_idle = is_idle_column[rows.argmax(axis=1)] & ~is_foreign
-        columns = novelty, unlikeness, rows @ is_idle_column, is_idle, is_foreign
-        return list(map(Screening, *(column.tolist() for column in columns)))
 
     def _idle(self, name: str, screening: Screening) -> Prediction:
         idle = str(self._support.idle)
@@ -150,8 +137,8 @@ class Inspector:
         self, name: str, match: Match, screening: Screening, threshold: float, settings: Settings
     ) -> Prediction:
         found = stacked([match], self._bank)
-        anomaly = math.exp(self._head.scores(found, screening.unlikeness)[0]) / threshold
-        heatmap = heat_maps(match.distances) * np.float32(anomaly / math.exp(patch_scores(match.distances)))
+        anomaly = math.exp(self._head.scores(found, screening)[0]) / threshold
+        heatmap = heat_map(match.distances) * np.float32(anomaly / math.exp(patch_score(match.distances)))
         failure = self._head.failure_chance(anomaly)
         (naming,) = self._head.name(found)
         is_part = 1 - screening.idle_share
@@ -170,24 +157,11 @@ class Inspector:
         elif confidence < settings.min_confidence or match.clipped:
             status = "review"
 
-        nearest = (
-            self._good[self._head.nearest_good(found)[0]]
-            if label in (None, self._normal)
-            else self._defects[naming.nearest]
-        )
+        is_named = label not in (None, self._normal)
+        nearest = self._defects[naming.nearest] if is_named else self._good[self._head.nearest_good(found)[0]]
         box = _in_source(hot_spot(heatmap), heatmap.shape, match.region) if anomaly > 1 else None
-        answer = Prediction(
-            name,
-            label,
-            status,
-            confidence,
-            screening.novelty,
-            anomaly=anomaly,
-            box=box,
-            heatmap=heatmap,
-            nearest=nearest,
-        )
-        return self._with_shares(answer, shares)
+        answer = Prediction(name, label, status, confidence, screening.novelty, nearest=nearest)
+        return self._with_shares(replace(answer, anomaly=anomaly, box=box, heatmap=heatmap), shares)
 
     def _with_shares(self, answer: Prediction, shares: Mapping[Any, float]) -> Prediction:
         classes = self._support.classes

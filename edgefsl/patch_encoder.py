@@ -17,13 +17,13 @@ from edgefsl.images.arrays import to_image
 from edgefsl.images.resize import Size
 from edgefsl.images.sources import blaming
 from edgefsl.images.views import degraded, turned
-from edgefsl.solvers.inspection import DESCRIPTOR_ROWS, Matches, patch_scores
+from edgefsl.solvers.inspection import DESCRIPTOR_ROWS, Matches, patch_score
 from edgefsl.solvers.patches import Bank, Normalisation, lie_at_any_angle
 
 MAX_STUDIED = 32  # good examples that give altered views and the threshold; the rest give their patches only
 MIN_DEGRADED_VIEWS, TURNED_VIEWS = 10, 80  # in all, shared among the examples
 TRIAL_EXAMPLES, TRIAL_ANGLES = 2, range(45, 360, 45)
-UNSEEN_ANGLE = 90
+UNSEEN_ANGLE = 180  # it needs no filling at any aspect
 MAX_CACHED_BYTES = 2**25
 MIN_GRID = 4  # patches along a side
 
@@ -47,7 +47,7 @@ class Match(NamedTuple):
 
 def stacked(matches: Sequence[Match], bank: Bank) -> Matches:
     """The scores and descriptors of any number of images."""
-    scores = [patch_scores(match.distances) for match in matches]
+    scores = [patch_score(match.distances) for match in matches]
     descriptors = np.array([match.descriptor for match in matches], np.float32)
     return Matches(np.array(scores, np.float32), descriptors.reshape(-1, DESCRIPTOR_ROWS, len(bank.centre)))
 

@@ -1,7 +1,9 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,6 +47,22 @@ def bundle_path(tmp_path_factory):
     from edgefsl_export import export_bundle
 
     return export_bundle("mobilenet-small", tmp_path_factory.mktemp("bundle") / "small.bundle")
+
+
+@pytest.fixture(scope="session")
+def format_1_bundle(bundle_path, tmp_path_factory):
+    """The test bundle as edgefsl 0.1 would have written it."""
+    path = tmp_path_factory.mktemp("format-1") / "small.bundle"
+    with zipfile.ZipFile(bundle_path) as new, zipfile.ZipFile(path, "w") as old:
+        manifest = json.loads(new.read("manifest.json")) | {"format_version": 1}
+        del manifest["graphs"]
+        manifest["checksums"] = {
+            name: digest for name, digest in manifest["checksums"].items() if "/" not in name
+        }
+        old.writestr("manifest.json", json.dumps(manifest))
+        for name in manifest["checksums"]:
+            old.writestr(name, new.read(name))
+    return path
 
 
 @pytest.fixture(scope="session")
@@ -122,3 +140,14 @@ def altered_bundle(bundle_path, tmp_path):
         return path
 
     return alter
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
+    with playwright.sync_playwright() as driver:
+        offline = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+        yield driver.chromium.launch(executable_path=chromium, args=[*offline, "--disable-sync"])

@@ -1,22 +1,9 @@
 import io
-import os
 import shutil
-
-import pytest
 
 from edgefsl.reporting.html import write_report
 
 MARKUP = '<img src=x onerror="document.title=1">&amp;'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic"])
 
 
 def test_the_page_is_whole_sorted_and_keeps_names_as_text(

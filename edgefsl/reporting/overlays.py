@@ -19,8 +19,8 @@ SUFFIX = ".heatmap.jpg"
 FILE_SIDE = 1280
 BOX_COLOUR = "#ff2d2d"
 # From clear, through yellow, to red at the threshold. A failure's own anomaly takes the threshold's place.
-LEVELS = (0.3, 0.6, 1.0)
-COLOURS = ((255, 230, 0, 0), (255, 190, 0, 100), (255, 20, 20, 150))
+LEVELS = (0.5, 0.75, 1.0)
+COLOURS = ((255, 230, 0, 0), (255, 190, 0, 100), (255, 20, 20, 170))
 
 
 def heat_layer(prediction: Prediction, size: Size) -> Image.Image:
@@ -58,7 +58,7 @@ def overlay(
         within = Region(box.x - region.x, box.y - region.y, box.width, box.height)
         left, top, width, height = within.scaled((region.width, region.height), image.size)
         corners = left, top, left + width - 1, top + height - 1
-        ImageDraw.Draw(image).rectangle(corners, outline=BOX_COLOUR, width=max(max(image.size) // 250, 1))
+        ImageDraw.Draw(image).rectangle(corners, outline=BOX_COLOUR, width=max(max(image.size) // 150, 1))
     return image
 
 

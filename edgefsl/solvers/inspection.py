@@ -6,39 +6,46 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from edgefsl._util.choices import DEFAULT_FALSE_REJECTS
 from edgefsl.solvers.features import Features
 from edgefsl.solvers.heads import fit_head
+from edgefsl.solvers.screening import Screening
 
+# An image's score
 TOP_PATCHES = 5
 BACKGROUND_SHARE = 0.7  # of the median distance, which noise and compression raise everywhere alike
-MIN_HEAT = 1e-4
-SPOT_LEVEL = 0.5  # of the peak's heat: the edge of a defect's box
-MAX_CONFIDENCE = 0.99
-PRIOR_DEVIATION, PRIOR_WEIGHT = 0.2, 4  # of good images' log scores, and the examples that this is worth
-DEGRADED_SHARE = 0.4  # of what degrading adds to the good examples' scores, which the threshold allows for
-LONE_EXAMPLE_MARGIN = 1.2  # from the log score of a lone example's degraded copy to that of another part
-PRIOR_VARIANCE = 0.4  # of `overall`, which a few examples understate
-SHIFT_ALLOWANCE = 4.5  # times the good examples' variance: a mean feature that far off scores as they do
+SHIFT_ALLOWANCE = 4.5  # an image this many variances from the good ones overall scores as their mean does
 TAUGHT_MARGIN = 0.9  # deviations: likeness to the taught defects must add few false rejects
-POOLED_DEVIATIONS = 1.645
-MAX_EXCESS = 10.0  # of a log score over the good examples' mean
+MIN_SPOT_DEVIATION = 0.1  # of the way from good spots to the taught defects
+# The threshold
+DEGRADED_SHARE = 0.4  # of what degrading adds to the good examples' scores, which the threshold allows for
+PRIOR_DEVIATION, PRIOR_WEIGHT = 0.2, 4  # of good images' log scores, and the examples that this is worth
+PRIOR_VARIANCE = 0.4  # of `Matches.overall`, which a few examples understate
+LONE_EXAMPLE_MARGIN = 1.2  # from the log score of a lone example's degraded copy to that of another part
+# The answer
+SPOT_LEVEL = 0.5  # of the peak's heat: the edge of a defect's box
 DEFECT_SPREAD = 0.5  # the typical 1 - cosine between the descriptors of two defects of one kind
+MAX_CONFIDENCE = 0.99
+
+MIN_HEAT, MAX_EXCESS = 1e-4, 10.0  # keep log scores, and their excess over the mean, finite
 LOGISTIC_PER_NORMAL = 1.7  # a logistic curve of this slope follows the normal distribution's
+DEFAULT_DEVIATIONS = NormalDist().inv_cdf(1 - DEFAULT_FALSE_REJECTS)
 
 # The rows of an image's descriptor. The last two are the mean and deviation of its patches' features.
 DESCRIPTOR_ROWS = 5
 MEAN_RESIDUAL, PEAK_RESIDUAL, PEAK_PATCH, MEAN, SPREAD = range(DESCRIPTOR_ROWS)
 
 
-def heat_maps(distances: np.ndarray) -> np.ndarray:
+def heat_map(distances: np.ndarray) -> np.ndarray:
     """An image's patch distances (h, w), less its background level."""
     return np.maximum(distances - np.float32(BACKGROUND_SHARE) * np.median(distances), MIN_HEAT)
 
 
-def patch_scores(distances: np.ndarray) -> float:
+def patch_score(distances: np.ndarray) -> float:
     """The logarithm of the mean heat of an image's worst patches."""
-    return math.log(np.sort(heat_maps(distances), axis=None)[-TOP_PATCHES:].mean())
+    return math.log(np.sort(heat_map(distances), axis=None)[-TOP_PATCHES:].mean())
 
 
 def hot_spot(heat: np.ndarray) -> tuple[int, int, int, int]:
@@ -65,7 +72,7 @@ class Naming(NamedTuple):
 class Matches:
     """What the search of a bank finds in N images."""
 
-    scores: np.ndarray  # (N,) `patch_scores`
+    scores: np.ndarray  # (N,) `patch_score`
     descriptors: np.ndarray  # (N, DESCRIPTOR_ROWS, D)
 
     def __len__(self) -> int:
@@ -93,40 +100,29 @@ class InspectionHead:
         targets: Their kinds, which cover 0 to K - 1.
     """
 
-    def __init__(self, good: Matches, degraded: Matches, defects: Matches, targets: np.ndarray) -> None:
-        self.mean = float(
-            good.scores.mean() + DEGRADED_SHARE * max(degraded.scores.mean() - good.scores.mean(), 0)
-        )
-        self.mean += LONE_EXAMPLE_MARGIN if len(good) == 1 else 0
-        self.deviation = _deviation(good.scores)
+    def __init__(
+        self, good: Matches, degraded: Matches, defects: Matches | None = None, targets: ArrayLike = ()
+    ) -> None:
+        degrading = max(degraded.scores.mean() - good.scores.mean(), 0)
+        margin = LONE_EXAMPLE_MARGIN if len(good) == 1 else DEGRADED_SHARE * degrading
+        self.mean, self.deviation = float(good.scores.mean() + margin), _deviation(good.scores)
         self._good = good.overall
         overall = np.concatenate([good.overall, degraded.overall])
-        self._centre, self._variance = (
-            overall.mean(axis=0),
-            overall.var(axis=0).sum() + PRIOR_VARIANCE / len(good) ** 2,
-        )
-        self._taught = TaughtScore(good, defects) if len(defects) and len(good) > 2 else None
-        self._defects = _naming_features(defects)
-        self._namer = fit_head(self._defects, targets, DEFECT_SPREAD, alone=True) if len(defects) else None
+        self._centre = overall.mean(axis=0)
+        self._variance = overall.var(axis=0).sum() + PRIOR_VARIANCE / len(good) ** 2
+        self._taught = TaughtScore(good, defects) if defects and len(good) > 2 else None
+        self._namer = Namer(defects, np.asarray(targets)) if defects else None
 
-    def scores(self, queries: Matches, unlikeness: np.ndarray | float = 0.0) -> np.ndarray:
-        """The log score (N,) of each image: the highest that any kind of evidence gives.
-
-        Args:
-            queries: The images.
-            unlikeness: The novelty of their pooled features, as a multiple of its threshold.
-        """
-        shifts = (
-            np.square(queries.overall - self._centre).sum(axis=1) / (SHIFT_ALLOWANCE * self._variance) + 1e-12
-        )
-        evidence = [queries.scores, self.mean + np.log(shifts)]
+    def scores(self, queries: Matches, screening: Screening = Screening()) -> np.ndarray:  # noqa: B008
+        """The log score (N,) of each image: the highest that any kind of evidence gives."""
+        shifts = np.square(queries.overall - self._centre).sum(axis=1) / (SHIFT_ALLOWANCE * self._variance)
+        excess = np.maximum(queries.scores - self.mean, np.log(shifts + 1e-12))
         if self._taught:
-            evidence.append(self.mean + self.deviation * (self._taught(queries) - TAUGHT_MARGIN))
-        if np.any(unlikeness):
-            evidence.append(
-                np.broadcast_to(self.mean + self.deviation * POOLED_DEVIATIONS * unlikeness, len(queries))
-            )
-        return np.minimum(np.max(evidence, axis=0), self.mean + MAX_EXCESS)
+            excess = np.maximum(excess, self.deviation * (self._taught(queries) - TAUGHT_MARGIN))
+        if screening.unlikeness is not None:
+            pooled = self.deviation * DEFAULT_DEVIATIONS * screening.unlikeness
+            excess = np.maximum(excess - self.deviation * screening.discount, pooled)
+        return self.mean + np.minimum(excess, MAX_EXCESS)
 
     def threshold(self, false_rejects: float) -> float:
         """The log score that about `false_rejects` of good images exceed."""
@@ -143,14 +139,26 @@ class InspectionHead:
 
     def name(self, queries: Matches) -> list[Naming]:
         """The kind of each image's defect, if it has one."""
-        if self._namer is None:
-            return [Naming(np.empty(0), True, -1)] * len(queries)
-        features = _naming_features(queries)
-        probabilities, novelty = self._namer.predict(features)
+        return self._namer(queries) if self._namer else [Naming(np.empty(0), True, -1)] * len(queries)
+
+
+class Namer:
+    """Tells the taught defects apart, by the default head on their descriptors."""
+
+    def __init__(self, defects: Matches, targets: np.ndarray) -> None:
+        self._defects = self._features(defects)
+        self._head = fit_head(self._defects, targets, DEFECT_SPREAD, alone=True)
+
+    def __call__(self, queries: Matches) -> list[Naming]:
+        features = self._features(queries)
+        probabilities, novelty = self._head.predict(features)
+        is_unknown = novelty > self._head.threshold()
         nearest = (features.pooled @ self._defects.pooled.T).argmax(axis=1)
-        return list(
-            map(Naming, probabilities, (novelty > self._namer.threshold()).tolist(), nearest.tolist())
-        )
+        return list(map(Naming, probabilities, is_unknown.tolist(), nearest.tolist()))
+
+    @staticmethod
+    def _features(matches: Matches) -> Features:
+        return Features(matches.unit(MEAN_RESIDUAL, PEAK_RESIDUAL, PEAK_PATCH))
 
 
 class TaughtScore:
@@ -165,8 +173,11 @@ class TaughtScore:
         others = (spots.sum(axis=0) - spots) / (len(good) - 1)
         held_out = np.stack([(spots * (toward - others)).sum(axis=1), good.scores], axis=1)
         self._means = held_out.mean(axis=0)
-        self._weights = 1 / np.maximum(held_out.std(axis=0, ddof=1), 1e-3)
-        self._weights /= max((held_out @ self._weights).std(ddof=1), 1)
+        spot_deviation = max(
+            held_out[:, 0].std(ddof=1), MIN_SPOT_DEVIATION * self._direction @ self._direction, 1e-6
+        )
+        self._weights = 1 / np.array([spot_deviation, _deviation(good.scores)])
+        self._weights /= max((held_out @ self._weights).std(ddof=1), math.sqrt(2))
 
     def __call__(self, queries: Matches) -> np.ndarray:
         found = np.stack([_spots(queries) @ self._direction, queries.scores], axis=1)
@@ -183,7 +194,3 @@ def _deviation(scores: np.ndarray) -> float:
 
 def _spots(matches: Matches) -> np.ndarray:
     return matches.unit(PEAK_RESIDUAL, PEAK_PATCH)
-
-
-def _naming_features(matches: Matches) -> Features:
-    return Features(matches.unit(MEAN_RESIDUAL, PEAK_RESIDUAL, PEAK_PATCH))

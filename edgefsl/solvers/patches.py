@@ -14,7 +14,8 @@ CORESET_COMPONENTS = 32
 POOL_SIZE = 16_384  # patches gathered before each reduction: the time is linear, and the memory fixed
 BASIS_PATCHES = 4000
 EXCLUDED = 1e4  # an offset that no patch can overcome
-MAX_TURNED_DISTANCE = 0.75  # as a share of the upright distance, for parts that lie at any angle
+CHANCE_DISTANCE = 0.1  # as a share of how far a turn moves an example
+MAX_TURNED_DISTANCE = 0.8  # as a share of the upright distance, for parts that lie at any angle
 
 
 class Normalisation(NamedTuple):
@@ -91,7 +92,9 @@ def lie_at_any_angle(upright: np.ndarray, turned: np.ndarray) -> bool:
         others = np.delete(upright, index, axis=0)
         as_given = np.square(others - upright[index]).sum(axis=1)
         at_best = np.square(others[:, None] - views).sum(axis=2).min(axis=1)
-        ratios.append(at_best / np.maximum(as_given, 1e-12))
+        # Between examples that are nearly the same, a turn can come closer by chance.
+        floor = CHANCE_DISTANCE * np.square(views - upright[index]).sum(axis=1).mean() + 1e-12
+        ratios.append((at_best + floor) / (as_given + floor))
     return bool(np.quantile(ratios, 0.25) < MAX_TURNED_DISTANCE)
 
 

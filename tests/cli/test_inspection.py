@@ -1,0 +1,145 @@
+import csv
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+from parts import RESOLUTION, plate, scratched, stained, write_folder
+from PIL import Image
+
+from edgefsl.bundle import Bundle, cached_path
+from edgefsl.cli import models
+
+
+@pytest.fixture(scope="module")
+def support(tmp_path_factory):
+    return write_folder(tmp_path_factory.mktemp("support"), good=map(plate, range(5)), stain=[stained(9)])
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Twelve good plates and one example, and defects of a taught kind and an untaught one."""
+    good = [plate(0), *map(plate, range(100, 112))]
+    return write_folder(
+        tmp_path_factory.mktemp("data"), good=good, stain=[stained(50)], scratch=[scratched(51)]
+    )
+
+
+@pytest.fixture(scope="module")
+def line(run_cli, support, bundle_path, tmp_path_factory):
+    path = tmp_path_factory.mktemp("line") / "line.fsl"
+    settings = ("--normal", "good", "--resolution", RESOLUTION, "--false-rejects", 0.01)
+    run_cli("enroll", "--support", support, "--output", path, "--model", bundle_path, *settings)
+    return path
+
+
+def test_classify_gives_anomalies_boxes_and_overlays(run_cli, line, tmp_path):
+    query = write_folder(tmp_path / "query", a=[plate(50)], b=[stained(50)])
+    for _ in range(2):  # the second run must not inspect the first one's overlays
+        result = run_cli(
+            "classify", "--support", line, "--query", query, "--format", "csv", "--heatmaps", query
+        )
+    good, bad = csv.DictReader(io.StringIO(result.stdout))
+    assert (good["label"], good["box"], bad["label"]) == ("good", "", "stain")
+    assert float(good["anomaly"]) < 1 < float(bad["anomaly"])
+    left, top, width, height = map(int, bad["box"].split(","))
+    assert left < 73 < left + width and top < 103 < top + height
+
+    assert np.array_equal(Image.open(query / "b/0.png"), stained(50))
+    change = np.abs(np.asarray(Image.open(query / "b/0.png.heatmap.jpg"), float) - np.asarray(stained(50)))
+    assert change[top : top + height, left : left + width].mean() > 3 * change[:, 160:].mean()
+    assert (query / "a/0.png.heatmap.jpg").is_file()
+
+
+def test_the_reports_overlays_enlarge_and_the_closest_come_first(browser, run_cli, line, data, tmp_path):
+    run_cli("classify", "--support", line, "--query", data, "--report", tmp_path / "page.html")
+    page = browser.new_page(viewport={"width": 1200, "height": 800})
+    page.goto((tmp_path / "page.html").as_uri())
+    passes, failures = (
+        [
+            float(text.split()[1])
+            for text in page.locator(f"section:has(h2:has-text('{title}')) figure b").all_text_contents()
+        ]
+        for title in ("Labelled good", "Labelled stain")
+    )
+    assert len(passes) == 13 and passes == sorted(passes, reverse=True)
+    assert len(failures) == 2 and failures == sorted(failures)
+    overlay = page.locator(".zoom img").first
+    for enlarged in (True, False):
+        overlay.click()
+        assert (overlay.bounding_box()["width"] > 1000) == enlarged
+
+
+def test_evaluate_scores_a_saved_classifier_without_its_examples(run_cli, line, data, tmp_path):
+    outputs = ("--plot", tmp_path / "trade-off.png", "--confusion", tmp_path / "counts.csv")
+    result = run_cli("evaluate", "--support", line, "--data", data, "--format", "json", *outputs)
+    assert json.loads(result.stdout) == {
+        **{"images": 14, "to_reject": 2, "accuracy": round(13 / 14, 5)},
+        **{"missed": 0, "falsely_rejected": 0, "auroc": 1},
+        "confusion": {
+            "good": {"good": 12, "stain": 0, "(unknown)": 0},
+            "scratch": {"good": 0, "stain": 1, "(unknown)": 0},
+            "stain": {"good": 0, "stain": 1, "(unknown)": 0},
+        },
+    }
+    assert (tmp_path / "counts.csv").read_text().splitlines()[1] == "good,12,0,0"
+    assert Image.open(tmp_path / "trade-off.png").width > 500
+
+
+def test_evaluate_scores_a_classifier_that_does_not_inspect(run_cli, saved, queries, tmp_path):
+    data = write_folder(
+        tmp_path, glass=[Image.open(path) for path in queries if "glass" in path.name], plate=[plate(0)]
+    )
+    result = run_cli("evaluate", "--support", saved, "--data", data, "--reject", "--format", "csv")
+    (row,) = csv.DictReader(io.StringIO(result.stdout))
+    assert (row["images"], row["to_reject"]) == ("4", "1") and float(row["auroc"]) > 0.5
+
+
+def test_enroll_calibrates_and_lists_the_threshold(run_cli, line, data, tmp_path):
+    path = shutil.copy(line, tmp_path)
+    before = run_cli("enroll", "--output", path, "--list").stdout
+    assert "from the examples" in before and "false rejects  0.01" in before
+    assert (
+        "calibrated on 12 images" in run_cli("enroll", "--output", path, "--calibrate", data, "--list").stdout
+    )
+
+
+def test_mistakes_are_named(run_cli, line, saved, data, tmp_path):
+    assert (
+        "no class named god"
+        in run_cli("enroll", "--output", shutil.copy(line, tmp_path), "--normal", "god", status=1).stderr
+    )
+    assert (
+        "needs inspection"
+        in run_cli("classify", "--support", saved, "--query", data, "--heatmaps", tmp_path, status=2).stderr
+    )
+    assert (
+        "--ways is for episodes"
+        in run_cli("evaluate", "--support", line, "--data", data, "--ways", 2, status=2).stderr
+    )
+    assert (
+        "--normal needs --support" in run_cli("evaluate", "--data", data, "--normal", "good", status=2).stderr
+    )
+
+
+@pytest.mark.parametrize("export_works", [True, False])
+def test_an_outdated_cached_bundle_is_exported_again(
+    format_1_bundle, bundle_path, tmp_path, monkeypatch, caplog, export_works
+):
+    def export(model):
+        """The export itself has its own tests, and takes many seconds."""
+        if export_works:
+            shutil.copy(bundle_path, cached_path(model))
+        return int(not export_works)
+
+    monkeypatch.setenv("EDGEFSL_CACHE", str(tmp_path))
+    monkeypatch.setattr(models, "find_spec", bool)
+    monkeypatch.setattr(models, "_export", export)
+    cached_path("mobilenet-small").parent.mkdir()
+    for name in ("mobilenet-small", "mobilenet-small-0123abcd"):  # the second came from a checkpoint
+        shutil.copy(format_1_bundle, cached_path(name))
+        models.ensure_bundle(name)
+    assert Bundle(cached_path("mobilenet-small")).outdated != export_works
+    assert Bundle(cached_path("mobilenet-small-0123abcd")).outdated
+    assert ("cannot inspect" in caplog.text) != export_works
