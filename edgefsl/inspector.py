@@ -43,7 +43,7 @@ def with_references(support: SupportSet, normal: str, encoder: PatchEncoder, pro
     framing, sizes = support.example_framing, [support.roi[2:]] if support.roi else [one.size for one in good]
     if support.current("references", references_key) is None:
         size = input_size(sizes, support.settings.resolution, encoder.layout)
-        bank, held_out, degraded = encoder.learn(good, framing, size, progress)
+        bank, held_out, degraded = encoder.learn(good, _idle_examples(support), framing, size, progress)
         arrays = {field.name: getattr(bank, field.name) for field in fields(bank)} | {"size": np.array(size)}
         arrays |= _arrays("good", held_out) | _arrays("degraded", degraded)
         support = support.with_derived("references", Derived(references_key, arrays))
@@ -173,6 +173,10 @@ def _good_and_defects(support: SupportSet, normal: str) -> tuple[list[Example], 
     return support.of_class(normal), defects
 
 
+def _idle_examples(support: SupportSet) -> list[Example]:
+    return [example for example in support.examples if example.label == support.idle]
+
+
 def _in_source(cells: tuple[int, int, int, int], grid: tuple[int, ...], region: Region) -> Region:
     """A rectangle of the heat map's cells, in the pixels of the image that `region` was cropped from."""
     box = Region(*cells).scaled((grid[1], grid[0]), (region.width, region.height))
@@ -188,7 +192,7 @@ def _or_raise(match: Match | ImageError) -> Match:
 def _keys(support: SupportSet, normal: str) -> tuple[str, str]:
     """The fingerprints of what the references, and the defects' matches, are worked out from."""
     good, defects = _good_and_defects(support, normal)
-    references_key = support.fingerprint(good, support.settings.resolution)
+    references_key = support.fingerprint([*good, *_idle_examples(support)], support.settings.resolution)
     return references_key, support.fingerprint(defects, references_key)
 
 

@@ -25,6 +25,7 @@ MIN_DEGRADED_VIEWS, TURNED_VIEWS = 10, 80  # in all, shared among the examples
 TRIAL_EXAMPLES, TRIAL_ANGLES = 2, range(45, 360, 45)
 UNSEEN_ANGLE = 180  # it needs no filling at any aspect
 MAX_CACHED_BYTES = 2**25
+MOVING_VIEWS, MAX_BACKDROPS = 30, 3  # an idle class means that parts move, and are seldom quite in place
 MIN_GRID = 4  # patches along a side
 
 
@@ -82,7 +83,12 @@ class PatchEncoder:
             return list(results)
 
     def learn(
-        self, good: Sequence[NamedImage], framing: Framing, size: Size, progress: bool
+        self,
+        good: Sequence[NamedImage],
+        idle: Sequence[NamedImage],
+        framing: Framing,
+        size: Size,
+        progress: bool,
     ) -> tuple[Bank, Matches, Matches]:
         """A bank of the good examples' patches, and their matches as `InspectionHead` takes them."""
 
@@ -90,17 +96,18 @@ class PatchEncoder:
         def frame(index: int) -> Frame:
             return read_frame(good[index], framing, size)
 
+        backdrops = [read_frame(image, framing, size).pixels for image in idle[:MAX_BACKDROPS]]
         studied = range(min(len(good), MAX_STUDIED))
         normalisation, any_angle = self._study(frame, studied)
         inputs = Bank.empty(normalisation).inputs
 
         def patches(view: View) -> tuple[int, np.ndarray]:
-            found = self._run(view.of(frame(view.example)).pixels, inputs, "patches")["patches"]
+            found = self._run(view.of(frame(view.example), backdrops).pixels, inputs, "patches")["patches"]
             if view.degrees:  # neighbours overlap, and there are many such views: every other patch will do
                 return view.example, found[np.indices(found.shape[:2]).sum(axis=0) % 2 == 0]
             return view.example, found.reshape(-1, found.shape[2])
 
-        views = _views(len(good), len(studied), any_angle)
+        views = _views(len(good), len(studied), any_angle, MOVING_VIEWS if idle else MIN_DEGRADED_VIEWS)
         results = map_on_threads(patches, views)
         bank = Bank.of(
             normalisation, progress_bar(results, total=len(views), description="Learning", enabled=progress)
@@ -108,7 +115,7 @@ class PatchEncoder:
 
         def held_out(view: View) -> Match:
             searched = bank.inputs_without(view.example) if len(good) > 1 else bank.inputs
-            return self._match(view.of(frame(view.example)), bank, searched)
+            return self._match(view.of(frame(view.example), backdrops), bank, searched)
 
         # The coreset is sparsest round its own patches, so a turned bank is tried at an angle that it lacks.
         plain = [View(index, UNSEEN_ANGLE if any_angle else 0) for index in studied]
@@ -164,16 +171,17 @@ class View(NamedTuple):
     degrees: float = 0
     seed: int | None = None  # of the degradation
 
-    def of(self, frame: Frame) -> Frame:
+    def of(self, frame: Frame, backdrops: Sequence[np.ndarray] = ()) -> Frame:
         pixels = turned(frame.pixels, self.degrees) if self.degrees else frame.pixels
         if self.seed is not None:
-            pixels = degraded(pixels, (frame.region.width, frame.region.height), self.seed)
+            backdrop = backdrops[self.seed % len(backdrops)] if backdrops else None
+            pixels = degraded(pixels, (frame.region.width, frame.region.height), self.seed, backdrop)
         return frame._replace(pixels=pixels)
 
 
-def _views(examples: int, studied: int, any_angle: bool) -> list[View]:
+def _views(examples: int, studied: int, any_angle: bool, min_degraded: int) -> list[View]:
     """What goes into the bank. Each example has its own angles, so together they cover the circle finely."""
-    views = [View(seed % studied, seed=seed) for seed in range(max(studied, MIN_DEGRADED_VIEWS))]
+    views = [View(seed % studied, seed=seed) for seed in range(max(studied, min_degraded))]
     if any_angle:
         views += [View(turn % studied, 360 * (turn + 0.5) / TURNED_VIEWS) for turn in range(TURNED_VIEWS)]
     return views + [View(index) for index in range(examples)]

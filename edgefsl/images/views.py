@@ -14,16 +14,22 @@ GAINS = (0.85, 1.15)
 JPEG_QUALITIES = (20, 60)
 
 
-def degraded(pixels: np.ndarray, source_size: Size, seed: int) -> np.ndarray:
+def degraded(
+    pixels: np.ndarray, source_size: Size, seed: int, backdrop: np.ndarray | None = None
+) -> np.ndarray:
     """A little shifted, softer, brighter or darker, and compressed. The same for the same seed.
 
     An image that was enlarged from `source_size` is degraded at that size, as its camera would do it.
+    What the shift uncovers is taken from `backdrop`, the empty scene, or else repeats the image's edge.
     """
     random = np.random.default_rng(seed)
     height, width = pixels.shape[:2]
     down, across = np.rint(random.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * (height, width)).astype(int)
     rows, columns = np.arange(height) + down, np.arange(width) + across
     shifted = pixels.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+    if backdrop is not None:
+        uncovered = ((rows < 0) | (rows >= height))[:, None] | (columns < 0) | (columns >= width)
+        shifted = np.where(uncovered[..., None], backdrop, shifted)
     image = Image.fromarray(resize(shifted, (min(width, source_size[0]), min(height, source_size[1]))))
     image = image.filter(ImageFilter.BoxBlur(random.uniform(0, MAX_BLUR)))
     gain = random.uniform(*GAINS)
