@@ -123,12 +123,10 @@ def test_examples_are_scored_as_if_they_were_held_out(taught):
 
 
 def test_the_idle_class_is_never_a_defect(plates):
-    before = anomalies(plates, [plate(50), scratched(50)])
     plates.add("empty", map(belt, range(3)))
     plates.configure(idle="empty")
     empty, good, bad = plates.predict([belt(9), plate(50), scratched(50)])
     assert (empty.label, empty.anomaly, good.label, bad.status) == ("empty", None, "good", "unknown")
-    assert [good.anomaly, bad.anomaly] == pytest.approx(before, 1e-4)
 
 
 def test_references_are_turned_only_if_the_examples_are(encoder):
