@@ -2,7 +2,7 @@
 
 import click
 
-from edgefsl.cli import bench, build, classify, doctor, enroll, evaluate, export, train, watch
+from edgefsl.cli import bench, build, classify, doctor, enroll, evaluate, export, serve, train, watch
 from edgefsl.cli.group import Commands
 
 
@@ -12,5 +12,5 @@ def main() -> None:
     """Few-shot image classification for NVIDIA Jetson devices."""
 
 
-for module in bench, build, classify, doctor, enroll, evaluate, export, train, watch:
+for module in bench, build, classify, doctor, enroll, evaluate, export, serve, train, watch:
     main.add_command(module.command, module.__name__.rpartition(".")[2])

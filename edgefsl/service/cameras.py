@@ -1,0 +1,96 @@
+"""The frame loop on its own thread, with the newest frame and the health of each camera."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from edgefsl.service.teacher import NotFound
+from edgefsl.support.support_set import SupportSet
+from edgefsl.video.events import Event
+from edgefsl.video.feeds import Feed, State
+from edgefsl.video.frames import Still
+from edgefsl.video.watcher import Alarm, Observation, Watcher
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CameraHealth:
+    name: str
+    state: State
+    error: str | None  # why its frames cannot be predicted, such as a shape that the roi does not fit
+    healthy: bool
+
+
+class Cameras:
+    """Runs a watcher until it is closed.
+
+    Args:
+        watcher: The frame loop, not yet entered.
+        on_event: Called on the loop's thread for each part, and each change in a camera's state.
+    """
+
+    def __init__(self, watcher: Watcher, on_event: Callable[[Event | Alarm], None]) -> None:
+        self.feeds = watcher.feeds
+        self._watcher, self._on_event = watcher, on_event
+        self._latest: dict[str, Observation] = {}
+        self._has_crashed = False
+        self._thread = threading.Thread(target=self._run, name="edgefsl cameras", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def follow(self, support: SupportSet) -> None:
+        """Have the next frames predicted by a classifier that has changed."""
+        self._watcher.idle = support.idle
+        self._watcher.refresh()
+
+    def health(self) -> list[CameraHealth]:
+        return list(map(self._health_of, self.feeds))
+
+    def latest(self, number: int) -> Observation:
+        """The newest frame of a camera that is neither dead nor frozen, with its prediction."""
+        if number not in range(len(self.feeds)):
+            raise NotFound(f"there is no camera {number}: they count from 0, in the order of --source")
+        camera = self._health_of(self.feeds[number])
+        if camera.state in ("dead", "frozen") or camera.name not in self._latest:
+            raise NotFound(f"{camera.name} has no new frame: it is {camera.state}")
+        return self._latest[camera.name]
+
+    def close(self) -> None:
+        self._watcher.stop()
+        self._thread.join()
+
+    def _health_of(self, feed: Feed) -> CameraHealth:
+        if self._has_crashed:
+            return CameraHealth(feed.name, "dead", None, healthy=False)
+        error = _error_of(self._latest.get(feed.name))
+        return CameraHealth(feed.name, feed.state, error, feed.healthy and not error)
+
+    def _run(self) -> None:
+        try:
+            with self._watcher:
+                for result in self._watcher:
+                    if isinstance(result, Observation):
+                        self._observe(result)
+                    else:
+                        self._on_event(result)
+        except Exception as error:
+            self._has_crashed = True
+            log.error("The cameras have stopped: %s", error)
+            for feed in self.feeds:
+                self._on_event(Alarm(feed.name, "dead"))
+
+    def _observe(self, observation: Observation) -> None:
+        name, error = observation.frame.source, _error_of(observation)
+        if error and not _error_of(self._latest.get(name)):
+            log.warning("The frames of %s cannot be predicted: %s", name, error)
+        self._latest[name] = observation
+
+
+def _error_of(observation: Observation | None) -> str | None:
+    """A folder's unreadable file is an event of its own, and no fault of the source."""
+    if observation and observation.prediction and not isinstance(observation.frame, Still):
+        return observation.prediction.error
+    return None
