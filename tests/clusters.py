@@ -16,3 +16,13 @@ def clusters(*count_lists, dimension=48, noise=1.6, seed=0):
         classes = np.repeat(np.arange(len(counts)), counts)
         drawn += [unit(centres[classes] + noise * random.normal(size=(len(classes), dimension))), classes]
     return drawn
+
+
+def real_tasks(features, labels, shots, count, queries=15):
+    """Seeded tasks of these `shots`: examples, their classes, and so many queries of each class in turn."""
+    random, targets = np.random.default_rng(0), np.arange(len(shots)).repeat(shots)
+    for _ in range(count):
+        classes = random.permutation(labels.max() + 1)[: len(shots)]
+        rows = [random.permutation(np.flatnonzero(labels == each)) for each in classes]
+        support = np.concatenate([each[:kept] for each, kept in zip(rows, shots, strict=True)])
+        yield features[support], targets, features[np.concatenate([each[-queries:] for each in rows])]

@@ -30,7 +30,13 @@ def evaluate(
 ) -> Iterator[Result]:
     """Score each solver on the same episodes of each protocol.
 
-    `features` (M, D) are float32 of unit length, and their `labels` (M,) cover 0 to C - 1.
+    Args:
+        features: Float32 rows (M, D) of unit length.
+        labels: Their classes (M,), which cover 0 to C - 1.
+        protocols: How to draw the episodes.
+        solvers: The solvers to compare.
+        kernel: An accelerator, which solves the episodes that it takes.
+        progress: Show a progress bar on stderr.
     """
     solver = EpisodeSolver(features, kernel)
     for protocol in protocols:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from edgefsl.errors import InputError
 
 UNIT_TOLERANCE = 1e-5
-LARGEST_COPY = 2**25  # numbers
+MAX_COPIED = 2**25  # numbers
 
 
 class ScaledRows:
@@ -41,7 +41,7 @@ def unit_rows(features: ArrayLike, name: str) -> Rows:
         if faulty.any():
             raise InputError(f"row {faulty.argmax()} of the {name} features {fault}")
     scaled = ScaledRows(rows, lengths)
-    return scaled if rows.size > LARGEST_COPY else scaled[:]
+    return scaled if rows.size > MAX_COPIED else scaled[:]
 
 
 def _matrix(features: ArrayLike, name: str) -> np.ndarray:

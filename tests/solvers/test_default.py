@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from clusters import clusters, unit
+from clusters import clusters, real_tasks, unit
 
 from edgefsl import solve
 from edgefsl.evaluation import MIXES
@@ -92,15 +92,11 @@ def test_on_real_images_it_is_safe_and_calibrated_in_every_mix(labelled_sets, sh
 
 @pytest.mark.parametrize("shots", [[30, 1], [20, 3], [30, 30, 1]], ids=str)
 def test_confidence_stays_calibrated_with_unequal_shots(labelled_sets, shots):
-    random, targets = np.random.default_rng(0), np.arange(len(shots)).repeat(shots)
-    for name, (features, labels) in labelled_sets.items():
-        found = []
-        for _ in range(100):
-            classes = random.permutation(labels.max() + 1)[: len(shots)]
-            rows = [random.permutation(np.flatnonzero(labels == each)) for each in classes]
-            support = np.concatenate([each[:count] for each, count in zip(rows, shots, strict=True)])
-            classifier = ridge_classifier(features[support], one_hot(targets))
-            found.append([classifier.probabilities(features[each[-20:]]) for each in rows])
+    for name, images in labelled_sets.items():
+        found = [
+            ridge_classifier(support, one_hot(targets)).probabilities(queries).reshape(len(shots), 20, -1)
+            for support, targets, queries in real_tasks(*images, shots, count=100, queries=20)
+        ]
         confidence = np.max(found, axis=-1)
         right = np.argmax(found, axis=-1) == np.arange(len(shots))[:, None]
         assert calibration_error(confidence.ravel(), right.ravel()) < 0.12, name

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from clusters import clusters, unit
+from clusters import clusters, real_tasks, unit
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -111,17 +111,11 @@ def test_an_impossible_rate_is_refused(rate):
 @pytest.mark.parametrize("alone", [True, False])
 @pytest.mark.parametrize("shots", [[1], [2], [1, 1], [2, 2], [1] * 5, [2] * 5, [30, 1]], ids=str)
 def test_few_known_images_are_rejected_with_one_or_two_examples(labelled_sets, encoder, shots, alone):
-    random = np.random.default_rng(0)
-    for name, (features, labels) in labelled_sets.items():
+    for name, images in labelled_sets.items():
         found = []
-        for _ in range(40):
-            classes = random.permutation(labels.max() + 1)[: len(shots)]
-            rows = [random.permutation(np.flatnonzero(labels == each)) for each in classes]
-            support = np.concatenate([each[:count] for each, count in zip(rows, shots, strict=True)])
-            targets = np.arange(len(shots)).repeat(shots)
-            head = fit_head(Features(features[support]), targets, encoder.bundle.manifest.spread, alone=alone)
-            queries = Features(features[np.concatenate([each[-15:] for each in rows])])
-            found.append(head.predict(queries).novelty > head.threshold())
+        for support, targets, queries in real_tasks(*images, shots, count=40):
+            head = fit_head(Features(support), targets, encoder.bundle.manifest.spread, alone=alone)
+            found.append(head.predict(Features(queries)).novelty > head.threshold())
         assert np.mean(found) < 0.15, name
 
 

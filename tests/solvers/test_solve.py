@@ -72,9 +72,9 @@ def test_copies_and_opposites_give_probabilities(method, data, shots, queries, d
 
 
 @every_method
-@pytest.mark.parametrize("largest_copy", [0, checks.LARGEST_COPY])
-def test_features_are_scaled_and_left_untouched(method, largest_copy, monkeypatch):
-    monkeypatch.setattr(checks, "LARGEST_COPY", largest_copy)
+@pytest.mark.parametrize("max_copied", [0, checks.MAX_COPIED])
+def test_features_are_scaled_and_left_untouched(method, max_copied, monkeypatch):
+    monkeypatch.setattr(checks, "MAX_COPIED", max_copied)
     support, labels, queries, _ = clusters([2] * 3, [5] * 3)
     scaled = queries * np.geomspace(1e-30, 1e30, len(queries))[:, None]
     scaled.flags.writeable = False
