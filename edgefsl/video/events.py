@@ -76,9 +76,12 @@ class _Visit:
     def event(self) -> Event:
         steps = self._views[-1].step
 
-        def merit(view: _View) -> tuple[int, float]:
+        def merit(view: _View) -> tuple[float, ...]:
             offset = abs(view.step - steps / 2)
-            return (view.rest if offset <= steps / 6 else 0), -offset
+            rest = view.rest if offset <= steps / 6 else 0
+            # A defect shows in all the frames beside the middle, but a part that is cut off in only some.
+            is_central = offset <= min(max(1, steps / 12), steps / 6)
+            return rest, is_central, -(view.prediction.anomaly or 0) * is_central, -offset
 
         best = max(self._views, key=merit)
         return Event(best.frame, best.prediction, self.start, self.end)

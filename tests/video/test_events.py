@@ -56,6 +56,14 @@ def test_frames_in_which_a_part_enters_or_leaves_do_not_decide(labels):
     assert [event.prediction.label for event in events_of(VisitTracker("."), labels)] == ["a"]
 
 
+def test_of_the_central_frames_the_least_anomalous_decides():
+    tracker = VisitTracker(".")
+    for number, anomaly in enumerate([0.1, 9, 9, 9, 9, 3, 2, 0.8, 0.2, 9, 9, 9, 9]):
+        frame = ArrayFrame(number=number, pixels=np.zeros((1, 1, 3), np.uint8))
+        tracker.update(frame, Prediction("", "a", "ok", anomaly=anomaly))
+    assert tracker.finish().frame.number == 7
+
+
 @given(st.integers(2, 3000))
 def test_the_best_frame_is_near_the_middle_of_a_visit_of_any_length(length):
     [event] = events_of(VisitTracker("."), "a" * length)
