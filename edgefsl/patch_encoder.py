@@ -18,7 +18,7 @@ from edgefsl.images.resize import Size
 from edgefsl.images.sources import blaming
 from edgefsl.images.views import degraded, turned
 from edgefsl.solvers.inspection import DESCRIPTOR_ROWS, Matches, patch_score
-from edgefsl.solvers.patches import Bank, Normalisation, lie_at_any_angle
+from edgefsl.solvers.patches import BANK_SIZE, TURNED_BANK_SIZE, Bank, Normalisation, lie_at_any_angle
 
 MAX_STUDIED = 32  # good examples that give altered views and the threshold; the rest give their patches only
 MIN_DEGRADED_VIEWS, TURNED_VIEWS = 10, 80  # in all, shared among the examples
@@ -108,20 +108,23 @@ class PatchEncoder:
             return view.example, found.reshape(-1, found.shape[2])
 
         views = _views(len(good), len(studied), any_angle, MOVING_VIEWS if idle else MIN_DEGRADED_VIEWS)
-        results = map_on_threads(patches, views)
-        bank = Bank.of(
-            normalisation, progress_bar(results, total=len(views), description="Learning", enabled=progress)
+        found = progress_bar(
+            map_on_threads(patches, views), total=len(views), description="Learning", enabled=progress
         )
+        bank = Bank.of(normalisation, found, TURNED_BANK_SIZE if any_angle else BANK_SIZE)
 
-        def held_out(view: View) -> Match:
-            searched = bank.inputs_without(view.example) if len(good) > 1 else bank.inputs
-            return self._match(view.of(frame(view.example), backdrops), bank, searched)
+        def held_out(tried: list[View]) -> Matches:
+            def match(view: View) -> Match:
+                searched = bank.inputs_without(view.example) if len(good) > 1 else bank.inputs
+                return self._match(view.of(frame(view.example), backdrops), bank, searched)
 
-        # The coreset is sparsest round its own patches, so a turned bank is tried at an angle that it lacks.
-        plain = [View(index, UNSEEN_ANGLE if any_angle else 0) for index in studied]
-        unseen = [view._replace(seed=len(views) + view.example) for view in plain]
-        copies = stacked(list(map_on_threads(held_out, unseen)), bank)
-        originals = stacked(list(map_on_threads(held_out, plain)), bank) if len(good) > 1 else copies
+            return stacked(list(map_on_threads(match, tried)), bank)
+
+        if any_angle:  # an angle that the bank lacks is a harder trial than a degraded copy
+            originals = copies = held_out([View(index, UNSEEN_ANGLE) for index in studied])
+        else:
+            copies = held_out([View(index, seed=len(views) + index) for index in studied])
+            originals = held_out(list(map(View, studied))) if len(good) > 1 else copies
         return bank, originals, copies
 
     def _study(self, frame: Callable[[int], Frame], examples: range) -> tuple[Normalisation, bool]:

@@ -17,10 +17,10 @@ from edgefsl.solvers.screening import Screening
 TOP_PATCHES = 5
 BACKGROUND_SHARE = 0.7  # of the median distance, which noise and compression raise everywhere alike
 SHIFT_ALLOWANCE = 4.5  # an image this many variances from the good ones overall scores as their mean does
-TAUGHT_MARGIN = 0.9  # deviations: likeness to the taught defects must add few false rejects
+TAUGHT_MARGIN = 0.6  # deviations: likeness to the taught defects must add few false rejects
 MIN_SPOT_DEVIATION = 0.1  # of the way from good spots to the taught defects
 # The threshold
-DEGRADED_SHARE = 0.4  # of what degrading adds to the good examples' scores, which the threshold allows for
+DEGRADED_SHARE = 0.5  # of what degrading adds to the good examples' scores, which the threshold allows for
 PRIOR_DEVIATION, PRIOR_WEIGHT = 0.2, 4  # of good images' log scores, and the examples that this is worth
 PRIOR_VARIANCE = 0.4  # of `Matches.overall`, which a few examples understate
 LONE_EXAMPLE_MARGIN = 1.2  # from the log score of a lone example's degraded copy to that of another part

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-BANK_SIZE = 2048
+BANK_SIZE, TURNED_BANK_SIZE = 2048, 4096  # patches; parts at any angle have many more that differ
 SEARCH_COMPONENTS = 64  # the nearest patch is found in these, and the distance to it is then taken in full
 CORESET_COMPONENTS = 32
 POOL_SIZE = 16_384  # patches gathered before each reduction: the time is linear, and the memory fixed
@@ -37,29 +37,29 @@ class Bank:
     centre: np.ndarray  # (D,)
     scales: np.ndarray  # (D,)
     basis: np.ndarray  # (D, SEARCH_COMPONENTS)
-    patches: np.ndarray  # (BANK_SIZE, D)
-    owners: np.ndarray  # (BANK_SIZE,) the example that each patch came from
+    patches: np.ndarray  # (B, D)
+    owners: np.ndarray  # (B,) the example that each patch came from
 
     @classmethod
     def empty(cls, normalisation: Normalisation) -> "Bank":
-        """A bank of zeros, for runs that only extract features. It has the shapes of any other."""
+        """A bank of zeros, for runs that only extract features."""
         width = len(normalisation.centre)
         basis, patches = np.zeros((width, SEARCH_COMPONENTS)), np.zeros((BANK_SIZE, width))
         return cls(*normalisation, basis, patches, np.zeros(BANK_SIZE, int))
 
     @classmethod
-    def of(cls, normalisation: Normalisation, views: Iterable[tuple[int, np.ndarray]]) -> "Bank":
-        """The coreset of the patches of `views`, each an example's number and its patches (P, D)."""
+    def of(cls, normalisation: Normalisation, views: Iterable[tuple[int, np.ndarray]], size: int) -> "Bank":
+        """A coreset of `size` patches from `views`, each an example's number and its patches (P, D)."""
         pool = np.empty((POOL_SIZE, len(normalisation.centre)), np.float32)
         owners, count = np.empty(POOL_SIZE, np.int32), 0
         for owner, patches in views:
             for part in np.array_split(patches, math.ceil(len(patches) / BANK_SIZE)):
                 if count + len(part) > POOL_SIZE:
-                    kept, count = _coreset(pool[:count])[1], BANK_SIZE
+                    kept, count = _coreset(pool[:count], size)[1], size
                     pool[:count], owners[:count] = pool[kept], owners[kept]
                 pool[count : count + len(part)], owners[count : count + len(part)] = part, owner
                 count += len(part)
-        basis, kept = _coreset(pool[:count])
+        basis, kept = _coreset(pool[:count], size)
         return cls(*normalisation, basis, pool[kept].astype(np.float16), owners[kept])
 
     @cached_property
@@ -98,10 +98,10 @@ def lie_at_any_angle(upright: np.ndarray, turned: np.ndarray) -> bool:
     return bool(np.quantile(ratios, 0.25) < MAX_TURNED_DISTANCE)
 
 
-def _coreset(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The principal components of `patches`, and the indices of those that cover them best."""
+def _coreset(patches: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The principal components of `patches`, and the indices of `size` that cover them best."""
     basis = _principal_components(patches[:: max(1, len(patches) // BASIS_PATCHES)])
-    return basis, farthest_points(patches @ basis[:, :CORESET_COMPONENTS], BANK_SIZE)
+    return basis, farthest_points(patches @ basis[:, :CORESET_COMPONENTS], size)
 
 
 def _principal_components(rows: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ def test_no_point_lies_farther_from_the_coreset_than_its_members_from_each_other
 def test_a_bank_has_one_size_and_keeps_a_rare_patch_with_its_owner(patches):
     views = np.random.default_rng(0).normal(size=(3, patches, 4)).astype(np.float32)
     views[1, -1] = 50
-    bank = Bank.of(Normalisation(np.zeros(4), np.ones(4)), enumerate(views))
+    bank = Bank.of(Normalisation(np.zeros(4), np.ones(4)), enumerate(views), BANK_SIZE)
     assert bank.patches.shape == (BANK_SIZE, 4)
     assert set(bank.owners[bank.patches[:, 0] == 50]) == {1}
     for inputs, owner in ((bank.inputs, {1}), (bank.inputs_without(1), {0, 2})):
