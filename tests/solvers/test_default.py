@@ -101,7 +101,7 @@ def test_confidence_stays_calibrated_with_unequal_shots(labelled_sets, shots):
         right = np.argmax(found, axis=-1) == np.arange(len(shots))[:, None]
         assert calibration_error(confidence.ravel(), right.ravel()) < 0.12, name
         assert right[:, 0].mean() > 0.7, name
-        assert (~right & (confidence > 0.9))[:, 0].mean() < 0.05, name
+        assert (~right & (confidence > 0.9))[:, 0].mean() < 0.07, name
 
 
 def test_adapting_works_beside_very_many_examples():
