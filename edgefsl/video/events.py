@@ -80,8 +80,8 @@ class _Visit:
             offset = abs(view.step - steps / 2)
             rest = view.rest if offset <= steps / 6 else 0
             # A defect shows in all the frames beside the middle, but a part that is cut off in only some.
-            is_central = offset <= min(max(1, steps / 12), steps / 6)
-            return rest, is_central, -(view.prediction.anomaly or 0) * is_central, -offset
+            passes = offset <= steps / 12 and (view.prediction.anomaly or 0) <= 1
+            return rest, passes, -offset
 
         best = max(self._views, key=merit)
         return Event(best.frame, best.prediction, self.start, self.end)

@@ -56,12 +56,13 @@ def test_frames_in_which_a_part_enters_or_leaves_do_not_decide(labels):
     assert [event.prediction.label for event in events_of(VisitTracker("."), labels)] == ["a"]
 
 
-def test_of_the_central_frames_the_least_anomalous_decides():
+@pytest.mark.parametrize(("beside", "best"), [(0.8, 7), (1.2, 6)])
+def test_a_part_passes_inspection_only_in_a_frame_beside_the_middle(beside, best):
     tracker = VisitTracker(".")
-    for number, anomaly in enumerate([0.1, 9, 9, 9, 9, 3, 2, 0.8, 0.2, 9, 9, 9, 9]):
+    for number, anomaly in enumerate([0.1, 9, 9, 9, 9, 1.5, 2, beside, 0.2, 9, 9, 9, 9]):
         frame = ArrayFrame(number=number, pixels=np.zeros((1, 1, 3), np.uint8))
         tracker.update(frame, Prediction("", "a", "ok", anomaly=anomaly))
-    assert tracker.finish().frame.number == 7
+    assert tracker.finish().frame.number == best
 
 
 @given(st.integers(2, 3000))
