@@ -128,6 +128,7 @@ class Predictor:
             adapted=None if unlabelled is None else adapt(features.pooled, support.targets, unlabelled),
             augmented=views,
             kernel=self._kernel,
+            idle=support.classes.index(support.idle) if support.idle else None,
         )
         return head, features
 

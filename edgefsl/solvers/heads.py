@@ -12,6 +12,7 @@ from edgefsl.errors import InputError
 from edgefsl.solvers.dispatch import solve_task
 from edgefsl.solvers.duplicates import duplicate_groups, merge_groups
 from edgefsl.solvers.features import Features
+from edgefsl.solvers.idle import idle_chances
 from edgefsl.solvers.kernel import Kernel
 from edgefsl.solvers.novelty import BLANK_NOVELTY, FALSE_REJECTS, Novelty, unmatched_blanks
 from edgefsl.solvers.options import SolverOptions
@@ -49,6 +50,7 @@ def fit_head(
     adapted: LinearClassifier | None = None,
     augmented: Sequence[Features] = (),
     kernel: Kernel | None = None,
+    idle: int | None = None,
 ) -> Head:
     """Choose the head, and where it runs. Keep it for as long as the arguments stay the same.
 
@@ -61,7 +63,22 @@ def fit_head(
         adapted: What `adapt` gave for these examples. It predicts each query on its own.
         augmented: Altered copies of all the examples, in their order, for the solver to learn from too.
         kernel: An accelerator, which solves the tasks that it takes. NumPy solves the rest.
+        idle: The class of the empty scene, which is told apart first.
     """
+    if idle is not None and targets.any():
+        rows = targets != idle
+        others = fit_head(
+            support[rows],
+            (targets - (targets > idle))[rows],
+            spread,
+            options,
+            alone=alone,
+            adapted=adapted
+            and LinearClassifier(np.delete(adapted.weights, idle, 0), np.delete(adapted.bias, idle)),
+            augmented=[view[rows] for view in augmented],
+            kernel=kernel,
+        )
+        return IdleHead(others, support[~rows], support.pooled[rows], idle, int(targets.max()) + 1)
     if alone and not options.is_default:
         raise InputError("images predicted alone go to a fixed classifier, which takes no solver options")
     if adapted and not options.is_default:
@@ -108,3 +125,30 @@ class PooledHead:
     @cached_property
     def _linear(self) -> LinearClassifier:
         return self.adapted or ridge_classifier(self.examples, one_hot(self.targets))
+
+
+@dataclass(frozen=True, eq=False)
+class IdleHead:
+    """Picks out the empty scene, and leaves other images to a head that knows nothing of it."""
+
+    others: Head
+    idle_examples: Features
+    other_examples: np.ndarray  # (S, D)
+    idle: int
+    classes: int
+
+    def predict(self, queries: Features) -> Scores:
+        chances = idle_chances(queries.pooled, self.idle_examples.pooled, self.other_examples)
+        busy = chances < 0.5
+        probabilities = np.repeat((1 - chances[:, None]) / (self.classes - 1), self.classes, axis=1)
+        probabilities[:, self.idle] = chances
+        novelty = np.zeros_like(chances)
+        if queries.thumbnails is not None and self.idle_examples.thumbnails is not None:
+            novelty[unmatched_blanks(queries.thumbnails, self.idle_examples.thumbnails)] = BLANK_NOVELTY
+        if busy.any():
+            rows, novelty[busy] = self.others.predict(queries[busy])
+            probabilities[busy] = np.insert(rows, self.idle, 0, axis=1)
+        return Scores(probabilities, novelty)
+
+    def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:
+        return max(self.others.threshold(false_rejects), 0.0)

@@ -41,7 +41,7 @@ class Screen:
     ) -> None:
         good = support[targets == normal]
         one_class = np.zeros(len(good), np.intp)
-        self._all, self._idle = fit_head(support, targets, spread, alone=True), idle
+        self._all, self._idle = fit_head(support, targets, spread, alone=True, idle=idle), idle
         self._good = fit_head(good, one_class, spread, alone=True)
         is_category = len(good) > 1 and typical_spread(good.pooled, one_class) > CATEGORY_SPREAD * spread
         self._discount = CATEGORY_DISCOUNT if is_category else 0.0
