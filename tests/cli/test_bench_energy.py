@@ -4,10 +4,10 @@ import logging
 import pytest
 from boards import BOARDS, Tree
 from click.testing import CliRunner
-from edgefsl.jetson.doctor.examination import SMALL_NETWORK
 
 from edgefsl.bench import energy
 from edgefsl.cli.bench import command
+from edgefsl.jetson.doctor.report import SMALL_NETWORK
 
 
 @pytest.fixture
