@@ -2,9 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from edgefsl._util.files import StrPath, check_output, locked
 from edgefsl._util.kinds import Kind
 from edgefsl.bundle import Bundle, open_bundle
 from edgefsl.encoder import Encoder, Encoding
-from edgefsl.errors import BundleError, ImageError, InputError
+from edgefsl.errors import BundleError, InputError
 from edgefsl.images import (
     Images,
     NamedImage,
@@ -27,19 +26,21 @@ from edgefsl.images import (
     read_image,
     read_input,
 )
-from edgefsl.images.datasets import find_classes, labelled_images
+from edgefsl.images.datasets import labelled_images
 from edgefsl.images.decoding import MAX_PIXELS
 from edgefsl.images.resize import Size
-from edgefsl.inspector import Inspector, obstacle_to_inspection, with_references
+from edgefsl.inference.enrolment import Enroller, classes_for, labelled_sources
+from edgefsl.inference.fitting import Fitted, Fitter, check_normal
+from edgefsl.inference.inspector import Inspector
+from edgefsl.inference.predictor import Method, Predictor
 from edgefsl.prediction import Prediction
-from edgefsl.predictor import Copies, Method, Predictor
 from edgefsl.solvers import SolverOptions
 from edgefsl.solvers.calibration import MIN_CALIBRATION_IMAGES
 from edgefsl.support.example import Example, class_for, without_examples
 from edgefsl.support.merging import merged
-from edgefsl.support.reading import NewExample, reading_examples, with_appearances, with_statistics
+from edgefsl.support.reading import NewExample, reading_examples, with_appearances
 from edgefsl.support.storage import read_support, saved_model, write_support
-from edgefsl.support.support_set import Derived, Model, Settings, SupportSet, distinct
+from edgefsl.support.support_set import Derived, Model, Settings, SupportSet
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ class Classifier:
     ) -> None:
         bundle = _bundle_of(model)
         self._support = SupportSet(Model.of(bundle), Region.of(roi), settings=Settings(**settings))
-        _check_normal(self._support, bundle)
+        check_normal(self._support, bundle)
         self._owns_encoder = not isinstance(model, Encoder)
         self.encoder = (
             model
@@ -100,7 +101,7 @@ class Classifier:
         """
         bundle = _bundle_of(model)
         empty = SupportSet(Model.of(bundle), Region.of(options.get("roi")))
-        labelled = _labelled(folder, ())
+        labelled = labelled_sources(folder, ())
         with reading_examples(labelled, empty, options.get("progress", False)) as examples:
             # The network loads on one core, while the others decode.
             classifier = cls(model if isinstance(model, Encoder) else bundle, **options)
@@ -134,8 +135,8 @@ class Classifier:
                 "enroll it afresh with `edgefsl enroll --support FILE --model MODEL --output NEW`"
             )
         classifier._last_seen[Path(path).resolve()] = saved
-        classifier._support = saved
-        classifier._reframe(model=ours, roi=roi or saved.roi)  # an equal model's bundle may have moved
+        # An equal model's bundle may have moved.
+        classifier._support = classifier._enroller.reframed(saved, model=ours, roi=roi or saved.roi)
         classifier.configure(**{name: options[name] for name in vars(saved.settings).keys() & options})
         if len(saved.examples) <= MAX_DESCRIBED_AT_LOAD:
             classifier._support = with_appearances(classifier._support)
@@ -184,7 +185,7 @@ class Classifier:
         """The examples and settings, as a value that never changes. Assign an earlier one to undo."""
         if not (support := self._support).is_embedded:  # some of another writer's examples, after a merge
             with self._lock:
-                support = self._support = self._embedded(self._support)
+                support = self._support = self._enroller.embedded(self._support)
         return support
 
     @support.setter
@@ -205,7 +206,7 @@ class Classifier:
     @property
     def normal(self) -> str | None:
         """The class of good parts, or None if the classifier does not inspect."""
-        return self._normal(self._support, self._support.settings)
+        return self._fitter.normal(self._support, self._support.settings)
 
     @property
     def false_rejects(self) -> float:
@@ -252,7 +253,7 @@ class Classifier:
             folder: As for `from_folder`.
         """
         with self._lock:
-            return self._add(_labelled(folder, self._support.classes))
+            return self._add(labelled_sources(folder, self._support.classes))
 
     def add_examples(self, examples: Iterable[Example]) -> list[Example]:
         """Add another classifier's examples, whatever its model and roi.
@@ -262,7 +263,7 @@ class Classifier:
         """
         with self._lock:
             support, given = self._support, list(examples)
-            labels = _classes_for({example.label for example in given}, support.classes)
+            labels = classes_for({example.label for example in given}, support.classes)
             adopted = [replace(one, label=labels[one.label]) for one in support.adopted(None, given)]
             return self._enroll((NewExample(example, None, []) for example in adopted), len(adopted))
 
@@ -312,7 +313,7 @@ class Classifier:
                 except ValueError as error:
                     raise InputError(f"the frame is too small: {error}") from None
             size = (frame.width, frame.height) if frame else self._support.frame_size
-            self._reframe(roi=region, frame_size=size if region else None)
+            self._support = self._enroller.reframed(self._support, roi=region, frame_size=region and size)
 
     def configure(self, **settings: Any) -> None:
         """Change the settings that are saved with the classifier.
@@ -327,14 +328,14 @@ class Classifier:
         """
         with self._lock:
             changed = replace(self._support, settings=replace(self._support.settings, **settings))
-            _check_normal(changed, self.encoder.bundle)
+            check_normal(changed, self.encoder.bundle)
             if changed.settings != self._support.settings:
                 self._support = changed
 
     def prepare(self) -> None:
         """Learn what inspection needs now, so that `save` keeps it. Otherwise the first `predict` does."""
-        if (support := self.support).classes and self.normal in (None, *support.classes):
-            self._fit(support, self.normal)
+        if self.classes and self.normal in (None, *self.classes):
+            self._fitted()
 
     def calibrate(self, folder: StrPath) -> None:
         """Set the threshold from labelled images, for as long as the examples stay the same.
@@ -347,26 +348,21 @@ class Classifier:
             support, normal = self.support, self.normal
             if not (normal or support.settings.reject):
                 raise InputError("there is no threshold to calibrate: set --normal LABEL or --reject first")
-            accepted, found = [normal] if normal else support.classes, labelled_images(folder)
-            paths = [
-                path
-                for label in found
-                if class_for(label, support.classes) in accepted
-                for path in found[label]
-            ]
-            if len(paths := without_examples(paths, support.examples)) < MIN_CALIBRATION_IMAGES:
+            accepted = [normal] if normal else support.classes
+            labelled = labelled_images(folder)
+            labels = [label for label in labelled if class_for(label, support.classes) in accepted]
+            paths = [path for label in labels for path in labelled[label]]
+            predictions = self.predict(without_examples(paths, support.examples), alone=True)
+            found = [one.anomaly if normal else one.novelty for one in predictions]
+            scores = np.array([score for score in found if score is not None])  # an idle image has no anomaly
+            if len(scores) < MIN_CALIBRATION_IMAGES:
                 raise InputError(
-                    f"{folder} has {len(paths)} images of {', '.join(accepted)} that are not examples, "
+                    f"{folder} has {len(scores)} images of {', '.join(accepted)} that are not examples, "
                     f"and calibrating needs {MIN_CALIBRATION_IMAGES}"
                 )
-            predictions, scale = self.predict(paths, alone=True), self.threshold()
-            scores = [one.anomaly * scale for one in predictions if one.anomaly] or [
-                one.novelty for one in predictions
-            ]
-            key = self._fit(self._support, normal)[1].calibration_key
-            self._support = self._support.with_derived(
-                "calibration", Derived(key, {"scores": np.array(scores)})
-            )
+            arrays = {"scores": scores * self.threshold() if normal else scores}
+            calibration = Derived(self._fitted().calibration_key, arrays)
+            self._support = self._support.with_derived("calibration", calibration)
 
     def threshold(self, false_rejects: float | None = None) -> float:
         """When inspecting, the score that is an anomaly of 1. Otherwise the novelty above which is unknown.
@@ -376,17 +372,15 @@ class Classifier:
                 as the threshold is larger.
         """
         settings = _overridden(self._support.settings, false_rejects=false_rejects)
-        _check_request(self._support, replace(settings, reject=True), self.normal)
-        return self._fit(self.support, self.normal, described=True)[1].threshold(settings.false_rejects)
+        return self._fitted().threshold(settings.false_rejects)
 
     def held_out_anomalies(self) -> dict[str, float]:
         """Each example's anomaly by its id, as if it were not among the examples. Empty unless inspecting.
 
         Of many good examples, only the 32 that set the threshold are given.
         """
-        if (normal := self.normal) not in self._support.classes:
-            return {}
-        return self._fit(self.support, normal)[1].example_anomalies(self.false_rejects)
+        fitted = self._fitted() if self.normal in self.classes else None
+        return fitted.example_anomalies(self.false_rejects) if isinstance(fitted, Inspector) else {}
 
     def adapt(self, unlabelled: Images) -> None:
         """Learn once from unlabelled images. From then on, each query is predicted on its own.
@@ -417,7 +411,7 @@ class Classifier:
             images: The queries.
             keep_going: As for `predict`.
         """
-        return self._encode(self.support, images, keep_going)
+        return self._fitter.encode(self.support, images, keep_going)
 
     def predict(
         self,
@@ -442,23 +436,11 @@ class Classifier:
             **solver_options: As for `solve`.
         """
         method = Method(SolverOptions(**solver_options), alone, augment)
-        settings = _overridden(self._support.settings, reject=reject, min_confidence=min_confidence)
-        support, normal = self.support, self._normal(self._support, settings)
-        _check_request(support, settings, normal)
-        support, fitted = self._fit(support, normal, described=settings.reject)
-        results: Mapping[int, Prediction | ImageError]
-        if isinstance(fitted, Inspector):
-            if augment or not method.options.is_default:
-                raise InputError("inspection predicts each image on its own, and takes no solver options")
-            results = self._inspect(support, fitted, images, settings, keep_going)
-        else:
-            fitted.head(method)  # refuses options that don't go together, before any image is read
-            encoding = images if isinstance(images, Encoding) else self._encode(support, images, keep_going)
-            if any(one.grey and not one.flat for one in encoding.appearances):
-                _, fitted = self._fit(support, None, described=True)
-            results = {**encoding.errors, **fitted.predict(encoding, method, settings)}
-        keep_going |= isinstance(images, Encoding)  # its errors were asked for
-        return [_prediction(results[index], keep_going) for index in range(len(results))]
+        support = self.support
+        settings = _overridden(support.settings, reject=reject, min_confidence=min_confidence)
+        fitted, predictions = self._fitter.predict(support, images, method, settings, keep_going)
+        self._keep_learnt(fitted)
+        return predictions
 
     def close(self) -> None:
         """Close the encoder, unless it was given to the constructor."""
@@ -481,133 +463,34 @@ class Classifier:
 
     def _start_caches(self) -> None:
         self._lock = threading.RLock()  # held while the support set changes
-        self._fitted: dict[str | None, tuple[SupportSet, Any]] = {}  # by the normal class
-        self._warned: set[str] = set()
-        self._copies = Copies(self.encoder, self._progress)
+        self._enroller = Enroller(self.encoder, self._progress)
+        self._fitter = Fitter(self.encoder, self._progress)
 
     def _add(self, labelled: Sequence[tuple[str, NamedImage]]) -> list[Example]:
         with reading_examples(labelled, self._support, self._progress) as examples:
             return self._enroll(examples, len(labelled))
 
     def _enroll(self, arrivals: Iterable[NewExample], count: int) -> list[Example]:
-        """Embed new examples as they are read, so that their pixels never pile up, and add them."""
-        support = self._support
-        examples: list[Example] = []
-        rows: list[int] = []  # the examples that the network is given
-        replaced: set[str] = set()
-
-        def inputs() -> Iterator[np.ndarray]:
-            for example, ready, former_ids in arrivals:
-                replaced.update(former_ids)
-                examples.append(replace(example, appearance=ready.appearance) if ready else example)
-                if ready:
-                    rows.append(len(examples) - 1)
-                    yield ready.pixels
-
-        features = self.encoder.run(inputs(), count)
-        frame_size = support.with_examples(examples).frame_size
-        for row, index in enumerate(rows):
-            # Until the frame size was settled, the roi was taken in each image's own pixels.
-            if frame_size in (support.frame_size, examples[index].size):
-                examples[index] = replace(examples[index], features=features[row : row + 1])
-
-        new, old = distinct(examples), {one.id: one for one in support.examples if one.id not in replaced}
-        for key in new.keys() & old.keys():
-            new[key] = old[key] if old[key].label == new[key].label else _moved(old[key], new[key])
-        self._keep({**old, **new}.values())
-        return [example for example in self._support.examples if example.id in new]
+        self._support, added = self._enroller.added(self._support, arrivals, count)
+        return added
 
     def _keep(self, examples: Iterable[Example]) -> None:
-        self._support = self._embedded(self._support.with_examples(examples))
+        self._support = self._enroller.embedded(self._support.with_examples(examples))
 
-    def _reframe(self, **changes: Any) -> None:
-        """Change the model or the region, and embed again whatever that affects."""
-        old = self._support
-        new = replace(old, **changes)
-        if (new.model, new.roi, new.frame_size) != (old.model, old.roi, old.frame_size):
-            if old.unlabelled is not None:
-                log.warning("The adaptation belongs to the old model or roi, and is left out: adapt again")
-            new = replace(new, unlabelled=None)
-            new = self._embedded(new.with_examples(new.adopted(old, old.examples)))
-        self._support = new
+    def _fitted(self) -> Inspector | Predictor:
+        """The predictor for the saved settings."""
+        support = self.support
+        normal = self._fitter.normal(support, support.settings)
+        fitted = self._fitter.fit(support, normal, described=support.settings.reject)
+        self._keep_learnt(fitted)
+        return fitted.predictor
 
-    def _embedded(self, support: SupportSet) -> SupportSet:
-        """`support`, with its window chosen and features for every example."""
-        support = with_statistics(support)
-        lacking = [example for example in support.examples if example.features is None]
-        encoding = self.encoder.encode(lacking, support.example_framing, progress=self._progress)
-        return support.updated(
-            replace(example, appearance=encoding.appearances[row], features=encoding.features[row : row + 1])
-            for row, example in enumerate(lacking)
-        )
-
-    def _encode(self, support: SupportSet, images: Images, keep_going: bool) -> Encoding:
-        framing = support.framing
-        alter = NetworkInput.in_grey if framing.form and framing.form.all_grey else None
-        return self.encoder.encode(
-            as_sources(images), framing, alter=alter, keep_going=keep_going, progress=self._progress
-        )
-
-    def _normal(self, support: SupportSet, settings: Settings) -> str | None:
-        """The class that was named; or with `reject`, a lone one, if the bundle and the examples allow."""
-        if settings.normal:
-            return class_for(settings.normal, support.classes)
-        lone = support.lone_class if settings.reject else None
-        if lone is None or (obstacle := obstacle_to_inspection(support, self.encoder.bundle)) is None:
-            return lone
-        if obstacle not in self._warned:
-            self._warned.add(obstacle)
-            log.warning("Inspection is off, so small defects will be missed. %s", obstacle)
-        return None
-
-    def _fit(
-        self, support: SupportSet, normal: str | None, described: bool = False
-    ) -> tuple[SupportSet, Any]:
-        """The Inspector for `normal`, or else the Predictor, and `support` with whatever that needed.
-
-        `described` asks for what the examples look like, which only a large format 1 file lacks.
-        """
-        described = described and support.features.thumbnails is None
-        if (last := self._fitted.get(normal)) and last[0] is support and not described:
-            return last
-        with self._lock:
-            given, support = support, with_appearances(support) if described else support
-            fitted: Inspector | Predictor
-            if normal:
-                _check_normal(support, self.encoder.bundle)
-                support = with_references(support, normal, self.encoder.patches, self._progress)
-                fitted = Inspector(support, normal)
-            else:
-                fitted = Predictor(support, self.encoder.backend.kernel, self._copies)
-            is_own = normal == self._normal(support, support.settings)  # and not just one call's
-            if (
-                is_own
-                and "calibration" in support.derived
-                and not support.current("calibration", fitted.calibration_key)
-            ):
-                log.warning("The examples or settings have changed, so the calibration is left out")
-                support = support.with_derived("calibration", None)
-            if self._support is given:
-                self._support = support
-            self._fitted = {name: last for name, last in self._fitted.items() if last[0] is support}
-            self._fitted[normal] = support, fitted
-            return support, fitted
-
-    def _inspect(
-        self,
-        support: SupportSet,
-        inspector: Inspector,
-        images: Images | Encoding,
-        settings: Settings,
-        keep_going: bool,
-    ) -> dict[int, Prediction | ImageError]:
-        predict = partial(inspector.predict, self.encoder.patches, settings=settings, progress=self._progress)
-        if not isinstance(images, Encoding):
-            if not inspector.needs_pooled(settings):
-                return dict(enumerate(predict(as_sources(images), None)))
-            images = self._encode(support, images, keep_going)
-        found = predict([images.sources[index] for index in images.indices], images.features)
-        return {**images.errors, **dict(zip(images.indices, found, strict=True))}
+    def _keep_learnt(self, fitted: Fitted) -> None:
+        """Keep what fitting worked out, such as a bank, unless the examples have changed meanwhile."""
+        if self._support is fitted.given and fitted.given is not fitted.support:
+            with self._lock:
+                if self._support is fitted.given:
+                    self._support = fitted.support
 
 
 def _bundle_of(model: StrPath | Bundle | Encoder) -> Bundle:
@@ -620,50 +503,6 @@ def _bundle_of(model: StrPath | Bundle | Encoder) -> Bundle:
     return bundle
 
 
-def _labelled(folder: StrPath, classes: Sequence[str]) -> list[tuple[str, NamedImage]]:
-    found = find_classes(folder)
-    labels = _classes_for(set(found), classes)
-    return [(labels[label], source) for label, paths in found.items() for source in as_sources(list(paths))]
-
-
-def _classes_for(labels: set[str], classes: Sequence[str]) -> dict[str, str]:
-    """The class that each label means. Labels that come together stay apart, whatever their case."""
-    others = [name for name in classes if name not in labels]
-    return {label: label if label in classes else class_for(label, others) for label in labels}
-
-
-def _moved(old: Example, new: Example) -> Example:
-    log.info("%s was in class %s, and is now in %s", new.name, old.label, new.label)
-    return replace(old, label=new.label, name=new.name)
-
-
 def _overridden(settings: Settings, **given: Any) -> Settings:
     given = {name: value for name, value in given.items() if value is not None}
     return replace(settings, **given) if given else settings
-
-
-def _prediction(result: Prediction | ImageError, keep_going: bool) -> Prediction:
-    if isinstance(result, Prediction):
-        return result
-    if not keep_going:
-        raise result
-    return Prediction(result.source, None, "error", error=result.reason)
-
-
-def _check_normal(support: SupportSet, bundle: Bundle) -> None:
-    if support.settings.normal and (obstacle := obstacle_to_inspection(support, bundle)):
-        raise InputError(obstacle)
-
-
-def _check_request(support: SupportSet, settings: Settings, normal: str | None) -> None:
-    if not support.classes:
-        raise InputError("the classifier has no examples: add some first")
-    if normal and normal not in support.classes:
-        raise InputError(
-            f"the normal class {normal} has no examples: the classes are {', '.join(support.classes)}"
-        )
-    if len(support.classes) == 1 and not (settings.reject or normal):
-        raise InputError(
-            f"{support.classes[0]} (with {support.examples[0].name}) is the only class: add a second class, "
-            f"or use --normal LABEL (normal=LABEL) or --reject (reject=True) to find what is unlike this one"
-        )

@@ -24,7 +24,7 @@ from edgefsl.images import (
     shared_window,
 )
 from edgefsl.images.framing import Appearance
-from edgefsl.patch_encoder import PatchEncoder
+from edgefsl.inference.patch_encoder import PatchEncoder
 from edgefsl.solvers.features import Features, thumbnails_of
 
 

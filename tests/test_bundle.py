@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgefsl import Encoder
-from edgefsl.bundle import Bundle, Preprocessing, check_features, open_bundle, write_bundle
+from edgefsl.bundle import Bundle, PatchLayout, Preprocessing, check_features, open_bundle, write_bundle
 from edgefsl.errors import BackendError, BundleError
 
 
@@ -52,7 +52,21 @@ def test_format_1_opens_whole(precision):
     with Encoder(Path(__file__).with_name("format-1.bundle.zip"), "cpu", precision) as encoder:
         bundle, about = encoder.bundle, encoder.bundle.manifest
         assert (about.name, about.trained, about.spread, about.license) == ("doctor", False, 0.5, "MIT")
+        assert (bundle.graph_names, bundle.outdated) == (("pooled",), True)
         assert about.preprocessing == Preprocessing(16, None, "bilinear", (0, 0, 0), (1, 1, 1))
+        assert encoder.embed(bundle.probe_pixels) == pytest.approx(bundle.probe_features, abs=2e-3)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_format_2_opens_whole(precision):
+    with Encoder(Path(__file__).with_name("format-2.bundle.zip"), "cpu", precision) as encoder:
+        bundle = encoder.bundle
+        assert (bundle.manifest.name, bundle.graph_names, bundle.outdated) == (
+            "tiny",
+            ("pooled", "patches"),
+            False,
+        )
+        assert encoder.patches.layout == PatchLayout(16, 32, (6, 6))  # opening the graph runs its probe
         assert encoder.embed(bundle.probe_pixels) == pytest.approx(bundle.probe_features, abs=2e-3)
 
 

@@ -217,8 +217,8 @@ def _examples_table(support: "SupportSet") -> str:
 
 def _threshold(support: "SupportSet", normal: str | None) -> str | None:
     """The threshold and where it came from, if the file tells that without the network."""
-    from edgefsl.inspector import Inspector, has_references
-    from edgefsl.predictor import Predictor
+    from edgefsl.inference.inspector import Inspector, has_references
+    from edgefsl.inference.predictor import Predictor
 
     fitted: Inspector | Predictor
     if normal and has_references(support, normal):

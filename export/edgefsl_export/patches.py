@@ -111,7 +111,7 @@ class TransformerMaps(nn.Module):
         prefix = torch.cat(
             [token for token in (network.cls_token, network.reg_token) if token is not None], 1
         )
-        positions = network.pos_embed
+        positions: Tensor = network.get_parameter("pos_embed")
         if not network.no_embed_class:
             prefix, positions = prefix + positions[:, : prefix.shape[1]], positions[:, prefix.shape[1] :]
         # timm resizes the positions with antialiasing, which opset 17 lacks.
@@ -176,8 +176,10 @@ def _argmax(scores: Tensor) -> Tensor:
 @torch.no_grad()
 def patch_graph(source: Backbone, image: np.ndarray) -> PatchGraph:
     """Trace the graph, and check it against PyTorch on `image` (H, W, 3) at another size than the trace's."""
-    is_transformer = isinstance(source.network, VisionTransformer)
-    maps = TransformerMaps(source.network) if is_transformer else ConvolutionalMaps(source.network)
+    backbone = source.network
+    maps = (
+        TransformerMaps(backbone) if isinstance(backbone, VisionTransformer) else ConvolutionalMaps(backbone)
+    )
     embedder = MapEmbedder(replace(source, network=maps)).eval()
     pixels = _resized(image, *(maps.layout.multiple * count for count in PROBE_GRID))
     features = embedder(pixels)

@@ -59,6 +59,25 @@ def test_format_1_opens_whole(tmp_path):
         assert each.unlabelled.shape == (2, 1024)
 
 
+def test_format_2_opens_whole_and_inspects_as_it_did(monkeypatch):
+    monkeypatch.setattr("edgefsl.inference.patch_encoder.PatchEncoder.learn", None)  # the stored bank serves
+    here = Path(__file__).parent
+    with Classifier.load(
+        here / "format-2.classifier", here.parent / "format-2.bundle.zip", backend="cpu"
+    ) as classifier:
+        settings = classifier.support.settings
+        assert (settings.normal, settings.resolution, settings.false_rejects) == ("good", 128, 0.1)
+        assert (classifier.roi, classifier.frame_size, settings.min_confidence) == (
+            (4, 0, 40, 32),
+            (48, 32),
+            0.2,
+        )
+        assert classifier.threshold() == pytest.approx(0.000697, rel=0.01)  # from its calibration
+        predictions = classifier.predict(classifier.examples)
+    assert [prediction.label for prediction in predictions] == ["good", "good", "good", "scratch"]
+    assert (predictions[-1].anomaly, predictions[-1].box) == (pytest.approx(1606, rel=0.01), (9, 4, 25, 24))
+
+
 def test_no_example_is_decoded_to_classify_add_or_save(shared_file, encoder, queries, monkeypatch):
     monkeypatch.setattr("edgefsl.support.example.unpack", None)
     classifier = Classifier.load(shared_file, encoder)

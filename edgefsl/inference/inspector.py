@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from edgefsl.bundle import Bundle
 from edgefsl.errors import ImageError
 from edgefsl.images import NamedImage, Region
 from edgefsl.images.resize import Size
-from edgefsl.patch_encoder import Match, PatchEncoder, input_size, stacked
+from edgefsl.inference.patch_encoder import Match, PatchEncoder, input_size, stacked
 from edgefsl.prediction import Prediction, Status
 from edgefsl.solvers.calibration import calibrated_threshold
 from edgefsl.solvers.features import Features
@@ -20,20 +19,6 @@ from edgefsl.solvers.patches import Bank
 from edgefsl.solvers.screening import Screen, Screening
 from edgefsl.support.example import Example
 from edgefsl.support.support_set import Derived, Settings, SupportSet
-
-
-def obstacle_to_inspection(support: SupportSet, bundle: Bundle) -> str | None:
-    """Why these examples cannot be inspected with this bundle, and the fix; or None if they can."""
-    if bundle.outdated:
-        return (
-            f"{bundle.path} is of format 1, which cannot inspect: replace it with a new export, "
-            f"from `edgefsl export --backbone {bundle.manifest.name}`"
-        )
-    if bundle.patch_layout is None:
-        return f"{bundle.manifest.name} has no patch features, and cannot inspect: use another --model"
-    if reduced := next((example for example in support.examples if example.reduced), None):
-        return f"{reduced.name} was stored in format 1, too small to inspect: enroll the originals again"
-    return None
 
 
 def with_references(support: SupportSet, normal: str, encoder: PatchEncoder, progress: bool) -> SupportSet:

@@ -11,7 +11,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 from edgefsl import Classifier, Encoder
 from edgefsl.bundle import Bundle, PatchGraph, write_bundle
 from edgefsl.errors import BackendError, ImageError, InputError
-from edgefsl.patch_encoder import PatchEncoder
+from edgefsl.inference.patch_encoder import PatchEncoder
 
 GOOD = [plate(seed) for seed in range(100, 112)]
 

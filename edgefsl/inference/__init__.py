@@ -1,0 +1,1 @@
+"""The parts of `Classifier`: enrolling examples, fitting heads to them, and predicting."""
