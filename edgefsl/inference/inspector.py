@@ -14,7 +14,7 @@ from edgefsl.inference.patch_encoder import Match, PatchEncoder, input_size, sta
 from edgefsl.prediction import Prediction, Status
 from edgefsl.solvers.calibration import calibrated_threshold
 from edgefsl.solvers.features import Features
-from edgefsl.solvers.inspection import InspectionHead, Matches, heat_map, hot_spot, patch_score
+from edgefsl.solvers.inspection import InspectionHead, Matches, heat_map, hot_spot
 from edgefsl.solvers.patches import Bank
 from edgefsl.solvers.screening import Screen, Screening
 from edgefsl.support.example import Example
@@ -123,7 +123,9 @@ class Inspector:
     ) -> Prediction:
         found = stacked([match], self._bank)
         anomaly = math.exp(self._head.scores(found, screening)[0]) / threshold
-        heatmap = heat_map(match.distances) * np.float32(anomaly / math.exp(patch_score(match.distances)))
+        heatmap = heat_map(match.distances) * np.float32(anomaly / math.exp(found.scores[0]))
+        if self._head.overall_scores(found)[0] > max(found.scores[0], math.log(threshold)):
+            heatmap[:] = anomaly  # it is wrong as a whole, more than in any spot
         failure = self._head.failure_chance(anomaly)
         (naming,) = self._head.name(found)
         is_part = 1 - screening.idle_share

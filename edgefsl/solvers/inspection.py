@@ -26,7 +26,8 @@ PRIOR_VARIANCE = 0.4  # of `Matches.overall`, which a few examples understate
 LONE_EXAMPLE_MARGIN = 1.2  # from the log score of a lone example's degraded copy to that of another part
 # The answer
 SPOT_LEVEL = 0.5  # of the peak's heat: the edge of a defect's box
-DEFECT_SPREAD = 0.5  # the typical 1 - cosine between the descriptors of two defects of one kind
+TYPICAL_LIKENESS = 0.5  # the cosine between two defects of one kind, where the examples don't show it
+KNOWN_LIKENESS = 0.6  # as a share of that between a kind's examples: a defect with less is not of that kind
 MAX_CONFIDENCE = 0.99
 
 MIN_HEAT, MAX_EXCESS = 1e-4, 10.0  # keep log scores, and their excess over the mean, finite
@@ -115,14 +116,18 @@ class InspectionHead:
 
     def scores(self, queries: Matches, screening: Screening = Screening()) -> np.ndarray:  # noqa: B008
         """The log score (N,) of each image: the highest that any kind of evidence gives."""
-        shifts = np.square(queries.overall - self._centre).sum(axis=1) / (SHIFT_ALLOWANCE * self._variance)
-        excess = np.maximum(queries.scores - self.mean, np.log(shifts + 1e-12))
+        excess = np.maximum(queries.scores, self.overall_scores(queries)) - self.mean
         if self._taught:
             excess = np.maximum(excess, self.deviation * (self._taught(queries) - TAUGHT_MARGIN))
         if screening.unlikeness is not None:
             pooled = self.deviation * DEFAULT_DEVIATIONS * screening.unlikeness
             excess = np.maximum(excess - self.deviation * screening.discount, pooled)
         return self.mean + np.minimum(excess, MAX_EXCESS)
+
+    def overall_scores(self, queries: Matches) -> np.ndarray:
+        """The log score (N,) that each image earns as a whole, as a missing part or a covered lens does."""
+        variances = np.square(queries.overall - self._centre).sum(axis=1) / self._variance
+        return self.mean + np.log(variances / SHIFT_ALLOWANCE + 1e-12)
 
     def threshold(self, false_rejects: float) -> float:
         """The log score that about `false_rejects` of good images exceed."""
@@ -146,15 +151,19 @@ class Namer:
     """Tells the taught defects apart, by the default head on their descriptors."""
 
     def __init__(self, defects: Matches, targets: np.ndarray) -> None:
-        self._defects = self._features(defects)
-        self._head = fit_head(self._defects, targets, DEFECT_SPREAD, alone=True)
+        self._head = fit_head(self._features(defects), targets, 1 - TYPICAL_LIKENESS, alone=True)
+        self._spots = defects.unit(PEAK_RESIDUAL)
+        classmates = (targets[:, None] == targets) & ~np.eye(len(targets), dtype=bool)
+        closest = np.where(classmates, self._spots @ self._spots.T, -1).max(axis=1)
+        closest[~classmates.any(axis=1)] = TYPICAL_LIKENESS
+        usual = np.bincount(targets, closest) / np.bincount(targets)
+        self._min_likeness = KNOWN_LIKENESS * usual[targets]
 
     def __call__(self, queries: Matches) -> list[Naming]:
-        features = self._features(queries)
-        probabilities, novelty = self._head.predict(features)
-        is_unknown = novelty > self._head.threshold()
-        nearest = (features.pooled @ self._defects.pooled.T).argmax(axis=1)
-        return list(map(Naming, probabilities, is_unknown.tolist(), nearest.tolist()))
+        probabilities = self._head.predict(self._features(queries)).probabilities
+        likeness = queries.unit(PEAK_RESIDUAL) @ self._spots.T
+        is_unknown = (likeness < self._min_likeness).all(axis=1)
+        return list(map(Naming, probabilities, is_unknown.tolist(), likeness.argmax(axis=1).tolist()))
 
     @staticmethod
     def _features(matches: Matches) -> Features:

@@ -104,6 +104,7 @@ def test_good_parts_still_pass_from_a_worse_camera(plates, alter):
 def test_a_covered_lens_or_another_object_fails(plates, queries):
     others = [Image.new("RGB", SIZE, "black"), Image.new("RGB", SIZE, "white"), belt(0), *queries[:4]]
     assert min(anomalies(plates, others)) > 1
+    assert plates.predict(others[1])[0].box == (0, 0, *SIZE)
 
 
 def test_taught_defects_are_named_and_never_lower_an_anomaly(learnt, taught, queries):
@@ -115,6 +116,13 @@ def test_taught_defects_are_named_and_never_lower_an_anomaly(learnt, taught, que
     assert np.all(np.array(anomalies(taught, images)) >= np.array(anomalies(learnt, images)) - 1e-4)
     assert taught.predict(queries[0])[0].label in ("scratch", "stain")
     assert taught.predict(queries[0], reject=True)[0].status == "unknown"
+
+
+def test_with_reject_a_defect_that_is_like_no_taught_one_is_unknown(plates):
+    plates.add("stain", [stained(30 + n, (170 - 60 * n, 30 + 30 * n)) for n in range(3)])
+    images = [stained(50), scratched(50)]
+    assert [prediction.label for prediction in plates.predict(images)] == ["stain", "stain"]
+    assert [prediction.label for prediction in plates.predict(images, reject=True)] == ["stain", None]
 
 
 def test_examples_are_scored_as_if_they_were_held_out(taught):
