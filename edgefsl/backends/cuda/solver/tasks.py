@@ -71,4 +71,5 @@ class ResidentFeatures:
 
 
 def upload(features: np.ndarray) -> ResidentFeatures:
+    """Keep unit features (M, D) on the GPU, for episodes to be drawn from."""
     return ResidentFeatures(features)
