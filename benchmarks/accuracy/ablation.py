@@ -15,7 +15,7 @@ from edgefsl.solvers.constants import FITTED, Constants
 from edgefsl.solvers.task import GramTask
 
 TERMS = ("example_pull", "ridge_pull", "query_pull", "crowding", "balancing", "shift_gate", "skew_gate")
-TERMS += ("tim_weight", "propagation_weight", "vote_weight", "rare_class_boost", "half_trust")
+TERMS += ("tim_weight", "propagation_weight", "vote_weight", "rare_class_boost")
 # One digit each, so that a fit without a set does not start from what that set taught.
 ROUGH = Constants(*(float(f"{value:.1g}") for value in FITTED))
 COLUMNS = [f"{case.shots[0]} {case.mix}" for case in FIVE_WAY] + ["1 rare recall", "5 rare recall", "ECE"]

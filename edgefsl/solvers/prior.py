@@ -46,10 +46,10 @@ def with_estimated_prior(task: GramTask, tim: Tim, constants: Constants) -> np.n
     # Neighbours vote for large classes. Without this, rare ones, such as defects, would be outvoted.
     logits -= constants.rare_class_boost / math.sqrt(task.classes) * guess.crowds
 
-    # A very large class has members close to every image, and would absorb the rare ones.
+    # A very large class has members close to every image. They would take over the rare classes.
     excess = 1 / graph.mass.sum(axis=-1, keepdims=True) - 1 / graph.count
     largest = (guess.labels @ transposed(graph.mass)).max(axis=-2, keepdims=True)
-    trust = trust_in(graph.count, constants) / (1 + excess * largest)
+    trust = trust_in(graph.count, constants) / (1 + (2 * excess * largest) ** 4)
     return softmax(trust * logits + (1 - trust) * constants.ridge_scale * ridge)
 
 

@@ -117,3 +117,17 @@ def test_adapting_works_beside_very_many_examples():
 
 def test_a_large_folder_of_one_class_is_not_split():
     assert accuracy([1] * 5, [500]) > accuracy([1] * 5, [500], solver="prototype")
+
+
+@pytest.mark.parametrize("common", [400, 3000])
+def test_rare_images_are_still_found_in_a_large_folder_of_one_class(common):
+    found = []
+    for seed in range(30):
+        support, labels, queries, truth = clusters([5] * 5, [common, 2, 2, 2, 2], seed=seed)
+        answers = (
+            solve(support, labels, queries),
+            ridge_classifier(support, one_hot(labels)).probabilities(queries),
+        )
+        found.append([(each.argmax(axis=1) == truth)[common:].mean() for each in answers])
+    in_folder, alone = np.mean(found, axis=0)
+    assert in_folder > alone - 0.03

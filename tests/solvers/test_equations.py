@@ -78,7 +78,7 @@ def documented(support, targets, queries, c=FITTED):
     together = c.tim_weight * tim + c.propagation_weight * logits + c.vote_weight * (1 - scarcity) * votes
     together -= c.rare_class_boost / np.sqrt(classes) * crowds
     trust = (count - 1) ** 2 / ((count - 1) ** 2 + c.half_trust**2)
-    trust /= 1 + (1 / m[q].sum() - 1 / count) * counts.max()
+    trust /= 1 + (2 * (1 / m[q].sum() - 1 / count) * counts.max()) ** 4
     return softmax(trust * together + (1 - trust) * c.ridge_scale * ridge)
 
 

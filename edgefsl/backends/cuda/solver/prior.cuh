@@ -71,7 +71,8 @@ __device__ inline float estimate_prior(const Task& task, float* scratch, Rows we
     const float excess = fmaxf(1 / (MAX_MASS_PER_CLASS * classes) - 1 / graph.count, 0);
     float largest = 0;
     for (int k = 0; k < classes; ++k) largest = fmaxf(largest, guess.counts[k]);
-    const float trust = others / (others + fitted::half_trust * fitted::half_trust) / (1 + excess * largest);
+    const float dominance = 2 * excess * largest, fading = 1 + dominance * dominance * dominance * dominance;
+    const float trust = others / (others + fitted::half_trust * fitted::half_trust) / fading;
     by_thread(task.examples, task.size, [&](int n) {
         for (int k = 0; k < classes; ++k) {
             const float logit = fitted::propagation_weight * guess.logit(k, n) +
