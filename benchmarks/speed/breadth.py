@@ -50,9 +50,9 @@ def main(tiny: Path, photos: Path, many: Path) -> None:
             classify("the same with --report", saved, query, "--reject", "--report", scratch / "page.html")
             timed("enroll --adapt, 1000 images", "enroll", "--output", saved, "--adapt", query)
 
-        support, saved, photo = scratch / "varied", scratch / "varied.fsl", min(photos.glob("*/*"))
-        run([sys.executable, HERE / "vary.py", photos, support, 5000])
-        timed("enroll, 5000 photos", "enroll", "--support", support, "--output", saved)
+        varied, saved, photo = scratch / "varied", scratch / "varied.fsl", min(photos.glob("*/*"))
+        run([sys.executable, HERE / "vary.py", photos, varied, 5000])
+        timed("enroll, 5000 photos", "enroll", "--support", varied, "--output", saved)
         classify("5000 saved examples, 1 query", saved, photo)
         classify("the same with --reject", saved, photo, "--reject")
         timed("enroll --list, 5000 examples", "enroll", "--output", saved, "--list")
@@ -63,9 +63,9 @@ def main(tiny: Path, photos: Path, many: Path) -> None:
         timed("doctor", "doctor")
         timed("export, with the weights on disk", "export", "--backbone", "mobilenet")
         timed("bench, 10 runs", "bench", "--runs", 10, "--warmup", 1)
-        os.environ["OPENBLAS_THREAD_TIMEOUT"] = "18"  # as the commands set it for themselves
         task = make_task(photos, scratch / "api", 5, 5, 100)
-        print(run([sys.executable, HERE / "api_speed.py", *task, support]).output)
+        one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]  # idle threads' spinning would count
+        print(run([*one_core, sys.executable, HERE / "api_speed.py", *task, support]).output)
 
 
 if __name__ == "__main__":

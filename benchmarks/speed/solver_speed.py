@@ -21,13 +21,13 @@ ONEHOT = torch.eye(5).repeat_interleave(5, dim=0)
 
 
 def timed(function: Callable[[], object], repeats: int, rounds: int) -> tuple[float, object]:
-    """The best round's milliseconds a call, and the answer."""
+    """The best round's processor milliseconds a call, and the answer."""
     best = np.inf
     for _ in range(rounds):
-        start = time.perf_counter()
+        start = time.process_time()
         for _ in range(repeats):
             answer = function()
-        best = min(best, (time.perf_counter() - start) / repeats)
+        best = min(best, (time.process_time() - start) / repeats)
     return 1000 * best, answer
 
 
