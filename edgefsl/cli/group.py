@@ -40,7 +40,7 @@ def _with_private_stdout(command: Callable[..., Any]) -> Callable[..., Any]:
     """
 
     def run(**settings: Any) -> Any:
-        if sys.stdout is sys.__stdout__ and sys.stderr:
+        if sys.stdout and sys.stdout is sys.__stdout__ and sys.stderr:
             results = os.dup(STDOUT)
             os.dup2(STDERR, STDOUT)
             # Escapes stand in for names that the locale cannot spell.
