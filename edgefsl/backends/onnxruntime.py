@@ -21,6 +21,7 @@ from edgefsl.backends.cuda.cache import fingerprint, read_checksummed, write_che
 from edgefsl.backends.protocol import check_probe, gpu_batch_size
 from edgefsl.bundle import INPUT_NAME, OUTPUT_NAME, POOLED, Bundle
 from edgefsl.errors import BackendError
+from edgefsl.solvers import Kernel
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ CPU_PROBE_ROWS = 2  # the fewest that can show rows being mixed up
 
 
 class OnnxRuntimeBackend:
-    kernel = None
+    kernel: Kernel | None = None
 
     def __init__(self, bundle: Bundle, precision: str, *, on_gpu: bool, batch_size: int | None) -> None:
         self.name = "cuda" if on_gpu else "cpu"

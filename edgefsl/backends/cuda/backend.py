@@ -48,7 +48,10 @@ class Runtime(Protocol):
 
     name: str
     version: str
-    activation_bytes: int  # as far as the library tells
+
+    @property
+    def activation_bytes(self) -> int:
+        """As far as the library tells."""
 
     def plan(self, graph: str, inputs: Mapping[str, StagedArray]) -> Plan: ...
 
