@@ -16,7 +16,7 @@ class Graph(NamedTuple):
     task: GramTask  # standardised: centred on the examples, in units of their spread
     affinities: np.ndarray  # A (..., N, Q): how much each image's label counts for each query
     mass: np.ndarray  # m (..., 1, Q): 1 for a query, shared out among its near-duplicates
-    count: np.ndarray  # M (..., 1, 1): how many distinct queries there are
+    distinct: np.ndarray  # M (..., 1, 1): how many queries there are, with near-duplicates as one
     shift: np.ndarray  # Δ (..., 1, 1): how far the queries' mean is off centre; about 0 for even classes
 
 

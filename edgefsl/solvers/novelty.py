@@ -141,7 +141,7 @@ class Novelty:
         shares = graph.mass[0] / graph.mass.sum()
         of_examples, of_queries = np.split(graph.task.gram[:, examples:] @ shares, [examples])
         surplus = of_queries - of_queries @ shares + task.onehot @ of_examples[:, None] / task.shots
-        surplus *= SURPLUS * sigmoid(-SHIFT_GATE * graph.shift) * trust_in(graph.count, FITTED)
+        surplus *= SURPLUS * sigmoid(-SHIFT_GATE * graph.shift) * trust_in(graph.distinct, FITTED)
         own = self._novelty(self._weights @ sample.features.T - surplus / self._levels)
 
         # Neighbours are known or unknown together. An image with none keeps its own score.

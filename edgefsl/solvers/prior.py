@@ -47,9 +47,9 @@ def with_estimated_prior(task: GramTask, tim: Tim, constants: Constants) -> np.n
     logits -= constants.rare_class_boost / math.sqrt(task.classes) * guess.crowds
 
     # A very large class has members close to every image. They would take over the rare classes.
-    excess = 1 / graph.mass.sum(axis=-1, keepdims=True) - 1 / graph.count
+    excess = 1 / graph.mass.sum(axis=-1, keepdims=True) - 1 / graph.distinct
     largest = (guess.labels @ transposed(graph.mass)).max(axis=-2, keepdims=True)
-    trust = trust_in(graph.count, constants) / (1 + (2 * excess * largest) ** 4)
+    trust = trust_in(graph.distinct, constants) / (1 + (2 * excess * largest) ** 4)
     return softmax(trust * logits + (1 - trust) * constants.ridge_scale * ridge)
 
 
@@ -76,9 +76,9 @@ def propagate(graph: Graph, ridge: np.ndarray, scarcity: float, constants: Const
     return guess
 
 
-def trust_in(count: np.ndarray, constants: Constants) -> np.ndarray:
+def trust_in(distinct: np.ndarray, constants: Constants) -> np.ndarray:
     """t (..., 1, 1): how far to heed the other queries. A handful say little, and one alone says nothing."""
-    others = np.square(count - 1)
+    others = np.square(distinct - 1)
     return others / (others + constants.half_trust**2)
 
 
