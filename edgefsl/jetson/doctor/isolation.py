@@ -1,6 +1,7 @@
 """Running a check in a process of its own, so that a crash or a hang becomes a finding."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -14,7 +15,8 @@ LOG_CHARACTERS = 4000
 DYING_SECONDS = 5
 
 
-def run_isolated(check: str, model: str, timeout: float) -> Finding:
+def run_isolated(check: str, model: str, timeout: float, own_cache: bool = False) -> Finding:
+    """With `own_cache`, what the check builds is thrown away, and earlier failures do not count."""
     # The child gets this process's import path, not the working folder that `-c` or `-m` would add.
     program = (
         f"import sys; sys.path[:] = {sys.path!r}; from {__package__}.checks import main; main(*sys.argv[1:])"
@@ -22,7 +24,7 @@ def run_isolated(check: str, model: str, timeout: float) -> Finding:
     with tempfile.TemporaryDirectory() as folder:
         answer_path, log_path = Path(folder, "answer"), Path(folder, "log")
         command = [sys.executable, "-X", "faulthandler", "-c", program, check, model, str(answer_path)]
-        abnormal_end = _run(command, log_path, timeout)
+        abnormal_end = _run(command, log_path, timeout, {"EDGEFSL_CACHE": folder} if own_cache else {})
         log = log_path.read_text(errors="replace")[-LOG_CHARACTERS:].strip()
         try:
             status, detail, messages = json.loads(answer_path.read_text())
@@ -33,10 +35,12 @@ def run_isolated(check: str, model: str, timeout: float) -> Finding:
     return Finding(check, status, detail, messages, log=log)
 
 
-def _run(command: list[str], log_path: Path, timeout: float) -> str | None:
+def _run(command: list[str], log_path: Path, timeout: float, settings: dict[str, str]) -> str | None:
     """Run `command`. Return None if it exits with status 0, and otherwise how it ended."""
     with log_path.open("wb") as log:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=os.environ | settings
+        )
     try:
         status = process.wait(timeout)
     except subprocess.TimeoutExpired:

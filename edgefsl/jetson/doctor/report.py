@@ -48,7 +48,8 @@ def run_checks(model: str | None = None, timeout: float | None = None) -> Report
         checks[:0] = GPU_CHECKS
     for check in progress_bar(checks, total=len(checks), description="Checking", enabled=True):
         required = board is not None and check in REQUIRED_ON_A_JETSON
-        findings.append(_graded(run_isolated(check, network, timeout), board, required=required))
+        finding = run_isolated(check, network, timeout, network != model)
+        findings.append(_graded(finding, board, required=required))
 
     if not any(found.check in BACKEND_CHECKS and found.status in ("ok", "warning") for found in findings):
         findings.append(Finding("back ends", "failed", "none runs, so nothing can be classified"))
