@@ -7,8 +7,10 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import click
-import cv2
+import numpy as np
+from PIL import Image
 
+from benchmarks.belts import write_h264
 from benchmarks.speed.processes import EDGEFSL, make_task
 
 SIZE = (320, 240)
@@ -20,20 +22,19 @@ SIZE = (320, 240)
 def main(photos: Path, frames: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         support, query = make_task(photos, Path(scratch), ways=5, shots=5, queries=200)
-        video = str(Path(scratch, "video.avi"))
-        writer = cv2.VideoWriter(video, cv2.VideoWriter.fourcc(*"MJPG"), 30, SIZE)
-        images = [cv2.resize(cv2.imread(str(path)), SIZE) for path in sorted(query.iterdir())]
-        for image in islice(cycle(images), frames):
-            writer.write(image)
-        writer.release()
+        images = [
+            np.asarray(Image.open(path).convert("RGB").resize(SIZE)) for path in sorted(query.iterdir())
+        ]
+        video = write_h264(
+            Path(scratch, "video.mp4"), islice(cycle(images), frames), SIZE, preset="ultrafast"
+        )
 
         command = [EDGEFSL, "watch", "--support", support, "--source", video, "--reject"]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             for number, _ in enumerate(process.stdout):
                 if number % (frames // 10) == frames // 20:
-                    kilobytes = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[
-                        1
-                    ]
+                    status = Path(f"/proc/{process.pid}/status").read_text()
+                    kilobytes = re.search(r"VmRSS:\s*(\d+)", status)[1]
                     print(f"frame {number:6}: {int(kilobytes) * 1024 / 1e6:.1f} MB", flush=True)
 
 
