@@ -72,7 +72,10 @@ class Example(NamedImage):
             return
         if self.reduced.roi != roi:
             problem = f"cropped to the roi {self.reduced.roi}" if self.reduced.roi else "too small for a roi"
-        elif self.reduced.side < input_size and self.reduced.side in np.shape(self.decoded().pixels)[:2]:
+        elif (
+            self.reduced.side < input_size
+            and self.reduced.side in np.asarray(self.decoded().pixels).shape[:2]
+        ):
             problem = f"at {self.reduced.side} px, too small for an input of {input_size} px"
         else:
             return

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from edgefsl.images import Framing, NamedImage, Region
+from edgefsl.images import DecodedImage, Framing, NamedImage, Region
 from edgefsl.images.arrays import to_image
 from edgefsl.images.colour import flatten, to_srgb
 
@@ -26,23 +26,37 @@ def straight_alpha(samples: np.ndarray) -> np.ndarray:
     return np.dstack([samples[..., :-1] / np.maximum(alpha, 1e-6), alpha * 65535])
 
 
-def former_id(source: NamedImage, reduction: Reduction) -> str:
-    """The id that format 1 gave `source`, by which an example is known when it is enrolled again."""
+def former_ids(source: NamedImage, reduction: Reduction) -> list[str]:
+    """The ids that format 1 may have given `source`, by which an example is known when it is enrolled again.
+
+    There are two, since Pillow's releases differ in which side they resize first.
+    """
     image = Framing(reduction.roi).read(source, reduction.side)
+    stored = (_reduced(image, reduction.side, width_first) for width_first in (True, False))
+    return [hashlib.sha256(repr(one.shape).encode() + one.tobytes()).hexdigest()[:16] for one in stored]
+
+
+def _reduced(image: DecodedImage, side: int, width_first: bool) -> np.ndarray:
     pixels = image.pixels
-
-    def downscaled(plane: Image.Image) -> Image.Image:
-        size = min(plane.width, reduction.side), min(plane.height, reduction.side)
-        return plane.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
-
     if image.is_high_bit_depth:
         planes = np.moveaxis(np.asarray(pixels, np.float32), 2, 0)
         if len(planes) in (2, 4):
             alpha = planes[-1:] / np.float32(65535)
             planes = np.concatenate([planes[:-1] * alpha, alpha])
-        samples = np.dstack([downscaled(Image.fromarray(plane)) for plane in planes])
-    else:
-        plain = to_image(pixels) if isinstance(pixels, np.ndarray) else pixels
-        profile = plain.info.get("icc_profile")
-        samples = np.atleast_3d(to_srgb(downscaled(flatten(plain, "white")), profile))
-    return hashlib.sha256(repr(samples.shape).encode() + samples.tobytes()).hexdigest()[:16]
+        images = (_downscaled(Image.fromarray(plane), side, width_first) for plane in planes)
+        return np.dstack([np.asarray(plane) for plane in images])
+    plain = to_image(pixels) if isinstance(pixels, np.ndarray) else pixels
+    small = _downscaled(flatten(plain, "white"), side, width_first)
+    return np.atleast_3d(np.asarray(to_srgb(small, plain.info.get("icc_profile"))))
+
+
+def _downscaled(image: Image.Image, side: int, width_first: bool) -> Image.Image:
+    """Pillow's bicubic `resize` with a `reducing_gap` of 2, one side at a time."""
+    width, height = min(image.width, side), min(image.height, side)
+    across, down = max(image.width // (2 * width), 1), max(image.height // (2 * height), 1)
+    right, bottom, blocks = image.width / across, image.height / down, image.reduce((across, down))
+    if width_first:
+        narrow = blocks.resize((width, blocks.height), box=(0, 0, right, blocks.height))
+        return narrow.resize((width, height), box=(0, 0, width, bottom))
+    low = blocks.resize((blocks.width, height), box=(0, 0, blocks.width, bottom))
+    return low.resize((width, height), box=(0, 0, right, height))

@@ -11,7 +11,7 @@ from edgefsl.images import NamedImage, NetworkInput, read_each, read_input
 from edgefsl.images.sources import blaming
 from edgefsl.solvers.features import thumbnails_of
 from edgefsl.support.example import Example
-from edgefsl.support.format_1 import former_id
+from edgefsl.support.format_1 import former_ids
 from edgefsl.support.packing import Spool
 from edgefsl.support.support_set import SupportSet
 
@@ -39,7 +39,7 @@ def reading_examples(
             image = source.decoded()
             example, ready, replaces = Example.of(label, source, image, spool), None, []
         with suppress(ImageError):  # a roi in another frame's pixels
-            replaces = [former_id(source, reduction) for reduction in reductions]
+            replaces = [key for reduction in reductions for key in former_ids(source, reduction)]
         if example.id not in enrolled and not image.is_high_bit_depth:
             with suppress(ValueError):  # raised later, once the frame size is settled
                 ready = NetworkInput.of(example, framing.crop(image), preprocessing, framing)

@@ -2,7 +2,6 @@ import io
 import os
 import struct
 
-import imagecodecs
 import numpy as np
 import pytest
 from hypothesis import given
@@ -174,13 +173,16 @@ def test_unusual_tiffs_are_read_right_or_refused(tmp_path):
     assert np.array_equal(samples_of(write_tiff(path, samples + 2**31, kind="u4")), samples + 2**31)
     assert np.array_equal(samples_of(write_tiff(path, 65535 - samples, tags={262: 0})), samples)
     assert np.array_equal(samples_of(write_tiff(path, np.rot90(samples), tags={274: 6})), samples)
-    colour = np.dstack([samples, samples + 300, samples + 600]).astype(np.uint16)
-    planes = np.moveaxis(colour, 2, 0).copy()
-    path.write_bytes(imagecodecs.tiff_encode(planes, planarconfig="separate", photometric="rgb"))
-    assert np.array_equal(samples_of(path), colour)
     (ppm := tmp_path / "a.ppm").write_bytes(b"P6 1 1 65535 " + bytes(6))
     with pytest.raises(ImageError, match="save it as PNG"):
         read_image(ppm, 224)
+
+
+def test_a_16_bit_tiff_may_keep_its_colours_in_separate_planes():
+    imagecodecs = pytest.importorskip("imagecodecs", "2026.3.6", "older releases cannot write a TIFF")
+    planes = np.random.default_rng(0).integers(0, 65536, (3, 5, 7), np.uint16)
+    tiff = imagecodecs.tiff_encode(planes, planarconfig="separate", photometric="rgb")
+    assert np.array_equal(samples_of(tiff), np.moveaxis(planes, 0, 2))
 
 
 @pytest.mark.parametrize("orientation", STORED)
