@@ -87,6 +87,7 @@ def _members(support: SupportSet) -> Iterator[tuple[str, bytes]]:
             pooled[row] = example.features.pooled[0]
             if example.features.thumbnails is not None:
                 thumbnails[row] = example.features.thumbnails[0]
+    arrays: dict[str, np.ndarray | None]
     arrays = {"features": pooled, "thumbnails": thumbnails, "unlabelled": support.unlabelled}
     for group, derived in support.derived.items():
         arrays |= {f"{group}/{name}": array for name, array in derived.arrays.items()}
@@ -151,7 +152,7 @@ def _from_format_1(manifest: dict[str, Any], model: Model) -> dict[str, Any]:
         }
 
     examples = [upgraded(entry) for entry in manifest["examples"]]
-    absent = {"frame_size": None, "settings": {}, "derived": {}}
+    absent: dict[str, Any] = {"frame_size": None, "settings": {}, "derived": {}}
     return manifest | absent | {"window": manifest["levels"], "examples": examples}
 
 
