@@ -76,6 +76,17 @@ def test_the_box_is_in_the_sources_pixels_whatever_the_roi_and_size(encoder):
     assert outside.label == "good"
 
 
+def test_a_thin_scratch_is_found_anywhere_in_a_1080p_frame(encoder):
+    def frame(seed):
+        return np.random.default_rng(seed).integers(144, 156, (1080, 1920), np.uint8)
+
+    classifier = inspecting(encoder, map(frame, range(4)), resolution=448)
+    assert classifier.predict(frame(9))[0].label == "good"
+    for x, y, width, height in [(0, 0, 60, 3), (1917, 1020, 3, 60), (900, 500, 60, 3)]:
+        (image := frame(9))[y : y + height, x : x + width] -= 60
+        assert covers(classifier.predict(image)[0].box, x + width // 2, y + height // 2)
+
+
 def test_an_image_has_no_part_in_anothers_answer(plates):
     assert anomalies(plates, [plate(50), *map(scratched, range(4))])[0] == pytest.approx(
         anomalies(plates, plate(50))[0], 1e-4
