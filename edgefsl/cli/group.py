@@ -40,11 +40,11 @@ def _with_private_stdout(command: Callable[..., Any]) -> Callable[..., Any]:
     """
 
     def run(**settings: Any) -> Any:
-        if sys.stdout and sys.stdout is sys.__stdout__ and sys.stderr:
+        if (stdout := sys.__stdout__) and sys.stdout is stdout and sys.stderr:
             results = os.dup(STDOUT)
             os.dup2(STDERR, STDOUT)
             # Escapes stand in for names that the locale cannot spell.
-            sys.stdout = os.fdopen(results, "w", encoding=sys.stdout.encoding, errors="backslashreplace")
+            sys.stdout = os.fdopen(results, "w", encoding=stdout.encoding, errors="backslashreplace")
             moved = Path(f"/dev/fd/{results}")
             settings |= {name: moved for name, value in settings.items() if value in STDOUT_PATHS}
         return command(**settings)

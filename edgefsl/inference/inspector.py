@@ -13,12 +13,15 @@ from edgefsl.images.resize import Size
 from edgefsl.inference.patch_encoder import Match, PatchEncoder, input_size, stacked
 from edgefsl.prediction import Prediction, Status
 from edgefsl.solvers.calibration import calibrated_threshold
+from edgefsl.solvers.duplicates import duplicate_groups
 from edgefsl.solvers.features import Features
 from edgefsl.solvers.inspection import InspectionHead, Matches, heat_map, hot_spot
 from edgefsl.solvers.patches import Bank
 from edgefsl.solvers.screening import Screen, Screening
 from edgefsl.support.example import Example
 from edgefsl.support.support_set import Derived, Settings, SupportSet
+
+MIN_VIEWS, MAX_COPIES = 3, 2  # with fewer views and more copies of one, likeness is no sign of a copy
 
 
 def with_references(support: SupportSet, normal: str, encoder: PatchEncoder, progress: bool) -> SupportSet:
@@ -28,7 +31,9 @@ def with_references(support: SupportSet, normal: str, encoder: PatchEncoder, pro
     framing, sizes = support.example_framing, [support.roi[2:]] if support.roi else [one.size for one in good]
     if support.current("references", references_key) is None:
         size = input_size(sizes, support.settings.resolution, encoder.layout)
-        bank, held_out, degraded = encoder.learn(good, _idle_examples(support), framing, size, progress)
+        bank, held_out, degraded = encoder.learn(
+            _near_duplicate_groups(support, normal), _idle_examples(support), framing, size, progress
+        )
         arrays = {field.name: getattr(bank, field.name) for field in fields(bank)} | {"size": np.array(size)}
         arrays |= _arrays("good", held_out) | _arrays("degraded", degraded)
         support = support.with_derived("references", Derived(references_key, arrays))
@@ -51,7 +56,8 @@ class Inspector:
 
     def __init__(self, support: SupportSet, normal: str) -> None:
         self._support, self._normal = support, normal
-        self._good, self._defects = _good_and_defects(support, normal)
+        self._good = [group[0] for group in _near_duplicate_groups(support, normal)]
+        _, self._defects = _good_and_defects(support, normal)
         self._kinds, targets = np.unique([example.label for example in self._defects], return_inverse=True)
         self._bank, self._size = _bank_and_size(support)
         good, degraded = (_matches(support.derived["references"], name) for name in ("good", "degraded"))
@@ -158,6 +164,18 @@ class Inspector:
 def _good_and_defects(support: SupportSet, normal: str) -> tuple[list[Example], list[Example]]:
     defects = [example for example in support.examples if example.label not in (normal, support.idle)]
     return support.of_class(normal), defects
+
+
+def _near_duplicate_groups(support: SupportSet, normal: str) -> list[list[Example]]:
+    """The good examples, with copies of one view together. One left in the bank would flatter the others."""
+    rows = np.flatnonzero(support.targets == support.classes.index(normal))
+    numbers = duplicate_groups(support.features[rows], np.zeros_like(rows), support.model.spread)
+    groups: dict[int, list[Example]] = {}
+    for number, row in zip(numbers, rows, strict=True):
+        groups.setdefault(number, []).append(support.examples[row])
+    if len(groups) < MIN_VIEWS and max(map(len, groups.values())) > MAX_COPIES:
+        return [[support.examples[row]] for row in rows]  # identical parts under a fixed camera
+    return list(groups.values())
 
 
 def _idle_examples(support: SupportSet) -> list[Example]:

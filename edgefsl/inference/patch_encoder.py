@@ -84,17 +84,22 @@ class PatchEncoder:
 
     def learn(
         self,
-        good: Sequence[NamedImage],
+        good: Sequence[Sequence[NamedImage]],
         idle: Sequence[NamedImage],
         framing: Framing,
         size: Size,
         progress: bool,
     ) -> tuple[Bank, Matches, Matches]:
-        """A bank of the good examples' patches, and their matches as `InspectionHead` takes them."""
+        """A bank of the good examples' patches, and their matches as `InspectionHead` takes them.
+
+        `good` holds groups of near-duplicates. Each group is held out whole, and scored by its first image.
+        """
+        images = [group[0] for group in good] + [image for group in good for image in group[1:]]
+        owners = [*range(len(good)), *(index for index, group in enumerate(good) for _ in group[1:])]
 
         @lru_cache(min(MAX_STUDIED, MAX_CACHED_BYTES // (3 * math.prod(size))))
         def frame(index: int) -> Frame:
-            return read_frame(good[index], framing, size)
+            return read_frame(images[index], framing, size)
 
         backdrops = [read_frame(image, framing, size).pixels for image in idle[:MAX_BACKDROPS]]
         studied = range(min(len(good), MAX_STUDIED))
@@ -104,10 +109,10 @@ class PatchEncoder:
         def patches(view: View) -> tuple[int, np.ndarray]:
             found = self._run(view.of(frame(view.example), backdrops).pixels, inputs, "patches")["patches"]
             if view.degrees:  # neighbours overlap, and there are many such views: every other patch will do
-                return view.example, found[np.indices(found.shape[:2]).sum(axis=0) % 2 == 0]
-            return view.example, found.reshape(-1, found.shape[2])
+                return owners[view.example], found[np.indices(found.shape[:2]).sum(axis=0) % 2 == 0]
+            return owners[view.example], found.reshape(-1, found.shape[2])
 
-        views = _views(len(good), len(studied), any_angle, MOVING_VIEWS if idle else MIN_DEGRADED_VIEWS)
+        views = _views(len(images), len(studied), any_angle, MOVING_VIEWS if idle else MIN_DEGRADED_VIEWS)
         found = progress_bar(
             map_on_threads(patches, views), total=len(views), description="Learning", enabled=progress
         )

@@ -295,3 +295,16 @@ def test_a_patch_graph_that_gives_wrong_answers_is_refused(bundle_path, tmp_path
     )
     with Encoder(path, "cpu") as encoder, pytest.raises(BackendError, match="for distances, gives wrong"):
         inspecting(encoder, plate(0)).prepare()
+
+
+def test_copies_of_the_good_examples_do_not_lower_the_threshold(encoder, examples):
+    def as_jpeg(path):
+        Image.open(path).save(stream := io.BytesIO(), "JPEG", quality=90)
+        return stream.getvalue()
+
+    originals = sorted((examples / "cookies/support/good").iterdir())[:6]
+    alone, doubled = (
+        inspecting(encoder, good) for good in (originals, [*originals, *map(as_jpeg, originals)])
+    )
+    assert len(doubled.examples) == 12 and len(doubled.held_out_anomalies()) == 6
+    assert doubled.threshold() == pytest.approx(alone.threshold(), rel=0.1)
