@@ -25,13 +25,13 @@ REMARKS = {"review": "need review", "unknown": "fit no class", "error": "could n
 @options.support_option
 @click.option(
     "--query",
-    type=click.Path(path_type=Path, readable=False),
+    type=options.InputPath(path_type=Path, readable=False),
     multiple=True,
     required=True,
     metavar="PATH...",
     help="Images, or folders of them at any depth.",
 )
-@click.argument("more_queries", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="")
+@click.argument("more_queries", nargs=-1, type=options.InputPath(path_type=Path, readable=False), metavar="")
 @options.classifier_options
 @options.verdict_options
 @options.idle_option

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,21 @@ from edgefsl.cli.output import OutputFile
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-EXISTING = click.Path(exists=True, path_type=Path)
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+class InputPath(click.Path):
+    """A path to read. Click's own refusal would repeat a URL, or the end of one, with its password."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not os.access(value, os.F_OK):
+            if "://" in str(value):
+                self.fail("it is a URL, and only --source takes one", param, ctx)
+            if isinstance(param, click.Argument) and ctx and ctx.params.get("source"):
+                self.fail("one does not exist: put quotes round a --source that holds spaces", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+EXISTING = InputPath(exists=True, path_type=Path)
+FOLDER = InputPath(exists=True, file_okay=False, path_type=Path)
 
 
 def combine(*decorators: Decorator) -> Decorator:
@@ -58,6 +72,7 @@ def source_option(required: bool) -> Decorator:
     return click.option(
         "--source",
         required=required,
+        is_eager=True,  # InputPath looks for it
         metavar="SOURCE",
         help="A camera's number, csi or csi:N, a video file, a folder, a URL or a GStreamer pipeline.",
     )

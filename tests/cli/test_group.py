@@ -32,3 +32,16 @@ def test_verbose_shows_what_each_check_printed(run_cli, tmp_path):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), os.getenv("PYTHONPATH", "")])}
     assert "a library speaks" in run_cli("doctor", "--verbose", status=1, env=environment).stdout
     assert "a library speaks" not in run_cli("doctor", status=1, env=environment).stdout
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "enroll --output a.fsl --add part --source rtsp://admin:my SECRET@127.0.0.1/a",
+        "classify --support . --query rtsp://admin:SECRET@127.0.0.1/a",
+        "watch --support rtsp://admin:SECRET@127.0.0.1/a --source 0",
+    ],
+)
+def test_a_url_in_a_paths_place_is_refused_without_its_password(run_cli, tmp_path, line):
+    result = run_cli(*line.split(), status=2, cwd=tmp_path)
+    assert "--source" in result.stderr and "SECRET" not in result.stderr
