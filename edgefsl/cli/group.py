@@ -44,7 +44,8 @@ def _with_private_stdout(command: Callable[..., Any]) -> Callable[..., Any]:
             results = os.dup(STDOUT)
             os.dup2(STDERR, STDOUT)
             # Escapes stand in for names that the locale cannot spell.
-            sys.stdout = os.fdopen(results, "w", encoding=stdout.encoding, errors="backslashreplace")
+            stream = os.fdopen(results, "w", encoding=stdout.encoding, errors="backslashreplace")
+            vars(sys).update(stdout=stream, __stdout__=stream)
             moved = Path(f"/dev/fd/{results}")
             settings |= {name: moved for name, value in settings.items() if value in STDOUT_PATHS}
         return command(**settings)

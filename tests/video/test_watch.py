@@ -165,7 +165,9 @@ def test_percentiles_are_right_to_three_digits(values, percent):
     assert latencies.percentile(percent) == pytest.approx(expected, rel=0.006)
 
 
-def test_inspection_gives_one_event_a_part_and_none_for_the_idle_class(run_cli, examples, tmp_path):
+def test_inspection_gives_one_event_a_part_and_none_for_the_idle_class(
+    run_cli, bundle_path, examples, tmp_path
+):
     cookies, size = examples / "cookies", (192, 256)
     support = shutil.copytree(cookies / "support", tmp_path / "support")
     empty = np.random.default_rng(0).normal(90, 2, (256, 192, 3)).astype(np.uint8)
@@ -176,7 +178,7 @@ def test_inspection_gives_one_event_a_part_and_none_for_the_idle_class(run_cli, 
         strip = np.hstack([empty, pixels_of(part, size), empty])
         frames += [empty] * 8 + [strip[:, left : left + 192] for left in range(0, 385, 48)]
     clip = write_clip(tmp_path / "belt.mp4", frames, crf="12")
-    options = ["--normal", "good", "--idle", "empty", "--resolution", 224, "--events"]
+    options = ["--normal", "good", "--idle", "empty", "--resolution", 224, "--events", "--model", bundle_path]
     events = lines_of(run_cli("watch", "--support", support, "--source", clip, *options))
     assert [event["frame"] for event in events] == [12, 29]
     assert [event["label"] == "good" for event in events] == [False, True]

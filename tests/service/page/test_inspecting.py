@@ -3,7 +3,7 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 from receivers import wait_until
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -50,6 +50,10 @@ def test_the_rate_slider_does_what_it_shows(serve, visit, examples):
     files = [("image", path.read_bytes()) for path in cookies.glob("support/good/*")]
     client.post("/classes/good/examples", files=files)
     bodies = [path.read_bytes() for path in sorted(cookies.glob("query/*"))]
+    borderline = Image.open(io.BytesIO(bodies[-1]))
+    ImageDraw.Draw(borderline).circle((borderline.width / 2, borderline.height / 2), 8, "blue")
+    borderline.save(stream := io.BytesIO(), "PNG")
+    bodies.append(stream.getvalue())
     client.post("/classes/broken/examples", content=bodies[0])
     for body in bodies:
         client.post("/predict?keep=true", content=body)
@@ -60,5 +64,5 @@ def test_the_rate_slider_does_what_it_shows(serve, visit, examples):
         page.get_by_label("False rejects allowed").press(key)
         wait_until(lambda rate=rate: client.get("/settings").json()["false_rejects"] == rate)
         counts.append(sum(client.post("/predict", content=body).json()["anomaly"] > 1 for body in bodies))
-        expect(page.locator("#rate-slider")).to_contain_text(f"{counts[-1]} of 6 recent events")
+        expect(page.locator("#rate-slider")).to_contain_text(f"{counts[-1]} of 7 recent events")
     assert counts[0] > counts[1]
