@@ -1,6 +1,7 @@
 """Writing files so that a slip of the hand, a kill, a full disk or a second writer loses nothing."""
 
 import errno
+import hashlib
 import os
 import shutil
 import signal
@@ -23,6 +24,15 @@ OPEN_FILES = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 def cache_dir() -> Path:
     """Where bundles, engines and compiled kernels are kept."""
     return Path(os.environ.get("EDGEFSL_CACHE") or platformdirs.user_cache_path("edgefsl"))
+
+
+def file_sha256(path: Path) -> bytes:
+    """`hashlib.file_digest`, which Python 3.10 lacks."""
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        while block := stream.read(2**18):
+            digest.update(block)
+    return digest.digest()
 
 
 def check_output(path: StrPath, kind: Kind | None) -> None:

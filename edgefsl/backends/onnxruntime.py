@@ -1,6 +1,5 @@
 """ONNX Runtime on arrays in the host's memory: on the CPU, or on CUDA where pycuda is missing."""
 
-import hashlib
 import io
 import logging
 import re
@@ -13,7 +12,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from edgefsl._util.files import atomic_write, cache_dir
+from edgefsl._util.files import atomic_write, cache_dir, file_sha256
 from edgefsl._util.parallel import core_count, map_on_threads
 from edgefsl._util.shutdown import finished_before_exit
 from edgefsl._util.text import one_line
@@ -154,21 +153,13 @@ def cached_session(bundle: Bundle, precision: str, graph: str, threads: int | No
         abilities = re.findall("(?m)^(?:flags|Features).*", Path("/proc/cpuinfo").read_text())[:1]
         name = fingerprint(bundle.digest(precision, graph), version(), abilities)
         path, checksum = (cache_dir() / "graphs" / f"{name}.{suffix}" for suffix in ("onnx", "sha256"))
-        if path.is_file() and _sha256(path) == read_checksummed(checksum):
+        if path.is_file() and file_sha256(path) == read_checksummed(checksum):
             return open_session(path, threads=threads)
         with atomic_write(path) as stream:
             session = open_session(bundle.graph(precision, graph), threads=threads, save_to=stream)
-            write_checksummed(checksum, _sha256(Path(f"/dev/fd/{stream.fileno()}")))
+            write_checksummed(checksum, file_sha256(Path(f"/dev/fd/{stream.fileno()}")))
         return session
     return open_session(bundle.graph(precision, graph), threads=threads)
-
-
-def _sha256(path: Path) -> bytes:
-    digest = hashlib.sha256()
-    with path.open("rb") as stream:
-        while block := stream.read(2**18):
-            digest.update(block)
-    return digest.digest()
 
 
 def require_cuda_build() -> None:

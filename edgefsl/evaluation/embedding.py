@@ -1,12 +1,12 @@
 """From labelled images to the features that episodes are drawn from."""
 
-import hashlib
 import logging
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from edgefsl._util.files import file_sha256
 from edgefsl.encoder import Encoder
 from edgefsl.errors import ImageError
 from edgefsl.images import Framing, as_sources, shared_window
@@ -43,11 +43,7 @@ def embed_classes(encoder: Encoder, classes: Classes, progress: bool) -> Labelle
 
 
 def _fingerprint(path: Path) -> bytes | Path:
-    digest = hashlib.sha256()
     try:
-        with path.open("rb") as stream:
-            while block := stream.read(2**20):
-                digest.update(block)
+        return file_sha256(path)
     except OSError:
         return path  # the encoder names the fault
-    return digest.digest()
