@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from edgefsl.jetson import sysfs
-
 ORIN_ZONES = ("cpu", "gpu", "cv0", "cv1", "cv2", "soc0", "soc1", "soc2", "tj")
 ORIN_COOLING = ("cpufreq-cpu0", "devfreq-17000000.gpu", "pwm-fan", "gpu-throttle-alert", "hot-surface-alert")
 
@@ -61,7 +59,7 @@ class Tree:
 
     def __init__(self, name, root, monkeypatch):
         self.root, self.layout = root, BOARDS[name]
-        monkeypatch.setattr(sysfs, "ROOT", root)
+        monkeypatch.setattr("edgefsl.jetson.board.ROOT", root)
         self.write("proc/device-tree/model", f"{self.layout.model}\0")
         self.write("proc/sys/kernel/osrelease", "5.15.148-tegra\n")
         self.set_release(self.layout.l4t)

@@ -1,5 +1,7 @@
-"""How many threads to use, and a way to keep them busy in bounded memory."""
+"""Threads: how many to use, keeping them busy in bounded memory, and exiting cleanly while they run."""
 
+import atexit
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +12,12 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+MAX_EXIT_WAIT_SECONDS = 30
+
+_native_call_ended = threading.Condition()
+_native_calls = 0
+_exiting = False
 
 
 @cache
@@ -56,3 +64,27 @@ def started_on_threads(
         yield results()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def finished_before_exit() -> Iterator[None]:
+    """Make the exit wait for a native call. Python kills a daemon thread inside one, which aborts."""
+    global _native_calls
+    with _native_call_ended:
+        if _exiting and threading.current_thread() is not threading.main_thread():
+            raise SystemExit  # ends this thread, quietly
+        _native_calls += 1
+    try:
+        yield
+    finally:
+        with _native_call_ended:
+            _native_calls -= 1
+            _native_call_ended.notify()
+
+
+@atexit.register  # an executor would also wait, but it refuses work while other threads outlive the main one
+def _wait_for_native_calls() -> None:
+    global _exiting
+    with _native_call_ended:
+        _exiting = True
+        _native_call_ended.wait_for(lambda: not _native_calls, MAX_EXIT_WAIT_SECONDS)

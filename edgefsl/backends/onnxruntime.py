@@ -13,8 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from edgefsl._util.files import atomic_write, cache_dir, file_sha256
-from edgefsl._util.parallel import core_count, map_on_threads
-from edgefsl._util.shutdown import finished_before_exit
+from edgefsl._util.parallel import core_count, finished_before_exit, map_on_threads
 from edgefsl._util.text import one_line
 from edgefsl.backends.cuda.cache import fingerprint, read_checksummed, write_checksummed
 from edgefsl.backends.protocol import check_probe, gpu_batch_size

@@ -2,11 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from statistics import fmean
 
-from edgefsl.jetson import Sensors, find_board
+from edgefsl.jetson.board import find_board
+from edgefsl.jetson.sensors import Sensors
 
 SAMPLE_SECONDS = 0.05
 IDLE_SECONDS = 1.0
@@ -29,7 +31,7 @@ class Energy:
     seconds: float
 
     def rows(self) -> list[tuple[str, str]]:
-        """Names and values for people."""
+        """The figures as rows of a table."""
 
         def shown(value: float | None, form: str) -> str:
             return "no reading" if value is None else form.format(value)
@@ -44,51 +46,11 @@ class Energy:
         ]
 
 
-class Monitor:
-    """Samples the sensors on a thread for as long as the `with` block runs."""
-
-    def __init__(self, sensors: Sensors) -> None:
-        self._sensors = sensors
-        self._watts: list[float] = []
-        self._celsius: list[float] = []
-        self._limiters: set[str] = set()
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._sample, name="edgefsl-monitor", daemon=True)
-
-    def __enter__(self) -> "Monitor":
-        self._supply_events = self._sensors.supply_events()
-        self._thread.start()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._stop.set()
-        self._thread.join()
-        self._supply_events = self._sensors.supply_events() - self._supply_events
-
-    @property
-    def watts(self) -> float | None:
-        return fmean(self._watts) if self._watts else None
-
-    @property
-    def peak_celsius(self) -> float | None:
-        return max(self._celsius, default=None)
-
-    @property
-    def throttling(self) -> tuple[str, ...]:
-        causes = [f"heat ({', '.join(sorted(self._limiters))})"] if self._limiters else []
-        if self._supply_events > 0:
-            causes.append(f"over-current or under-voltage (events: {self._supply_events})")
-        return tuple(causes)
-
-    def _sample(self) -> None:
-        while True:
-            if (watts := self._sensors.watts()) is not None:
-                self._watts.append(watts)
-            if (celsius := self._sensors.celsius()) is not None:
-                self._celsius.append(celsius)
-            self._limiters |= self._sensors.limited_by_heat()
-            if self._stop.wait(SAMPLE_SECONDS):
-                return
+@dataclass
+class _Samples:
+    watts: list[float] = field(default_factory=list)
+    celsius: list[float] = field(default_factory=list)
+    heat_limiters: set[str] = field(default_factory=set)
 
 
 def measure_energy(task: Callable[[], object]) -> Energy | None:
@@ -100,29 +62,56 @@ def measure_energy(task: Callable[[], object]) -> Energy | None:
         return None
     sensors = Sensors()
     time.sleep(SETTLE_SECONDS)
-    with Monitor(sensors) as idle:
+    with _sampling(sensors) as idle:
         time.sleep(IDLE_SECONDS)
     _repeat(task, SETTLE_SECONDS)
-    with Monitor(sensors) as busy:
+    earlier_events = sensors.supply_events()
+    with _sampling(sensors) as busy:
         tasks, seconds = _repeat(task, LOAD_SECONDS)
+
+    throttling = [f"heat ({', '.join(sorted(busy.heat_limiters))})"] if busy.heat_limiters else []
+    if (events := sensors.supply_events() - earlier_events) > 0:
+        throttling.append(f"over-current or under-voltage (events: {events})")
     return Energy(
         power_mode=board.power_mode,
         rails=sensors.rails,
-        idle_watts=idle.watts,
-        watts=busy.watts,
-        joules_per_task=None if busy.watts is None else busy.watts * seconds / tasks,
-        peak_celsius=busy.peak_celsius,
-        throttling=busy.throttling,
+        idle_watts=fmean(idle.watts) if idle.watts else None,
+        watts=fmean(busy.watts) if busy.watts else None,
+        joules_per_task=fmean(busy.watts) * seconds / tasks if busy.watts else None,
+        peak_celsius=max(busy.celsius, default=None),
+        throttling=tuple(throttling),
         tasks=tasks,
         seconds=seconds,
     )
 
 
-def _repeat(task: Callable[[], object], least_seconds: float) -> tuple[int, float]:
+@contextmanager
+def _sampling(sensors: Sensors) -> Iterator[_Samples]:
+    """Read the sensors on a thread while the block runs, at least once."""
+    samples, stop = _Samples(), threading.Event()
+
+    def sample() -> None:
+        while True:
+            if (watts := sensors.watts()) is not None:
+                samples.watts.append(watts)
+            if (celsius := sensors.celsius()) is not None:
+                samples.celsius.append(celsius)
+            samples.heat_limiters |= sensors.limited_by_heat()
+            if stop.wait(SAMPLE_SECONDS):
+                return
+
+    (thread := threading.Thread(target=sample, name="edgefsl sensors")).start()
+    try:
+        yield samples
+    finally:
+        stop.set()
+        thread.join()
+
+
+def _repeat(task: Callable[[], object], min_seconds: float) -> tuple[int, float]:
     """How many whole tasks ran, and how long they took."""
     start, tasks = time.perf_counter(), 0
-    while True:
+    while (seconds := time.perf_counter() - start) < min_seconds or not tasks:
         task()
         tasks += 1
-        if (seconds := time.perf_counter() - start) >= least_seconds:
-            return tasks, seconds
+    return tasks, seconds

@@ -1,6 +1,6 @@
 """Latency by the paper's protocol: the time of one task, split into its three stages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
@@ -20,6 +20,7 @@ PAPER_COMPARISON = {
     "spta-mobilenet": SolverOptions(prior="uniform", iterations=10),
 }
 SPLIT_RUNS = 15
+STAGES = {name: f"{name.replace(' ', '_')}_ms" for name in ("features", "prototype estimation", "adaptation")}
 
 
 @dataclass(frozen=True)
@@ -45,20 +46,30 @@ class Latency:
     gpu_buffers_mb: float | None
     energy: Energy | None
 
+    def rows(self) -> Iterator[tuple[str, str]]:
+        """The figures as rows of a table."""
+        yield "back end", self.runtime
+        yield "images", f"{self.size} px"
+        prior = f", {self.prior} prior" if SolverOptions(self.solver).takes_prior else ""
+        yield "solver", f"{self.solver}{prior}, {self.iterations} iterations"
+        yield "solved by", self.solved_by
+        for name, field in (STAGES | {"mean": "mean_ms", "p50": "p50_ms", "p95": "p95_ms"}).items():
+            yield name, f"{getattr(self, field):.3f} ms"
+        yield "images a second", f"{self.images_per_second:,.0f}"
+        if self.gpu_buffers_mb:
+            yield "GPU buffers", f"{self.gpu_buffers_mb:.0f} MB"
+        if self.energy:
+            yield from self.energy.rows()
+
 
 def measure_latency(
-    encoder: Encoder,
-    options: SolverOptions,
-    images: Sequence[Path] = (),
-    *,
-    runs: int,
-    warmup: int,
-    progress: bool = False,
+    encoder: Encoder, options: SolverOptions, images: Sequence[Path] = (), *, runs: int, warmup: int
 ) -> Latency:
+    """Time the task `runs` times, after `warmup` untimed runs. With no `images`, its pixels are random."""
     backend, manifest = encoder.backend, encoder.bundle.manifest
     task = prepare_task(backend, manifest, task_pixels(manifest, images), options)
     times = []
-    for _ in progress_bar(range(warmup + runs), description=f"Timing {manifest.name}", enabled=progress):
+    for _ in progress_bar(range(warmup + runs), description=f"Timing {manifest.name}"):
         start = perf_counter()
         run = task.run()  # returns with the answer on the host, so no work is left on the GPU
         times.append((1000 * (perf_counter() - start), run.features_ms))
@@ -92,7 +103,7 @@ def measure_latency(
 
 
 def _share_before_iterations(solve: Callable[[SolverOptions], object], options: SolverOptions) -> float:
-    """The part of the solver's time that is left with no iterations. The kernel is one launch for both."""
+    """Estimation's share of the solver's time. One kernel runs both stages, so time it at 0 iterations."""
     if not options.steps:
         return 1.0
 

@@ -6,40 +6,26 @@ import resource
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from edgefsl._util.files import StrPath
 from edgefsl._util.parallel import core_count
 from edgefsl.backends.cuda.device import open_gpu
-from edgefsl.bench.latency import Latency
+from edgefsl.bench.latency import STAGES, Latency
 from edgefsl.bench.tasks import QUERIES_PER_CLASS, SHOTS, WAYS
 from edgefsl.errors import BackendError
-from edgefsl.jetson import Board, find_board
+from edgefsl.jetson.board import find_board
 from edgefsl.reporting.plots import figure
 
-STAGES = {
-    "features": "features_ms",
-    "prototype estimation": "prototype_estimation_ms",
-    "adaptation": "adaptation_ms",
-}
+PROTOCOL = {"ways": WAYS, "shots": SHOTS, "queries": QUERIES_PER_CLASS}
 
 
-@dataclass(frozen=True)
-class LatencyReport:
-    hardware: str
-    board: Board | None
-    versions: dict[str, str]
-    protocol: dict[str, int]
-    results: Sequence[Latency]
-    speedup: float | None  # the first result's mean over the last one's
-    peak_memory_mb: float  # resident in this process
-
-
-def make_report(results: Sequence[Latency], *, runs: int, warmup: int) -> LatencyReport:
+def make_report(results: Sequence[Latency], *, runs: int, warmup: int) -> dict[str, Any]:
+    """The fields of `bench --format json`, for `results` that were timed with these numbers of runs."""
     board = find_board()
     hardware = f"{core_count()} cores of {board.name if board else _processor()}"
     versions = {name: version(name) for name in ("edgefsl", "numpy")}
@@ -50,15 +36,15 @@ def make_report(results: Sequence[Latency], *, runs: int, warmup: int) -> Latenc
             hardware = f"{gpu.description}, with {hardware}"
             versions["cuda driver"] = gpu.driver_version
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return LatencyReport(
-        hardware=hardware,
-        board=board,
-        versions=versions,
-        protocol={"ways": WAYS, "shots": SHOTS, "queries": QUERIES_PER_CLASS, "runs": runs, "warmup": warmup},
-        results=results,
-        speedup=results[0].mean_ms / results[-1].mean_ms if len(results) > 1 else None,
-        peak_memory_mb=peak / 1e6,
-    )
+    return {
+        "hardware": hardware,
+        "board": board,
+        "versions": versions,
+        "protocol": PROTOCOL | {"runs": runs, "warmup": warmup},
+        "results": results,
+        "speedup": results[0].mean_ms / results[-1].mean_ms if len(results) > 1 else None,
+        "peak_memory_mb": peak / 1e6,
+    }
 
 
 def _processor() -> str:
@@ -68,8 +54,8 @@ def _processor() -> str:
     return platform.machine()
 
 
-def plot_latency(report: LatencyReport, path: StrPath) -> None:
-    results = report.results
+def plot_latency(results: Sequence[Latency], hardware: str, path: StrPath) -> None:
+    """Save a bar for each result, split into its stages."""
     places = range(len(results))
     with figure(path, figsize=(8, 1.9 + 0.6 * len(results))) as drawing:
         axes = drawing.subplots()
@@ -82,5 +68,5 @@ def plot_latency(report: LatencyReport, path: StrPath) -> None:
         axes.set_yticks(places, [f"{result.model}\n{result.iterations} iterations" for result in results])
         axes.set(xlabel="milliseconds a task of 100 images", xlim=(0, 1.18 * ends.max()))
         axes.invert_yaxis()
-        axes.set_title(f"{report.hardware}\n{results[-1].runtime}", fontsize="medium")
+        axes.set_title(f"{hardware}\n{results[-1].runtime}", fontsize="medium")
         drawing.legend(loc="outside lower center", ncols=len(STAGES), frameon=False)

@@ -14,7 +14,7 @@ from edgefsl.cli.options import format_option, output_option
 from edgefsl.cli.output import open_output, table
 
 if TYPE_CHECKING:
-    from edgefsl.jetson.doctor import Finding, Report
+    from edgefsl.jetson.doctor.report import Report
 
 DAY_SECONDS = 86_400
 
@@ -34,31 +34,27 @@ def command(model: str | None, timeout: int | None, output_format: str, output: 
 
     Runs a small network on each back end. The status is 1 if any check failed.
     """
-    from edgefsl.jetson.doctor import run_checks
+    from edgefsl.jetson.doctor.report import run_checks
 
     with open_output(output) as stream:
         report = run_checks(model, timeout)
         if output_format == "json":
             print(json.dumps({"healthy": report.healthy, **asdict(report)}, indent=1), file=stream)
         else:
-            print(_for_people(report), file=stream)
+            print(_text(report), file=stream)
     if not report.healthy:
         raise SystemExit(1)
 
 
-def _lines(found: "Finding") -> list[str]:
-    printed = found.log.splitlines() if logging.getLogger(__name__).isEnabledFor(logging.DEBUG) else []
-    beneath = [f"{'':20}{line}" for line in (*found.messages, *printed)]
-    return [f"{found.status:8} {found.check:10} {found.detail}", *beneath]
-
-
-def _for_people(report: "Report") -> str:
-    facts = {**report.system, **report.versions}
-    sections = [
-        table((name.replace("_", " "), value) for name, value in facts.items() if value),
-        # A line each, since a table would be as wide as the longest error.
-        "\n".join(printable(line) for found in report.findings for line in _lines(found)),
-    ]
+def _text(report: "Report") -> str:
+    verbose, lines = logging.getLogger(__name__).isEnabledFor(logging.DEBUG), []
+    for found in report.findings:  # a line each, since a table would be as wide as the longest error
+        lines.append(f"{found.status:8} {found.check:10} {found.detail}")
+        printed = found.log.splitlines() if verbose else []
+        lines += [f"{'':20}{line}" for line in (*found.messages, *printed)]
+    known = {**report.system, **report.versions}
+    facts = [(name.replace("_", " "), value) for name, value in known.items() if value]
+    sections = [table(facts), "\n".join(map(printable, lines))]
     checks_by_fix: dict[str, list[str]] = {}
     for found in sorted(report.findings, key=lambda found: found.status == "absent"):
         if found.fix:

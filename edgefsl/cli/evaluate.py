@@ -1,6 +1,5 @@
 """`edgefsl evaluate`."""
 
-import csv
 import json
 import logging
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from edgefsl.cli import options
 from edgefsl.cli.models import open_classifier, open_encoder
 from edgefsl.cli.output import OutputFile, open_output, table
 from edgefsl.evaluation import MIXES
+from edgefsl.reporting.records import write_rows
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 EPISODE_OPTIONS = "ways shots queries mix episodes seed solver prior iterations tolerance plain_loss".split()  # noqa: SIM905
+SCORECARD_NAMES = {"to_reject": "to reject", "falsely_rejected": "falsely rejected", "auroc": "AUROC"}
+RESULT_HEADERS = ("model", "ways", "shots", "mix", "solver", "accuracy %", "recall %", "ECE", "surest 4/5 %")
 
 
 def _several(name: str, kind: click.ParamType, *default: object, help: str) -> options.Decorator:
@@ -45,12 +47,7 @@ def _several(name: str, kind: click.ParamType, *default: object, help: str) -> o
 
 
 @click.command()
-@click.option(
-    "--data",
-    type=options.EXISTING,
-    required=True,
-    help="A folder with one subfolder a class, or a CSV of labels.",
-)
+@click.option("--data", type=options.EXISTING, required=True, help="Class folders, or a CSV of labels.")
 @click.option(
     "--support",
     type=options.EXISTING,
@@ -111,9 +108,7 @@ def command(data: Path, split: Path | None, support: Path | None, **chosen: Any)
 
 def _run_episodes(classes: "Classes", chosen: dict[str, Any]) -> int:
     """Write the results, and return the number of unreadable images."""
-    from edgefsl.evaluation import accuracy_report
-    from edgefsl.evaluation.accuracy import evaluate
-    from edgefsl.evaluation.embedding import embed_classes, without_copies
+    from edgefsl.evaluation.accuracy import embed_classes, evaluate, plot_by_shots, without_copies
     from edgefsl.evaluation.episodes import Protocol
 
     solvers = _solvers(chosen)
@@ -141,11 +136,10 @@ def _run_episodes(classes: "Classes", chosen: dict[str, Any]) -> int:
         _write(results, chosen["output_format"], stream)
 
     first = results[0][1]
-    task = f"{first.protocol.ways}-way {first.protocol.shots}-shot, {first.protocol.mix}"
-    title = f"{accuracy_report.solver_name(first.options)}, {task}"
+    title = f"{first.solver_name}, {first.protocol}"
     _save_confusion(chosen["confusion"], first.scores.confusion, list(classes), list(classes), title)
     if chosen["plot"]:
-        accuracy_report.plot_by_shots(results, chosen["plot"])
+        plot_by_shots(results, chosen["plot"])
     return len(errors)
 
 
@@ -168,23 +162,24 @@ def _score(support: Path, settings: dict[str, Any], classes: "Classes", chosen: 
 
 def _write_scorecard(card: "Scorecard", output_format: str, stream: TextIO) -> None:
     record = card.record()
-    rows = dict(zip(card.truths, card.confusion.tolist(), strict=True))
     if output_format == "json":
-        confusion = {truth: dict(zip(card.answers, counts, strict=True)) for truth, counts in rows.items()}
+        rows = zip(card.truths, card.confusion.tolist(), strict=True)
+        confusion = {truth: dict(zip(card.answers, counts, strict=True)) for truth, counts in rows}
         print(json.dumps(record | {"confusion": confusion}, indent=2), file=stream)
     elif output_format == "csv":
-        csv.writer(stream, lineterminator="\n").writerows([record, record.values()])
+        write_rows(stream, [record, record.values()])
     else:
         figures = [
-            (
-                name.replace("_", " ").replace("auroc", "AUROC"),
-                f"{value:.1%}" if isinstance(value, float) else value,
-            )
+            (SCORECARD_NAMES.get(name, name), f"{value:.1%}" if isinstance(value, float) else value)
             for name, value in record.items()
             if value is not None
         ]
-        matrix = table([(truth, *counts) for truth, counts in rows.items()], ("true class", *card.answers))
-        print(table(figures), matrix, sep="\n\n", file=stream)
+        headers, *matrix = _confusion_rows(card.confusion, card.truths, card.answers)
+        print(table(figures), table(matrix, headers), sep="\n\n", file=stream)
+
+
+def _confusion_rows(counts: "np.ndarray", truths: list[str], answers: list[str]) -> list[list[Any]]:
+    return [["true class", *answers], *([truth, *row] for truth, row in zip(truths, counts, strict=True))]
 
 
 def _is_csv(path: Path | None) -> bool:
@@ -195,11 +190,10 @@ def _save_confusion(
     path: Path | None, counts: "np.ndarray", truths: list[str], answers: list[str], title: str
 ) -> None:
     from edgefsl.reporting.plots import plot_confusion
-    from edgefsl.reporting.records import write_confusion
 
     if _is_csv(path):
         with open_output(path) as stream:
-            write_confusion(stream, counts, truths, answers)
+            write_rows(stream, _confusion_rows(counts, truths, answers))
     elif path:
         plot_confusion(counts, truths, answers, title, path)
 
@@ -220,29 +214,16 @@ def _solvers(chosen: dict[str, Any]) -> list["SolverOptions"]:
 
 
 def _write(results: Sequence[tuple[str, "Result"]], output_format: str, stream: TextIO) -> None:
-    from edgefsl._util.text import spreadsheet_cell
-    from edgefsl.evaluation.accuracy_report import record, solver_name
-
-    records = [record(model, result) for model, result in results]
+    records = [{"model": model, **result.record()} for model, result in results]
     if output_format == "json":
         print(json.dumps(records, indent=2), file=stream)
     elif output_format == "csv":
-        writer = csv.DictWriter(stream, list(records[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows({**row, "model": spreadsheet_cell(row["model"])} for row in records)
+        write_rows(stream, [records[0], *(record.values() for record in records)])
     else:
-        rows = [
-            [
-                *(row[field] for field in ("model", "ways", "shots", "mix")),
-                solver_name(result.options),
-                *(
-                    f"{100 * row[name]:.2f} ± {100 * row[f'{name}_interval']:.2f}"
-                    for name in ("accuracy", "recall")
-                ),
-                f"{row['calibration_error']:.3f}",
-                f"{100 * row['confident_accuracy']:.2f}",
-            ]
-            for row, (_, result) in zip(records, results, strict=True)
-        ]
-        headers = ["model", "ways", "shots", "mix", "solver", "accuracy %", "recall %", "ECE", "surest 4/5 %"]
-        print(table(rows, headers), file=stream)
+        rows = []
+        for model, result in results:
+            protocol, scores = result.protocol, result.scores
+            setting = model, protocol.ways, protocol.shots, protocol.mix, result.solver_name
+            calibration = f"{scores.calibration_error:.3f}", f"{100 * scores.confident_accuracy:.2f}"
+            rows.append([*setting, scores.accuracy.as_percent(), scores.recall.as_percent(), *calibration])
+        print(table(rows, RESULT_HEADERS), file=stream)

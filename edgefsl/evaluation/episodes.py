@@ -9,14 +9,57 @@ import numpy as np
 from edgefsl._util.choices import check_choice
 from edgefsl.errors import InputError
 from edgefsl.evaluation import MIXES
-from edgefsl.evaluation.mixes import USUAL_QUERIES, Mix
 
+USUAL_QUERIES = 15  # of each class; the uneven mixes are scaled by `queries` over this
 IMAGES_PER_DRAW = 2**16
 MAX_ANSWERS = 2 * 10**8  # episodes × queries; each answer is kept, in five bytes
 
 
+class Mix(NamedTuple):
+    """How many of an episode's queries come from each class."""
+
+    counts: np.ndarray  # (K,) the queries of each class; for a random mix, their even share
+    concentration: float | None = None  # of the Dirichlet distribution that a random mix draws from
+
+    @classmethod
+    def named(cls, name: str, ways: int, queries: int) -> "Mix":
+        def scaled(count: int) -> int:
+            return max(1, round(count * queries / USUAL_QUERIES))
+
+        def leading(*counts: int, rest: int = 0) -> np.ndarray:
+            return np.array([*counts, *[rest] * (ways - len(counts))])
+
+        def shared(total: int) -> np.ndarray:
+            return np.bincount(np.arange(total) % ways, minlength=ways)
+
+        return {
+            "balanced": cls(leading(rest=queries)),
+            "dirichlet": cls(leading(rest=queries), 2.0),
+            "skewed": cls(shared(scaled(50)), 0.5),
+            "two-classes": cls(leading(scaled(20), scaled(20))),
+            "one-class": cls(leading(scaled(40))),
+            "rare": cls(leading(scaled(46), rest=1)),
+            "few": cls(shared(5), 1e6),  # so concentrated that each query's class is as good as uniform
+            "single": cls(leading(1)),
+        }[name]
+
+    def draw(self, room: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Counts (B, K) that fit in `room` (B, K). What a class has no room for goes to the others."""
+        if self.concentration is None:
+            return np.broadcast_to(self.counts, room.shape)
+        shares = random.dirichlet(np.full(len(self.counts), self.concentration), len(room)) + 1e-9
+        counts = np.zeros_like(room)
+        while (missing := self.counts.sum() - counts.sum(axis=1)).any():
+            open_shares = shares * ((counts < room) | (missing == 0)[:, None])
+            extra = random.multinomial(missing, open_shares / open_shares.sum(axis=1, keepdims=True))
+            counts = np.minimum(counts + extra, room)
+        return counts
+
+
 @dataclass(frozen=True)
 class Protocol:
+    """How to draw episodes: `ways` classes with `shots` examples each, and `queries` each if balanced."""
+
     ways: int = 5
     shots: int = 1
     queries: int = USUAL_QUERIES
@@ -25,12 +68,15 @@ class Protocol:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, least in {"ways": 2, "shots": 1, "queries": 1, "episodes": 2, "seed": 0}.items():
-            if getattr(self, name) < least:
-                raise InputError(f"{name} must be at least {least}, not {getattr(self, name)}")
+        for name, minimum in {"ways": 2, "shots": 1, "queries": 1, "episodes": 2, "seed": 0}.items():
+            if getattr(self, name) < minimum:
+                raise InputError(f"{name} must be at least {minimum}, not {getattr(self, name)}")
         check_choice("mix", self.mix, MIXES)
         if self.episodes * self.ways * self.queries > MAX_ANSWERS:
             raise InputError(f"episodes × ways × queries may be at most {MAX_ANSWERS:,}")
+
+    def __str__(self) -> str:
+        return f"{self.ways}-way {self.shots}-shot, {self.mix}"
 
     @property
     def query_mix(self) -> Mix:

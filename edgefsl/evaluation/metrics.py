@@ -1,4 +1,4 @@
-"""Accuracy, recall and the worth of the confidence, over many episodes."""
+"""Accuracy, recall and calibration, over many episodes."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from edgefsl.evaluation.episodes import Episodes
 
 CALIBRATION_BINS = 15
-DOUBTFUL_SHARE = 0.2
+DOUBTFUL_SHARE = 0.2  # the least confident answers, which `confident_accuracy` leaves out
 
 
 class Estimate(NamedTuple):
@@ -21,6 +21,9 @@ class Estimate(NamedTuple):
         """From one value an episode."""
         return cls(float(values.mean()), float(1.96 * values.std(ddof=1) / math.sqrt(len(values))))
 
+    def as_percent(self) -> str:
+        return f"{100 * self.mean:.2f} ± {100 * self.interval:.2f}"
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -29,7 +32,7 @@ class Scores:
     accuracy: Estimate
     recall: Estimate  # the mean over the classes that have queries in an episode
     calibration_error: float
-    confident_accuracy: float  # without the least confident fifth of the answers
+    confident_accuracy: float
     confusion: np.ndarray  # (C, C) counts: the true class by the answer
 
 
@@ -48,9 +51,8 @@ class Tally:
         self._right.append(right)
         self._confidence.append(probabilities.max(axis=1))
         self._recall.append((right * recall_weights(episodes.truth)).sum(axis=1))
-        truth, answered = (
-            np.take_along_axis(episodes.classes, local, 1) for local in (episodes.truth, answers)
-        )
+        truth = np.take_along_axis(episodes.classes, episodes.truth, 1)
+        answered = np.take_along_axis(episodes.classes, answers, 1)
         np.add.at(self._confusion.ravel(), (truth * len(self._confusion) + answered).ravel(), 1)
 
     def scores(self) -> Scores:
@@ -73,6 +75,6 @@ def recall_weights(truth: np.ndarray) -> np.ndarray:
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
-    """The mean gap between confidence and accuracy, in bins of equal width."""
+    """The expected calibration error: the mean gap between confidence and accuracy, in equal bins."""
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,43 +19,28 @@ log = logging.getLogger(__name__)
 UNKNOWN = "(unknown)"
 
 
-@dataclass(frozen=True, eq=False)
 class Scorecard:
-    """A positive image should be rejected: it is a defect, or with no inspection of no known class."""
+    """One classifier's answers beside the truth.
 
-    truths: list[str]  # the confusion matrix's rows
-    answers: list[str]  # and its columns
-    confusion: np.ndarray
-    right: np.ndarray  # (N,) it has its own label, or is unknown if its class was not taught
-    positive: np.ndarray  # (N,)
-    rejected: np.ndarray  # (N,)
-    scores: np.ndarray  # (N,) the anomaly, or else the novelty
+    A positive is an image that should be rejected: a defect, or with no inspection one of no known class.
 
-    @classmethod
-    def of(
-        cls,
-        labels: Sequence[str],
-        predictions: Sequence[Prediction],
-        classes: Sequence[str],
-        normal: str | None = None,
-        idle: str | None = None,
-    ) -> "Scorecard":
-        """From each image's true label and prediction, and the classifier's classes."""
-        truths, answers = sorted(set(labels)), [*classes, UNKNOWN]
-        confusion = np.zeros((len(truths), len(answers)), np.int64)
-        pairs = list(zip(labels, predictions, strict=True))
-        for label, one in pairs:
-            confusion[truths.index(label), classes.index(one.label) if one.label else -1] += 1
-        accepted = {normal, idle} - {None} if normal else set(classes)
-        return cls(
-            truths,
-            answers,
-            confusion,
-            right=np.array([one.label == (label if label in classes else None) for label, one in pairs]),
-            positive=np.array([label not in accepted for label in labels]),
-            rejected=np.array([one.label not in accepted for one in predictions]),
-            scores=np.array([(one.anomaly if normal else one.novelty) or 0.0 for one in predictions]),
-        )
+    Args:
+        classifier: The one that was asked.
+        labelled: Each image's true label and prediction.
+    """
+
+    def __init__(self, classifier: Classifier, labelled: Sequence[tuple[str, Prediction]]) -> None:
+        classes, normal = classifier.classes, classifier.normal
+        self.truths, self.answers = sorted({label for label, _ in labelled}), [*classes, UNKNOWN]
+        self.confusion = np.zeros((len(self.truths), len(self.answers)), np.int64)
+        for label, one in labelled:
+            self.confusion[self.truths.index(label), classes.index(one.label) if one.label else -1] += 1
+        accepted = {normal, classifier.support.idle} - {None} if normal else set(classes)
+        # For a class that was not taught, the right answer is no label.
+        self.right = np.array([one.label == (label if label in classes else None) for label, one in labelled])
+        self.positive = np.array([label not in accepted for label, _ in labelled])
+        self.rejected = np.array([one.label not in accepted for _, one in labelled])
+        self.scores = np.array([(one.anomaly if normal else one.novelty) or 0.0 for _, one in labelled])
 
     def record(self) -> dict[str, Any]:
         """The figures, as shares from 0 to 1. One that the images cannot give is None."""
@@ -70,29 +54,25 @@ class Scorecard:
         return counts | {name: share and round(share, 5) for name, share in shares.items()}
 
     def plot_trade_off(self, path: StrPath) -> None:
-        """The share missed against the share falsely rejected, at every threshold."""
+        """Save a plot of the share missed against the share falsely rejected, at every threshold."""
         negatives, positives = (np.sort(self.scores[self.positive == side]) for side in (False, True))
         if not (len(negatives) and len(positives)):
             raise InputError("there is no trade-off to plot: it needs images to accept and images to reject")
         thresholds = np.concatenate([[-np.inf], np.sort(self.scores)])
         rejected = 1 - np.searchsorted(negatives, thresholds, "right") / len(negatives)
         missed = np.searchsorted(positives, thresholds, "right") / len(positives)
-        figures = self.record()
+        percent = {name: 100 * share for name, share in self.record().items()}
         with figure(path, figsize=(6, 5)) as drawing:
             axes = drawing.subplots()
             axes.plot(100 * rejected, 100 * missed, label="every threshold")
-            axes.plot(
-                100 * figures["falsely_rejected"], 100 * figures["missed"], "o", label="this classifier's"
-            )
-            axes.set(
-                xlabel="falsely rejected, %", ylabel="missed, %", title=f"AUROC {100 * figures['auroc']:.1f}"
-            )
+            axes.plot(percent["falsely_rejected"], percent["missed"], "o", label="this classifier's")
+            axes.set(xlabel="falsely rejected, %", ylabel="missed, %", title=f"AUROC {percent['auroc']:.1f}")
             axes.grid(alpha=0.3)
             axes.legend(frameon=False)
 
 
 def score_classifier(classifier: Classifier, classes: Classes) -> tuple[Scorecard, list[Prediction]]:
-    """Predict each labelled image that is not an example, on its own. The unreadable ones come second."""
+    """Score the labelled images that are not examples, each on its own. Also return those that failed."""
     labels = {
         path: class_for(label, classifier.classes) for label, paths in classes.items() for path in paths
     }
@@ -100,14 +80,10 @@ def score_classifier(classifier: Classifier, classes: Classes) -> tuple[Scorecar
     if len(paths) < len(labels):
         log.info("Left out %d images that are among the examples", len(labels) - len(paths))
     predictions = classifier.predict(paths, alone=True, keep_going=True)
-    read = {path: one for path, one in zip(paths, predictions, strict=True) if not one.error}
-    if not read:
+    labelled = [(labels[path], one) for path, one in zip(paths, predictions, strict=True) if not one.error]
+    if not labelled:
         raise InputError("there is nothing to score: every image is an example, or cannot be read")
-    truths = [labels[path] for path in read]
-    card = Scorecard.of(
-        truths, list(read.values()), classifier.classes, classifier.normal, classifier.support.idle
-    )
-    return card, [one for one in predictions if one.error]
+    return Scorecard(classifier, labelled), [one for one in predictions if one.error]
 
 
 def auroc(negatives: np.ndarray, positives: np.ndarray) -> float | None:

@@ -1,10 +1,12 @@
-"""Which Jetson this is, its software release and its power mode."""
+"""Which Jetson this is, its software release and its power mode, from the system's own files."""
 
+import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
-from edgefsl.jetson.sysfs import read_text
-
+ROOT = Path("/")
+MAX_FILE_BYTES = 2**20
 OLDEST_L4T = (36, 4)  # JetPack 6.1, the first with TensorRT 10
 
 # Each JetPack, by the first L4T release that belongs to it.
@@ -48,24 +50,30 @@ class Board:
 def find_board() -> Board | None:
     """This Jetson, or None on any other machine."""
     model = read_text("proc/device-tree/model")
-    l4t = _l4t()
-    if l4t or "Jetson" in model or "-tegra" in read_text("proc/sys/kernel/osrelease"):
-        return Board(model or "Jetson", l4t, _power_mode())
+    release = re.match(r"# R(\d+) \(\w+\), REVISION: (\d+\.\d+)", read_text("etc/nv_tegra_release"))
+    if release or "Jetson" in model or "-tegra" in read_text("proc/sys/kernel/osrelease"):
+        return Board(model or "Jetson", ".".join(release.groups()) if release else None, _power_mode())
     return None
 
 
-def _l4t() -> str | None:
-    found = re.match(r"# R(\d+) \(\w+\), REVISION: (\d+\.\d+)", read_text("etc/nv_tegra_release"))
-    return ".".join(found.groups()) if found else None
+def find_files(pattern: str) -> list[Path]:
+    return sorted(ROOT.glob(pattern))
+
+
+def read_text(path: Path | str) -> str:
+    """The text of a system file, or "" if it is absent or fails."""
+    try:
+        # Unbuffered: a sensor that is powered down answers EAGAIN, which `Path.read_text` makes a TypeError.
+        with (ROOT / path).open("rb", buffering=0) as stream:
+            return os.read(stream.fileno(), MAX_FILE_BYTES).decode(errors="replace").strip("\0 \n")
+    except OSError:
+        return ""
 
 
 def _power_mode() -> str | None:
-    status = re.search(r"pmode:(\d+)", read_text("var/lib/nvpmodel/status"))
-    if not status:
+    if not (status := re.search(r"pmode:(\d+)", read_text("var/lib/nvpmodel/status"))):
         return None
     # The numbers mean different things on each board: 0 is MAXN on an AGX Orin, and 15W on an Orin Nano.
-    number = int(status[1])
-    named = re.search(
-        rf"^\s*<\s*POWER_MODEL ID={number} NAME=([^\s>]+)", read_text("etc/nvpmodel.conf"), re.M
-    )
+    number, modes = int(status[1]), read_text("etc/nvpmodel.conf")
+    named = re.search(rf"^\s*<\s*POWER_MODEL ID={number} NAME=([^\s>]+)", modes, re.MULTILINE)
     return named[1] if named else f"mode {number}"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edgefsl.jetson.sysfs import find, read_number, read_text
+from edgefsl.jetson.board import find_files, read_text
 
 # The rails that add up to the module's input, each counted once. Every other rail is a part of one of these.
 INPUT_RAILS = (
@@ -19,23 +19,22 @@ class Sensors:
     """Finds the files once, so that a reading is only a few reads. A reading is None if it fails."""
 
     def __init__(self) -> None:
-        labels = {
-            read_text(label): label for label in find("sys/bus/i2c/drivers/ina3221/*/hwmon/hwmon*/in*_label")
-        }
+        label_files = find_files("sys/bus/i2c/drivers/ina3221/*/hwmon/hwmon*/in*_label")
+        labels = {read_text(file): file for file in label_files}
         self.rails = next((rails for rails in INPUT_RAILS if labels.keys() >= set(rails)), ())
         self._channels = [_channel(labels[rail]) for rail in self.rails]
-        self._thermometers = find("sys/devices/virtual/thermal/thermal_zone*/temp")
+        self._thermometers = find_files("sys/devices/virtual/thermal/thermal_zone*/temp")
         self._limiters = {
             name: kind.with_name("cur_state")
-            for kind in find("sys/devices/virtual/thermal/cooling_device*/type")
+            for kind in find_files("sys/devices/virtual/thermal/cooling_device*/type")
             if (name := read_text(kind)) and any(word in name for word in CLOCK_LIMITERS)
         }
-        self._counters = find("sys/class/hwmon/hwmon*/oc?_event_cnt")
+        self._counters = find_files("sys/class/hwmon/hwmon*/oc?_event_cnt")
 
     def watts(self) -> float | None:
         microwatts = 0
         for voltage, current in self._channels:
-            millivolts, milliamps = read_number(voltage), read_number(current)
+            millivolts, milliamps = _read_number(voltage), _read_number(current)
             if millivolts is None or milliamps is None:
                 return None  # a part of the sum would pass for the whole
             microwatts += millivolts * milliamps
@@ -43,19 +42,26 @@ class Sensors:
 
     def celsius(self) -> float | None:
         """The hottest zone."""
-        readings = map(read_number, self._thermometers)
+        readings = map(_read_number, self._thermometers)
         online = [value / 1000 for value in readings if value is not None and value > OFFLINE_MILLIDEGREES]
         return max(online, default=None)
 
     def limited_by_heat(self) -> set[str]:
         """The cooling devices that are holding a clock down now."""
-        return {name for name, state in self._limiters.items() if read_number(state)}
+        return {name for name, state in self._limiters.items() if _read_number(state)}
 
     def supply_events(self) -> int:
         """How often since boot too much current or too little voltage has cut the clocks."""
-        return sum(read_number(counter) or 0 for counter in self._counters)
+        return sum(_read_number(counter) or 0 for counter in self._counters)
 
 
 def _channel(label: Path) -> tuple[Path, Path]:
     number = label.name.removeprefix("in").removesuffix("_label")
     return label.with_name(f"in{number}_input"), label.with_name(f"curr{number}_input")
+
+
+def _read_number(path: Path) -> int | None:
+    try:
+        return int(read_text(path))
+    except ValueError:
+        return None

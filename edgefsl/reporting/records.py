@@ -19,12 +19,15 @@ def record(prediction: "Prediction") -> dict[str, Any]:
     return {name: round(value, 4) if isinstance(value, float) else value for name, value in fields.items()}
 
 
+def write_rows(stream: TextIO, rows: Iterable[Iterable[object]]) -> None:
+    """CSV in which no text is run as a spreadsheet's formula."""
+    cells = ([spreadsheet_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(stream, lineterminator="\n").writerows(cells)
+
+
 def write_csv(stream: TextIO, predictions: Sequence["Prediction"]) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(COLUMNS)
-    for prediction in predictions:
-        cells = (record(prediction) | {"box": prediction.box and str(prediction.box)}).values()
-        writer.writerow(spreadsheet_cell(cell) if isinstance(cell, str) else cell for cell in cells)
+    write_rows(stream, [COLUMNS])
+    write_rows(stream, ((record(one) | {"box": one.box and str(one.box)}).values() for one in predictions))
 
 
 def write_json(stream: TextIO, predictions: Sequence["Prediction"]) -> None:
@@ -34,12 +37,3 @@ def write_json(stream: TextIO, predictions: Sequence["Prediction"]) -> None:
         stream.write(",\n" if index else "\n")
         stream.write(prediction.to_json())
     stream.write("\n]\n")
-
-
-def write_confusion(
-    stream: TextIO, counts: Iterable[Iterable[int]], truths: Sequence[str], answers: Sequence[str]
-) -> None:
-    """CSV of counts, with a row for each true class and a column for each answer."""
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(["true class", *map(spreadsheet_cell, answers)])
-    writer.writerows([spreadsheet_cell(truth), *row] for truth, row in zip(truths, counts, strict=True))

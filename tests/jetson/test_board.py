@@ -5,7 +5,7 @@ from boards import BOARDS, Tree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgefsl.jetson import Board, find_board, sysfs
+from edgefsl.jetson.board import Board, find_board
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_releases(l4t, jetpack, too_old):
 
 
 def test_other_machines_are_no_jetson(tmp_path, monkeypatch):
-    monkeypatch.setattr(sysfs, "ROOT", tmp_path)
+    monkeypatch.setattr("edgefsl.jetson.board.ROOT", tmp_path)
     assert find_board() is None
     (tmp_path / "proc/device-tree").mkdir(parents=True)
     (tmp_path / "proc/device-tree/model").write_text("Raspberry Pi 5 Model B Rev 1.0\0")

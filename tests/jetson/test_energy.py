@@ -7,7 +7,6 @@ from boards import Tree
 
 from edgefsl.bench import energy
 from edgefsl.bench.energy import measure_energy
-from edgefsl.jetson import sysfs
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +17,7 @@ def brief(monkeypatch):
 
 
 def test_off_a_jetson_the_task_never_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr(sysfs, "ROOT", tmp_path)
+    monkeypatch.setattr("edgefsl.jetson.board.ROOT", tmp_path)
     assert measure_energy(pytest.fail) is None
 
 

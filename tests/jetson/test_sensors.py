@@ -4,7 +4,7 @@ import os
 import pytest
 from boards import Tree
 
-from edgefsl.jetson import Sensors
+from edgefsl.jetson.sensors import Sensors
 
 
 @pytest.mark.parametrize(

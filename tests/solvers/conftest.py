@@ -1,6 +1,6 @@
 import pytest
 
-from edgefsl.evaluation.embedding import embed_classes
+from edgefsl.evaluation.accuracy import embed_classes
 from edgefsl.images.datasets import labelled_images
 
 

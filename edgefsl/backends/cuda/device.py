@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from edgefsl._util.shutdown import finished_before_exit
+from edgefsl._util.parallel import finished_before_exit
 from edgefsl.errors import BackendError
 
 DRIVER_LIBRARY = "libcuda.so.1"

@@ -19,7 +19,7 @@ from edgefsl.backends.protocol import gpu_batch_size
 from edgefsl.backends.tensorrt.builder import Profile, batch_profiles, build_engine
 from edgefsl.backends.tensorrt.library import load_tensorrt
 from edgefsl.bundle import INPUT_NAME, POOLED, Bundle
-from edgefsl.jetson import find_board
+from edgefsl.jetson.board import find_board
 
 log = logging.getLogger(__name__)
 

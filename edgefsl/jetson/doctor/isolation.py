@@ -16,7 +16,7 @@ DYING_SECONDS = 5
 
 
 def run_isolated(check: str, model: str, timeout: float, own_cache: bool = False) -> Finding:
-    """With `own_cache`, what the check builds is thrown away, and earlier failures do not count."""
+    """Run one of `checks.CHECKS`. With `own_cache`, it neither reads nor fills the user's cache."""
     # The child gets this process's import path, not the working folder that `-c` or `-m` would add.
     program = (
         f"import sys; sys.path[:] = {sys.path!r}; from {__package__}.checks import main; main(*sys.argv[1:])"

@@ -4,7 +4,6 @@ import textwrap
 import pytest
 from boards import Tree
 
-from edgefsl.jetson import sysfs
 from edgefsl.jetson.doctor import report as reporting
 
 DRIVER = """
@@ -59,5 +58,5 @@ def jetson(tmp_path, monkeypatch):
 
 @pytest.fixture
 def laptop(tmp_path, monkeypatch):
-    monkeypatch.setattr(sysfs, "ROOT", tmp_path / "root")
+    monkeypatch.setattr("edgefsl.jetson.board.ROOT", tmp_path / "root")
     monkeypatch.setattr(reporting, "gpu_present", lambda: False)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from edgefsl.jetson import Board
+from edgefsl.jetson.board import Board
 from edgefsl.jetson.doctor.fixes import REPORT, Finding, reinstall_runtime, with_fix
 from edgefsl.jetson.doctor.isolation import run_isolated
 from edgefsl.jetson.doctor.report import SMALL_NETWORK

@@ -1,7 +1,8 @@
 import pytest
 
-from edgefsl.jetson.doctor import Finding, run_checks
 from edgefsl.jetson.doctor import report as reporting
+from edgefsl.jetson.doctor.fixes import Finding
+from edgefsl.jetson.doctor.report import run_checks
 
 
 def statuses(report):
@@ -14,7 +15,9 @@ def answers(monkeypatch):
     no_runtime = "failed", "ONNX Runtime does not load (No module named 'onnxruntime')"
     answers = {"cpu": no_runtime, "cuda": no_runtime}
     monkeypatch.setattr(
-        reporting, "run_isolated", lambda check, *_: Finding(check, *answers.get(check, ("ok", "sound")))
+        reporting,
+        "run_isolated",
+        lambda check, *_, **__: Finding(check, *answers.get(check, ("ok", "sound"))),
     )
     monkeypatch.setattr(reporting, "installed_versions", dict)
     return answers
