@@ -1,10 +1,8 @@
 """One self-contained page of thumbnails, for checking the answers by eye."""
 
-import base64
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import jinja2
 
@@ -12,46 +10,42 @@ from edgefsl._util.parallel import map_on_threads
 from edgefsl._util.text import printable
 from edgefsl.errors import ImageError
 from edgefsl.prediction import Prediction
-from edgefsl.reporting.overlays import overlay_jpeg
-from edgefsl.reporting.thumbnails import SIDE, thumbnail
+from edgefsl.reporting.overlays import data_url, jpeg_of, overlay, thumbnail
 from edgefsl.support.example import Example
 from edgefsl.support.support_set import SupportSet
 
 MAX_SHOWN = 10_000  # beyond this only the least certain are shown, so that the page still opens
+SIDE = 112
 MAX_OVERLAYS = 1000
 OVERLAY_SIDE, OVERLAY_PIXELS = 1024, 300 * 1024**2  # the more overlays there are, the smaller each is
 ROW_GROUP = 60  # cards that the browser lays out together, and only when they scroll into view
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     title: str
     is_class: bool
-    count: int
+    size: int
     cards: list[tuple[Prediction, str]]  # each with its thumbnail
 
 
 def write_report(stream: TextIO, support: SupportSet, predictions: Sequence[Prediction]) -> None:
     """Write the page for `predictions` of image files."""
 
-    def data_url(image: Example | Prediction) -> str:
+    def inlined(image: Example | Prediction) -> str:
         try:
-            if isinstance(image, Example):
-                jpeg = thumbnail(image, support.framing)
-            elif image.heatmap is None:
-                jpeg = thumbnail(image.path, support.framing)
-            else:
-                jpeg = overlay_jpeg(image, support.framing, overlay_side)
+            if isinstance(image, Prediction) and image.heatmap is not None:
+                return data_url(jpeg_of(overlay(image.path, image, support.framing, overlay_side)))
+            source = image.path if isinstance(image, Prediction) else image
+            return data_url(thumbnail(source, support.framing, SIDE))
         except ImageError:
             return ""
-        return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
 
     inspected = any(prediction.anomaly for prediction in predictions)
     ordered = sorted(predictions, key=lambda prediction: prediction.certainty)
     shown = ordered[: MAX_OVERLAYS if inspected else MAX_SHOWN]
     overlay_side = min(OVERLAY_SIDE, math.isqrt(OVERLAY_PIXELS // max(len(shown), 1)))
-    thumbnails = dict(zip(shown, map_on_threads(data_url, shown), strict=True))
-    examples = map_on_threads(data_url, support.examples)
+    thumbnails = dict(zip(shown, map_on_threads(inlined, shown), strict=True))
+    examples = map_on_threads(inlined, support.examples)
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("edgefsl.reporting", "."),

@@ -1,5 +1,6 @@
-"""Heat maps drawn over the images that they belong to."""
+"""Images to show: thumbnails, and heat maps drawn over the images that they belong to."""
 
+import base64
 import io
 import os
 from collections.abc import Sequence
@@ -11,32 +12,14 @@ from PIL import Image, ImageDraw
 from edgefsl._util.files import atomic_write
 from edgefsl._util.parallel import map_on_threads
 from edgefsl.images import Framing, Region, Source
-from edgefsl.images.resize import Size
 from edgefsl.prediction import Prediction
-from edgefsl.reporting.thumbnails import fitted
 
 SUFFIX = ".heatmap.jpg"
 FILE_SIDE = 1280
 BOX_COLOUR = "#ff2d2d"
-# From clear, through yellow, to red at the threshold. A failure's own anomaly takes the threshold's place.
-LEVELS = (0.5, 0.75, 1.0)
+# From clear, through yellow, to red at the threshold. In a failure, red is its highest anomaly.
+STOPS = (0.5, 0.75, 1.0)
 COLOURS = ((255, 230, 0, 0), (255, 190, 0, 100), (255, 20, 20, 170))
-
-
-def heat_layer(prediction: Prediction, size: Size) -> Image.Image:
-    """The heat map in RGBA, to lay over the roi or the whole image. It is clear if there is none.
-
-    Args:
-        prediction: What inspection made of the image.
-        size: The layer's (width, height).
-    """
-    if prediction.heatmap is None or prediction.anomaly is None:
-        return Image.new("RGBA", size)
-    levels = np.clip(255 * prediction.heatmap / max(prediction.anomaly, 1), 0, 255).astype(np.uint8)
-    layer = Image.fromarray(levels).resize(size, Image.Resampling.BICUBIC)
-    palette = [np.interp(np.linspace(0, 1, 256), LEVELS, channel) for channel in np.transpose(COLOURS)]
-    layer.putpalette(np.transpose(palette).astype(np.uint8).tobytes(), "RGBA")
-    return layer.convert("RGBA")
 
 
 def overlay(
@@ -52,8 +35,13 @@ def overlay(
     """
     image, region = fitted(source, framing or Framing(), side, enlarge=False)
     image = image.convert("RGB")
-    layer = heat_layer(prediction, image.size)
-    image.paste(layer, mask=layer)
+    if prediction.heatmap is not None and prediction.anomaly is not None:
+        shades = np.clip(255 * prediction.heatmap / max(prediction.anomaly, 1), 0, 255).astype(np.uint8)
+        layer = Image.fromarray(shades).resize(image.size, Image.Resampling.BICUBIC)
+        palette = [np.interp(np.linspace(0, 1, 256), STOPS, channel) for channel in np.transpose(COLOURS)]
+        layer.putpalette(np.transpose(palette).astype(np.uint8).tobytes(), "RGBA")
+        heat = layer.convert("RGBA")
+        image.paste(heat, mask=heat)
     if box := prediction.box:
         within = Region(box.x - region.x, box.y - region.y, box.width, box.height)
         left, top, width, height = within.scaled((region.width, region.height), image.size)
@@ -62,12 +50,28 @@ def overlay(
     return image
 
 
-def overlay_jpeg(prediction: Prediction, framing: Framing, side: int) -> bytes:
-    """The overlay of a prediction's image file, with none of that file's metadata."""
-    overlay(prediction.path, prediction, framing, side).save(
-        stream := io.BytesIO(), "JPEG", quality=85, comment=b""
-    )
+def thumbnail(source: Source, framing: Framing, side: int) -> bytes:
+    """A JPEG of an image as `framing` crops it, `side` pixels long. Raises ImageError."""
+    return jpeg_of(fitted(source, framing, side)[0], quality=75)
+
+
+def fitted(source: Source, framing: Framing, side: int, enlarge: bool = True) -> tuple[Image.Image, Region]:
+    """The cropped image with its longer side at `side`, and the region of the source that it shows."""
+    image = framing.read(source, side)
+    scale = side / max(image.size) if enlarge else min(side / max(image.size), 1)
+    width, height = (max(round(length * scale), 1) for length in image.size)
+    region = image.region or Region(0, 0, *image.size)
+    return image.resized((width, height), framing.window_for(image)), region
+
+
+def jpeg_of(image: Image.Image, quality: int = 85) -> bytes:
+    """The image encoded afresh, so that none of its source's metadata is in it."""
+    image.save(stream := io.BytesIO(), "JPEG", quality=quality, optimize=True, comment=b"")
     return stream.getvalue()
+
+
+def data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
 def write_overlays(folder: Path, predictions: Sequence[Prediction], framing: Framing) -> None:
@@ -77,9 +81,7 @@ def write_overlays(folder: Path, predictions: Sequence[Prediction], framing: Fra
     root = os.path.commonpath([path.parent for path in paths]) if paths else ""
 
     def write(index: int) -> None:
-        target = folder / f"{paths[index].relative_to(root)}{SUFFIX}"
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(target) as stream:
-            stream.write(overlay_jpeg(inspected[index], framing, FILE_SIDE))
+        with atomic_write(folder / f"{paths[index].relative_to(root)}{SUFFIX}") as stream:
+            stream.write(jpeg_of(overlay(inspected[index].path, inspected[index], framing)))
 
     list(map_on_threads(write, range(len(paths))))

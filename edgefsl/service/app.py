@@ -1,30 +1,28 @@
-"""The web application: routes, the page's files, middleware and errors; and the server that runs it."""
+"""The web application, and the server that runs it."""
 
-import errno
 import socket
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from edgefsl.errors import EdgeFSLError, InputError
-from edgefsl.service import access
-from edgefsl.service.api import classes, events, live, status, unlabelled
+from edgefsl.service.access import check_exposure
+from edgefsl.service.api import events, predict, status, teach
 from edgefsl.service.api.common import Json
-from edgefsl.service.api.schemas import Problem
-from edgefsl.service.limits import MAX_CONNECTIONS, BodyLimits
-from edgefsl.service.metrics import MeasureRequests
-from edgefsl.service.station import NotReady, Station
-from edgefsl.service.teacher import NotFound
+from edgefsl.service.limits import MAX_CONNECTIONS
+from edgefsl.service.middleware import Gate, error_response
+from edgefsl.service.schemas import Problem
+from edgefsl.service.station import Station
 
 PAGE = Path(__file__).with_name("page")
 THEME = Path(__file__).parents[1] / "reporting" / "theme.css"
-STATUS_CODES = {NotFound: 404, NotReady: 409, InputError: 400, EdgeFSLError: 500}
 SHUTDOWN_SECONDS = 5
 
 
@@ -40,36 +38,20 @@ def create_app(station: Station, token: str | None) -> FastAPI:
         redoc_url=None,
     )
     app.state.station, app.state.token = station, token
-    for module in live, classes, events, unlabelled, status:
+    for module in predict, teach, events, status:
         app.include_router(module.router)
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"))
     app.add_route("/page/theme.css", lambda _: FileResponse(THEME))
     app.mount("/page", StaticFiles(directory=PAGE))
-
-    for error in EdgeFSLError, OSError, RequestValidationError:
-        app.add_exception_handler(error, _problem)
-    # The last to be added is the first to see a request.
-    app.add_middleware(BodyLimits)
-    app.add_middleware(access.AccessControl, token=token)
-    app.add_middleware(MeasureRequests, metrics=station.metrics)
+    for error in EdgeFSLError, HTTPException, OSError, RequestValidationError:
+        app.add_exception_handler(error, error_response)
+    app.add_middleware(Gate, token=token, metrics=station.metrics)
     return app
-
-
-async def _problem(request: Request, error: Exception) -> Json:
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        hint = " (send it as application/json)" if isinstance(error.body, bytes) else ""
-        return Json({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}{hint}"}, 422)
-    if isinstance(error, OSError):
-        code = 507 if error.errno in (errno.ENOSPC, errno.EDQUOT) else 500
-        return Json({"detail": f"{error.filename}: {error.strerror}" if error.filename else str(error)}, code)
-    code = next(code for kind, code in STATUS_CODES.items() if isinstance(error, kind))
-    return Json({"detail": str(error)}, code)
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
     """Take the port, so that one in use is refused before the model loads. Port 0 takes any free one."""
-    access.check_exposure(host, token)
+    check_exposure(host, token)
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

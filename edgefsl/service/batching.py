@@ -1,9 +1,8 @@
 """Running many callers' items through one function, in batches."""
 
-import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from queue import SimpleQueue
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -20,34 +19,23 @@ class Batcher(Generic[Item, Result]):
 
     def __init__(self, run: Callable[[list[Item]], Sequence[Result]], max_batch: int) -> None:
         self._run, self._max_batch = run, max_batch
-        self._queue: SimpleQueue[tuple[Item, Future[Result]] | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._work, name="edgefsl batcher", daemon=True)
-        self._thread.start()
-
-    @property
-    def waiting(self) -> int:
-        return self._queue.qsize()
+        self.waiting: deque[tuple[Item, Future[Result]]] = deque()
+        self._worker = ThreadPoolExecutor(1, "edgefsl batcher")
 
     def submit(self, item: Item) -> Future[Result]:
         future: Future[Result] = Future()
         future.set_running_or_notify_cancel()  # a caller that gives up cannot pull it out of a batch
-        self._queue.put((item, future))
+        self.waiting.append((item, future))
+        self._worker.submit(self._run_next_batch)
         return future
 
     def close(self) -> None:
         """Finish the items that wait, and stop."""
-        self._queue.put(None)
-        self._thread.join()
+        self._worker.shutdown()
 
-    def _work(self) -> None:
-        batch = []
-        for job in iter(self._queue.get, None):
-            batch.append(job)
-            if self._queue.empty() or len(batch) == self._max_batch:
-                self._settle(batch)
-                batch = []
-        if batch:
-            self._settle(batch)
+    def _run_next_batch(self) -> None:
+        if count := min(len(self.waiting), self._max_batch):  # an earlier batch may have taken them all
+            self._settle([self.waiting.popleft() for _ in range(count)])
 
     def _settle(self, batch: list[tuple[Item, Future[Result]]]) -> None:
         try:
@@ -55,9 +43,9 @@ class Batcher(Generic[Item, Result]):
         except Exception as error:
             if len(batch) == 1:
                 batch[0][1].set_exception(error)
-                return
-            for job in batch:  # one item's fault must not become its neighbours'
-                self._settle([job])
-            return
-        for (_, future), result in zip(batch, results, strict=True):
-            future.set_result(result)
+            else:
+                for job in batch:  # one item's fault must not become its neighbours'
+                    self._settle([job])
+        else:
+            for (_, future), result in zip(batch, results, strict=True):
+                future.set_result(result)

@@ -3,24 +3,16 @@
 import logging
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 
-from edgefsl.service.teacher import NotFound
-from edgefsl.support.support_set import SupportSet
+from fastapi import HTTPException
+
+from edgefsl.service.schemas import CameraHealth, Health
 from edgefsl.video.events import Event
-from edgefsl.video.feeds import Feed, State
+from edgefsl.video.feeds import Feed
 from edgefsl.video.frames import Still
 from edgefsl.video.watcher import Alarm, Observation, Watcher
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class CameraHealth:
-    name: str
-    state: State
-    error: str | None  # why its frames cannot be predicted, such as a shape that the roi does not fit
-    healthy: bool
 
 
 class Cameras:
@@ -32,46 +24,39 @@ class Cameras:
     """
 
     def __init__(self, watcher: Watcher, on_event: Callable[[Event | Alarm], None]) -> None:
-        self.feeds = watcher.feeds
-        self._watcher, self._on_event = watcher, on_event
+        self.watcher, self._on_event = watcher, on_event
         self._latest: dict[str, Observation] = {}
         self._has_crashed = False
         self._thread = threading.Thread(target=self._run, name="edgefsl cameras", daemon=True)
-
-    def start(self) -> None:
         self._thread.start()
 
-    def follow(self, support: SupportSet) -> None:
-        """Have the next frames predicted by a classifier that has changed."""
-        self._watcher.idle = support.idle
-        self._watcher.refresh()
-
-    def health(self) -> list[CameraHealth]:
-        return list(map(self._health_of, self.feeds))
+    def health(self) -> Health:
+        cameras = list(map(self._health_of, self.watcher.feeds))
+        return Health(healthy=all(camera.healthy for camera in cameras), cameras=cameras)
 
     def latest(self, number: int) -> Observation:
         """The newest frame of a camera that is neither dead nor frozen, with its prediction."""
-        if number not in range(len(self.feeds)):
-            raise NotFound(f"there is no camera {number}: they count from 0, in the order of --source")
-        camera = self._health_of(self.feeds[number])
+        if number not in range(len(self.watcher.feeds)):
+            raise HTTPException(404, f"there is no camera {number}: each --source is one, counted from 0")
+        camera = self._health_of(self.watcher.feeds[number])
         if camera.state in ("dead", "frozen") or camera.name not in self._latest:
-            raise NotFound(f"{camera.name} has no new frame: it is {camera.state}")
+            raise HTTPException(404, f"{camera.name} has no new frame: it is {camera.state}")
         return self._latest[camera.name]
 
     def close(self) -> None:
-        self._watcher.stop()
+        self.watcher.stop()
         self._thread.join()
 
     def _health_of(self, feed: Feed) -> CameraHealth:
         if self._has_crashed:
-            return CameraHealth(feed.name, "dead", None, healthy=False)
+            return CameraHealth(name=feed.name, state="dead", error=None, healthy=False)
         error = _error_of(self._latest.get(feed.name))
-        return CameraHealth(feed.name, feed.state, error, feed.healthy and not error)
+        return CameraHealth(name=feed.name, state=feed.state, error=error, healthy=feed.healthy and not error)
 
     def _run(self) -> None:
         try:
-            with self._watcher:
-                for result in self._watcher:
+            with self.watcher:
+                for result in self.watcher:
                     if isinstance(result, Observation):
                         self._observe(result)
                     else:
@@ -79,7 +64,7 @@ class Cameras:
         except Exception as error:
             self._has_crashed = True
             log.error("The cameras have stopped: %s", error)
-            for feed in self.feeds:
+            for feed in self.watcher.feeds:
                 self._on_event(Alarm(feed.name, "dead"))
 
     def _observe(self, observation: Observation) -> None:

@@ -1,6 +1,5 @@
 """The recent events, each with its frame, kept on disk under a cap."""
 
-import io
 import json
 import logging
 import re
@@ -11,19 +10,20 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from fastapi import HTTPException
+
 from edgefsl.errors import ImageError
 from edgefsl.images import NamedImage, read_image
 from edgefsl.prediction import Prediction
-from edgefsl.reporting.overlays import overlay
+from edgefsl.reporting.overlays import jpeg_of, overlay
 from edgefsl.service import limits
-from edgefsl.service.teacher import NotFound
 from edgefsl.support.packing import pack, unpack
 from edgefsl.support.support_set import SupportSet
 
 log = logging.getLogger(__name__)
 
-FILE_NAME = re.compile(r"event-(?P<id>[0-9a-f]{16})\.(json|view\.jpg|jpg|png|npy\.z)")
-VIEW_SUFFIX, VIEW_SIDE = "view.jpg", 480
+SUFFIXES = ("json", "view.jpg", "jpg", "png", "npy.z")  # the record, the view, and the forms of a frame
+VIEW_SIDE = 480
 OVERHEAD_BYTES = 4 * 4096  # three files each round up to a block, and a record has fields of our own
 
 
@@ -73,10 +73,10 @@ class History:
         if prediction.nearest is None or not self._max_bytes:
             return None
         try:
-            decoded, view = read_image(image), io.BytesIO()
+            decoded = read_image(image)
             suffix, content = pack(image.content, decoded)
             shown = overlay(NamedImage(image.name, decoded), prediction, support.example_framing, VIEW_SIDE)
-            shown.save(view, "JPEG", quality=85, comment=b"")
+            view = jpeg_of(shown)
             event = KeptEvent(
                 id=f"{time.time_ns():016x}",
                 record=record,
@@ -85,11 +85,11 @@ class History:
                 nearest=prediction.nearest.id,
                 suffix=suffix,
                 size=decoded.size,
-                disk_bytes=len(content) + view.tell() + len(json.dumps(record)) + OVERHEAD_BYTES,
+                disk_bytes=len(content) + len(view) + len(json.dumps(record)) + OVERHEAD_BYTES,
             )
             if event.disk_bytes > self._max_bytes:
                 return None
-            self._write(event, {suffix: content, VIEW_SUFFIX: view.getvalue()})
+            self._write(event, {suffix: content, "view.jpg": view})
         except (ImageError, OSError) as error:
             if not self._is_failing:
                 log.warning("Events' frames cannot be kept: %s", error)
@@ -101,7 +101,7 @@ class History:
     def view(self, event_id: str) -> bytes:
         """A JPEG of what the classifier looked at, under its heat map."""
         with self._lock:
-            return self._path(self._event(event_id).id, VIEW_SUFFIX).read_bytes()
+            return self._path(self._event(event_id).id, "view.jpg").read_bytes()
 
     def image(self, event_id: str) -> NamedImage:
         """An event's whole frame, at full size."""
@@ -114,7 +114,7 @@ class History:
 
     def mark_taught(self, event_id: str, example_id: str) -> None:
         """Note the example that was made of an event. It stays an example if this fails."""
-        with self._lock, suppress(NotFound, OSError):
+        with self._lock, suppress(HTTPException, OSError):
             self._write_record(replace(self._event(event_id), example=example_id))
 
     def _path(self, event_id: str, suffix: str) -> Path:
@@ -122,7 +122,7 @@ class History:
 
     def _event(self, event_id: str) -> KeptEvent:
         if event_id not in self._events:
-            raise NotFound(f"the event {event_id} is not kept")
+            raise HTTPException(404, f"the event {event_id} is not kept")
         return self._events[event_id]
 
     def _write(self, event: KeptEvent, images: dict[str, bytes]) -> None:
@@ -134,17 +134,17 @@ class History:
                     self._path(event.id, suffix).write_bytes(content)
                 self._write_record(event)
             except OSError:
-                self._delete(event)
+                self._delete(event.id)
                 raise
 
     def _write_record(self, event: KeptEvent) -> None:
         self._path(event.id, "json").write_text(json.dumps(asdict(event)))
         self._events[event.id] = event
 
-    def _delete(self, event: KeptEvent) -> None:
-        for suffix in ("json", VIEW_SUFFIX, event.suffix):
-            self._path(event.id, suffix).unlink(missing_ok=True)
-        self._events.pop(event.id, None)
+    def _delete(self, event_id: str) -> None:
+        for suffix in SUFFIXES:
+            self._path(event_id, suffix).unlink(missing_ok=True)
+        self._events.pop(event_id, None)
 
     def _make_room(self, disk_bytes: int, count: int) -> None:
         excess = self.disk_bytes + disk_bytes - self._max_bytes
@@ -152,16 +152,16 @@ class History:
             if excess <= 0 and len(self._events) + count <= limits.MAX_KEPT_EVENTS:
                 return
             excess -= oldest.disk_bytes
-            self._delete(oldest)
+            self._delete(oldest.id)
 
     def _load(self) -> None:
-        """Take up an earlier run's events, and delete the halves of any that a power cut tore."""
-        for path in sorted(self._folder.glob("event-*.json")):
-            with suppress(ValueError, TypeError):
-                event = KeptEvent(**json.loads(path.read_bytes()))
-                if path == self._path(event.id, "json") and self._path(event.id, event.suffix).is_file():
-                    self._events[event.id] = event
-        for path in self._folder.glob("event-*"):
-            if (name := FILE_NAME.fullmatch(path.name)) and name["id"] not in self._events:
-                path.unlink()
+        """Read an earlier run's events, and delete what is left of any that a power cut interrupted."""
+        names = (re.match(r"event-([0-9a-f]{16})\.", path.name) for path in self._folder.glob("event-*"))
+        for event_id in sorted({name[1] for name in names if name}):
+            with suppress(FileNotFoundError, TypeError, ValueError):
+                event = KeptEvent(**json.loads(self._path(event_id, "json").read_bytes()))
+                if event.id == event_id and self._path(event_id, event.suffix).is_file():
+                    self._events[event_id] = event
+                    continue
+            self._delete(event_id)
         self._make_room(0, 0)

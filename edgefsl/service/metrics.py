@@ -1,12 +1,10 @@
-"""Prometheus metrics: counters that the service adds to, and gauges that are read when they are scraped."""
+"""Prometheus metrics: counters that the service adds to, and figures that are read when they are scraped."""
 
-import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from edgefsl._util.text import printable
 
@@ -35,18 +33,16 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         station = self._station
-        support = station.teacher.classifier.support
+        support = station.teacher.support
         yield GaugeMetricFamily("edgefsl_classes", "Classes taught.", len(support.classes))
         yield GaugeMetricFamily("edgefsl_examples", "Examples taught.", len(support.examples))
-        yield GaugeMetricFamily(
-            "edgefsl_waiting_images", "Images that wait for a batch.", station.batcher.waiting
-        )
+        yield GaugeMetricFamily("edgefsl_waiting_images", "Images not yet run.", len(station.batcher.waiting))
         disk_bytes = station.history.disk_bytes + station.unlabelled.disk_bytes
         yield GaugeMetricFamily("edgefsl_kept_bytes", "Frames and uploads on disk.", disk_bytes)
 
         up = GaugeMetricFamily("edgefsl_camera_up", "0 while it fails /health.", labels=["camera"])
         skipped = CounterMetricFamily("edgefsl_dropped_frames", "Frames not looked at.", labels=["camera"])
-        for feed, camera in zip(station.cameras.feeds, station.cameras.health(), strict=True):
+        for feed, camera in zip(station.cameras.watcher.feeds, station.cameras.health().cameras, strict=True):
             up.add_metric([printable(feed.name)], camera.healthy)
             skipped.add_metric([printable(feed.name)], feed.dropped)
         yield from (up, skipped)
@@ -57,22 +53,3 @@ class Metrics:
             sent.add_metric([delivery.name], delivery.sent)
             dropped.add_metric([delivery.name], delivery.dropped)
         yield from (sent, dropped)
-
-
-class MeasureRequests:
-    """ASGI middleware that counts and times requests by their route's pattern, so the series stay few."""
-
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = time.perf_counter()
-
-        async def send_and_measure(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                route = getattr(scope.get("route"), "path_format", "other")
-                self._metrics.requests.labels(route, message["status"]).inc()
-                self._metrics.seconds.labels(route).observe(time.perf_counter() - started)
-            await send(message)
-
-        await self._app(scope, receive, send_and_measure)

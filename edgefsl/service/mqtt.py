@@ -2,8 +2,7 @@
 
 import os
 import ssl
-import threading
-from typing import Any
+from queue import Empty, SimpleQueue
 from urllib.parse import parse_qsl, unquote
 
 from edgefsl._util.urls import public_address, split_url
@@ -13,6 +12,7 @@ from edgefsl.service.delivery import TIMEOUT_SECONDS
 try:
     from paho.mqtt.client import Client
     from paho.mqtt.enums import CallbackAPIVersion
+    from paho.mqtt.reasoncodes import ReasonCode
 except ImportError as error:
     raise EdgeFSLError('MQTT needs paho-mqtt: pip install ".[mqtt]" in the checkout') from error
 
@@ -40,16 +40,13 @@ class MqttBroker:
             raise InputError(f"only an mqtts:// URL takes options, which are {', '.join(TLS_FILES)}")
         self._tls = _tls_context(**files) if self._url.scheme == "mqtts" else None
         self._client: Client | None = None
-        self._answered = threading.Event()
-        self._fault: str | None = None
+        self._answers: SimpleQueue[ReasonCode | None] = SimpleQueue()  # None when the connection ends
 
     def send(self, payload: bytes) -> None:
         try:
-            if self._fault:  # the connection was lost while there was nothing to send
+            if not self._answers.empty():  # the connection was lost while there was nothing to send
                 self.close()
-            self._client = self._client or self._connect()
-            self._answered.clear()
-            if self._client.publish(self._topic, payload, qos=1).rc:
+            if (self._client or self._connect()).publish(self._topic, payload, qos=1).rc:
                 raise OSError("the connection was lost")
             self._await_answer()
         except OSError:
@@ -60,36 +57,33 @@ class MqttBroker:
         if self._client:
             self._client.disconnect()
             self._client.loop_stop()
-        self._client = self._fault = None
+        self._client = None
 
     def _connect(self) -> Client:
         # Delivery does the queueing and retrying, so that every event is counted in one place.
         client = self._client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
-        client.on_connect = client.on_publish = self._on_answer
-        client.on_disconnect = self._on_disconnect
+        answers = self._answers = SimpleQueue()
+        client.on_connect = client.on_publish = lambda _client, _data, _about, reason, _: answers.put(reason)
+        client.on_disconnect = lambda *_: answers.put(None)
         if self._url.username is not None:
             password = unquote(self._url.password or "") or os.environ.get("EDGEFSL_MQTT_PASSWORD")
             client.username_pw_set(unquote(self._url.username), password)
         if self._tls:
             client.tls_set_context(self._tls)
-        self._answered.clear()
         client.connect(self._url.hostname or "", self._url.port or PORTS[self._url.scheme], TIMEOUT_SECONDS)
         client.loop_start()
         self._await_answer()
         return client
 
     def _await_answer(self) -> None:
-        if not self._answered.wait(TIMEOUT_SECONDS) or self._fault:
-            raise OSError(self._fault or "the broker does not answer")
-
-    def _on_answer(self, client: Client, userdata: Any, subject: Any, reason: Any, properties: Any) -> None:
+        try:
+            reason = self._answers.get(timeout=TIMEOUT_SECONDS)
+        except Empty:
+            raise OSError("the broker does not answer") from None
+        if reason is None:
+            raise OSError("the broker closed the connection")
         if reason.is_failure:
-            self._fault = f'the broker answers "{reason}"'
-        self._answered.set()
-
-    def _on_disconnect(self, *details: Any) -> None:
-        self._fault = self._fault or "the broker closed the connection"
-        self._answered.set()
+            raise OSError(f'the broker answers "{reason}"')
 
 
 def _tls_context(cafile: str = "", certfile: str = "", keyfile: str = "") -> ssl.SSLContext:

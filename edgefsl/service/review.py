@@ -14,19 +14,8 @@ from edgefsl.support.support_set import SupportSet
 
 ENOUGH_EXAMPLES = 5
 GOOD_ACCURACY = 0.8
-RATES = (
-    0.005,
-    0.01,
-    0.02,
-    0.03,
-    0.05,
-    0.075,
-    0.1,
-    0.15,
-    0.2,
-    0.3,
-    0.5,
-)  # of false rejects: the slider's stops
+# The slider's stops, as rates of false rejects.
+RATES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
 
 
 @dataclass(frozen=True)
@@ -72,6 +61,7 @@ class Review:
 
 
 def review(classifier: Classifier, events: Sequence[KeptEvent]) -> Review:
+    """The figures of the page's Review view."""
     support, normal = classifier.support, classifier.normal
     anomalies = classifier.held_out_anomalies() if normal in support.classes else {}
     answers = _inspected_answers(support, normal, anomalies) if normal else _held_out_answers(support)

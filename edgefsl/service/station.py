@@ -1,4 +1,4 @@
-"""Station: the running parts of the service, joined. It knows nothing of routes."""
+"""Station: the running parts of the service, joined together."""
 
 import asyncio
 import threading
@@ -8,6 +8,8 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, TypeVar
+
+from fastapi import HTTPException
 
 from edgefsl._util.parallel import core_count
 from edgefsl._util.text import printable
@@ -32,12 +34,12 @@ Result = TypeVar("Result")
 FILE_POLL_SECONDS = 0.25
 
 
-class NotReady(InputError):
+class NotReady(HTTPException):
     """The classifier has too few classes to predict with."""
 
 
 class Station:
-    """One classifier, shared by cameras and clients. It runs from its making until it is closed.
+    """One classifier, shared by cameras and clients. Its threads run until it is closed.
 
     Args:
         file: The classifier and its file.
@@ -62,17 +64,13 @@ class Station:
         self.metrics = Metrics(self)
         self.teacher = Teacher(file, self._announce_change)
         self.history = History(data_dir, max_disk_bytes // 2)
-        self.unlabelled = Unlabelled(
-            self.teacher, unlabelled, data_dir, max_disk_bytes // 2, self._announce_unlabelled
-        )
+        self.unlabelled = Unlabelled(self.teacher, unlabelled, data_dir, max_disk_bytes // 2, self.broadcast)
         self.batcher = Batcher(self._predict_batch, file.classifier.encoder.backend.batch_size)
         self._decoders = ThreadPoolExecutor(core_count(), "edgefsl decoder")
 
-        watcher = Watcher(sources, self._predict_frames, events=True, keep_trying=True)
+        idle = file.classifier.support.idle
+        watcher = Watcher(sources, self._predict_frames, events=True, idle=idle, keep_trying=True)
         self.cameras = Cameras(watcher, self._report)
-        self.cameras.follow(file.classifier.support)
-        self.cameras.start()
-
         self._closing = threading.Event()
         self._file_follower = threading.Thread(target=self._follow_file, name="edgefsl file", daemon=True)
         self._file_follower.start()
@@ -117,7 +115,7 @@ class Station:
         try:
             predictions = self.teacher.classifier.predict(images, alone=True, keep_going=True)
         except InputError as error:
-            raise NotReady(str(error)) from None
+            raise NotReady(409, str(error)) from None
         self.metrics.batches.observe(len(images))
         for prediction in predictions:
             self.metrics.predictions.labels(prediction.status).inc()
@@ -137,7 +135,7 @@ class Station:
 
     def _report_part(self, record: dict[str, Any], image: NamedImage, prediction: Prediction) -> None:
         self.metrics.events.labels(printable(prediction.label or ""), prediction.status).inc()
-        event_id = self.history.keep(record, image, prediction, self.teacher.classifier.support)
+        event_id = self.history.keep(record, image, prediction, self.teacher.support)
         self._send({**record, "id": event_id})
 
     def _send(self, record: dict[str, Any]) -> None:
@@ -146,12 +144,10 @@ class Station:
             delivery.put(record)
 
     def _announce_change(self) -> None:
-        self.cameras.follow(self.teacher.classifier.support)
+        self.cameras.watcher.idle = self.teacher.support.idle
+        self.cameras.watcher.refresh()
         self.broadcast.publish({"type": "classifier", "revision": self.teacher.revision})
-
-    def _announce_unlabelled(self) -> None:
-        self.broadcast.publish({"type": "unlabelled"})
 
     def _follow_file(self) -> None:
         while not self._closing.wait(FILE_POLL_SECONDS):
-            self.teacher.take_up_file()
+            self.teacher.reload()

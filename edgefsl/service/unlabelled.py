@@ -5,17 +5,20 @@ import logging
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from fastapi import HTTPException
 
 from edgefsl._util.files import atomic_write
 from edgefsl.errors import EdgeFSLError, InputError
 from edgefsl.images import Framing, NamedImage, as_sources
 from edgefsl.service import limits
-from edgefsl.service.teacher import Change, NotFound, Teacher
+from edgefsl.service.broadcast import Broadcast
+from edgefsl.service.schemas import Change, Counts, Group, ImageInfo, Question
+from edgefsl.service.teacher import Teacher
 from edgefsl.solvers.pool import Pool
 from edgefsl.support.example import example_id
 
@@ -24,13 +27,13 @@ log = logging.getLogger(__name__)
 UPLOAD_NAME = re.compile(r"upload-[0-9a-f]{12}-[\w.-]*")
 CHUNK = 16  # images embedded at a time, so that queries never wait long for the encoder
 PROGRESS_STEP = 4 * CHUNK
+SHOWN_MEMBERS = 8
 
 
 @dataclass(eq=False)
 class Entry:
     """One image. It has a label for as long as an example that was made of it exists."""
 
-    id: str
     path: Path
     is_upload: bool
     framing: Framing | None = None  # that it was last read with
@@ -38,14 +41,9 @@ class Entry:
     example: str | None = None  # its id as an example, once that is known
 
     @property
-    def name(self) -> str:
-        return self.path.name.split("-", 2)[2] if self.is_upload else self.path.name
-
-
-@dataclass(frozen=True)
-class Group:
-    members: list[Entry]  # the most typical first
-    label: str | None  # the class that it seems to be
+    def info(self) -> ImageInfo:
+        name = self.path.name.split("-", 2)[2] if self.is_upload else self.path.name
+        return ImageInfo(id=hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16], name=name)
 
 
 class Unlabelled:
@@ -56,95 +54,87 @@ class Unlabelled:
         paths: The user's own images, which are only read.
         folder: Where uploads are kept. It is made for the first one.
         max_bytes: The most that uploads take on disk.
-        on_progress: Called as images come, go and are embedded.
+        broadcast: Is told as images are embedded or removed.
     """
 
     def __init__(
-        self,
-        teacher: Teacher,
-        paths: Sequence[Path],
-        folder: Path,
-        max_bytes: int,
-        on_progress: Callable[[], None],
+        self, teacher: Teacher, paths: Sequence[Path], folder: Path, max_bytes: int, broadcast: Broadcast
     ) -> None:
-        if len(paths) > limits.MAX_UNLABELLED:
-            raise InputError(
-                f"{len(paths):,} unlabelled images are over the limit of {limits.MAX_UNLABELLED:,}"
-            )
-        self._teacher, self._folder, self._max_bytes = teacher, folder, max_bytes
-        self._on_progress = on_progress
+        if (count := len(paths)) > limits.MAX_UNLABELLED:
+            raise InputError(f"{count:,} unlabelled images are over the limit of {limits.MAX_UNLABELLED:,}")
+        self._teacher, self._folder, self._max_bytes, self._broadcast = teacher, folder, max_bytes, broadcast
         uploads = [path for path in sorted(folder.glob("upload-*")) if UPLOAD_NAME.fullmatch(path.name)]
-        entries = [_entry(path, False) for path in paths] + [_entry(path, True) for path in uploads]
-        self._entries = {entry.id: entry for entry in entries}
+        entries = [Entry(path, False) for path in paths] + [Entry(path, True) for path in uploads]
+        self._entries = {entry.info.id: entry for entry in entries}
         self.disk_bytes = sum(path.stat().st_size for path in uploads)
         self._lock = threading.Lock()  # for the uploads' files
         self._pool: tuple[object, Pool] | None = None
         self._closed = False
-        self._wanted = threading.Event()
-        self._thread = threading.Thread(
-            target=self._embed_when_wanted, name="edgefsl unlabelled", daemon=True
-        )
-        self._thread.start()
+        self._wanted = threading.Event()  # set when there may be images to embed
         self._wanted.set()
+        self._thread = threading.Thread(target=self._embed_when_wanted, name="edgefsl embedder", daemon=True)
+        self._thread.start()
 
     def __len__(self) -> int:
         return len(self._entries)
 
     def entry(self, image_id: str) -> Entry:
         if (entry := self._entries.get(image_id)) is None:
-            raise NotFound(f"there is no unlabelled image with the id {image_id}")
+            raise HTTPException(404, f"there is no unlabelled image with the id {image_id}")
         return entry
 
-    def counts(self) -> dict[str, int]:
+    def counts(self) -> Counts:
         entries, ready, waiting = list(self._entries.values()), self._ready(), len(self._waiting())
         if waiting:  # after a change of region, they are embedded again only once somebody looks
             self._wanted.set()
-        return {
-            "images": len(ready),
-            "labelled": sum(example is not None for example in self._example_ids(ready)),
-            "waiting": waiting,
-            "unreadable": sum(entry.framing is not None and entry.pooled is None for entry in entries),
-            "uploads": sum(entry.is_upload for entry in entries),
-        }
+        return Counts(
+            images=len(ready),
+            labelled=sum(example is not None for example in self._example_ids(ready)),
+            waiting=waiting,
+            unreadable=sum(entry.framing is not None and entry.pooled is None for entry in entries),
+            uploads=sum(entry.is_upload for entry in entries),
+        )
 
-    def add_upload(self, upload: NamedImage) -> Entry:
+    def add_upload(self, upload: NamedImage) -> ImageInfo:
         """Keep an uploaded file. One that cannot be read raises ImageError."""
-        self._teacher.classifier.support.example_framing.read(upload, 1)
-        safe_name = re.sub(r"[^\w.-]", "_", upload.name)[-50:]
-        path = self._folder / f"upload-{hashlib.sha256(upload.content).hexdigest()[:12]}-{safe_name}"
-        entry = _entry(path, True)
+        self._teacher.support.example_framing.read(upload, 1)
+        digest, safe_name = hashlib.sha256(upload.content).hexdigest(), re.sub(r"[^\w.-]", "_", upload.name)
+        entry = Entry(self._folder / f"upload-{digest[:12]}-{safe_name[-50:]}", is_upload=True)
         with self._lock:
-            if entry.id not in self._entries:
+            if entry.info.id not in self._entries:
                 self._check_room(len(upload.content))
-                with atomic_write(path) as file:
+                with atomic_write(entry.path) as file:
                     file.write(upload.content)
                 self.disk_bytes += len(upload.content)
-                self._entries[entry.id] = entry
+                self._entries[entry.info.id] = entry
         self._wanted.set()
-        return entry
+        return entry.info
 
     def remove_uploads(self) -> None:
         with self._lock:
-            for entry in [entry for entry in self._entries.values() if entry.is_upload]:
-                entry.path.unlink(missing_ok=True)
-                del self._entries[entry.id]
+            for image_id in [image_id for image_id, entry in self._entries.items() if entry.is_upload]:
+                self._entries[image_id].path.unlink(missing_ok=True)
+                del self._entries[image_id]
             self.disk_bytes = 0
-        self._on_progress()
+        self._broadcast.publish({"type": "unlabelled"})
 
     def groups(self) -> list[Group]:
-        """Groups of alike images among those with no label: new kinds first, and then by size."""
         if not (entries := self._ready()):
             return []
         pool, labels = self._pool_of(entries)
-        return [Group([entries[row] for row in group.members], group.label) for group in pool.groups(labels)]
+        return [
+            Group(size=len(rows), label=label, members=[entries[row].info for row in rows[:SHOWN_MEMBERS]])
+            for rows, label in pool.groups(labels)
+        ]
 
-    def question(self, skip: Iterable[str]) -> tuple[Entry, str | None] | None:
+    def question(self, skip: set[str]) -> Question | None:
         """The image whose label would teach most, and a guess at that label. `skip` has ids to pass over."""
         if not (entries := self._ready()):
             return None
-        (pool, labels), skipped = self._pool_of(entries), set(skip)
-        rows = pool.questions(labels, skip=[row for row, entry in enumerate(entries) if entry.id in skipped])
-        return (entries[rows[0]], pool.guesses(labels)[rows[0]]) if rows else None
+        pool, labels = self._pool_of(entries)
+        skipped = {self._entries.get(image_id) for image_id in skip}
+        rows = pool.questions(labels, skip=[row for row, entry in enumerate(entries) if entry in skipped])
+        return Question(**dict(entries[rows[0]].info), guess=pool.guesses(labels)[rows[0]]) if rows else None
 
     def label(self, image_ids: Iterable[str], label: str) -> Change:
         entries = [self.entry(image_id) for image_id in image_ids]
@@ -161,33 +151,29 @@ class Unlabelled:
 
     def _check_room(self, size: int) -> None:
         if len(self._entries) >= limits.MAX_UNLABELLED:
-            raise limits.LimitExceeded(507, f"the limit is {limits.MAX_UNLABELLED:,} unlabelled images")
+            raise HTTPException(507, f"the limit is {limits.MAX_UNLABELLED:,} unlabelled images")
         if self.disk_bytes + size > self._max_bytes:
             megabytes = self._max_bytes / limits.MEGABYTE
-            raise limits.LimitExceeded(
-                507, f"uploads may take {megabytes:g} MB: remove them, or raise --max-disk"
-            )
+            raise HTTPException(507, f"uploads may take {megabytes:g} MB: remove them, or raise --max-disk")
 
     def _waiting(self) -> list[Entry]:
-        framing = self._teacher.classifier.support.example_framing
+        framing = self._teacher.support.example_framing
         return [entry for entry in list(self._entries.values()) if entry.framing != framing]
 
     def _ready(self) -> list[Entry]:
-        framing = self._teacher.classifier.support.example_framing
+        framing = self._teacher.support.example_framing
         entries = list(self._entries.values())
         return [entry for entry in entries if entry.framing == framing and entry.pooled is not None]
 
     def _example_ids(self, entries: list[Entry]) -> list[str | None]:
-        examples = self._teacher.classifier.support.examples
-        ids, by_name = (
-            {example.id for example in examples},
-            {example.name: example.id for example in examples},
-        )
+        """The id of the example that each image has become, or None."""
+        examples = self._teacher.support.examples
+        ids, by_name = {one.id for one in examples}, {one.name: one.id for one in examples}
         return [one.example if one.example in ids else by_name.get(str(one.path)) for one in entries]
 
     def _pool_of(self, entries: list[Entry]) -> tuple[Pool, list[str | None]]:
         """The pool of `entries` and then of the other examples, with a label or None for each row."""
-        support, ids = self._teacher.classifier.support, self._example_ids(entries)
+        support, ids = self._teacher.support, self._example_ids(entries)
         labels = {example.id: example.label for example in support.examples}
         rows = dict(zip(labels, support.features.pooled, strict=True))
         others = sorted(labels.keys() - ids)
@@ -206,7 +192,7 @@ class Unlabelled:
                     return
                 self._embed(waiting[start : start + CHUNK])
                 if start % PROGRESS_STEP == 0 or start + CHUNK >= len(waiting):
-                    self._on_progress()
+                    self._broadcast.publish({"type": "unlabelled"})
 
     def _embed(self, entries: list[Entry]) -> None:
         classifier = self._teacher.classifier
@@ -221,7 +207,3 @@ class Unlabelled:
             log.warning("%d unlabelled images are left out: %s", len(entries), error)
         for index, entry in enumerate(entries):
             entry.pooled, entry.framing = pooled.get(index), framing
-
-
-def _entry(path: Path, is_upload: bool) -> Entry:
-    return Entry(hashlib.sha256(os.fsencode(path)).hexdigest()[:16], path, is_upload)

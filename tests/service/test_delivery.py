@@ -8,8 +8,7 @@ import pytest
 from receivers import make_certificate, serving
 
 from edgefsl.errors import InputError
-from edgefsl.service.delivery import Delivery, open_deliveries
-from edgefsl.service.webhook import Webhook
+from edgefsl.service.delivery import Delivery, Webhook, open_deliveries
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +66,7 @@ def test_a_stalled_receiver_blocks_nothing_and_gets_the_newest_events():
         requests.get(timeout=30)
         for number in range(1, 100):
             delivery.put({"number": number})
-        assert (delivery.waiting, delivery.dropped) == (5, 95)
+        assert (len(delivery.waiting), delivery.dropped) == (5, 95)
         released.set()
         delivery.close(patience=30)
     assert [event["number"] for _, _, event in requests.queue] == [96, 97, 98, 99]

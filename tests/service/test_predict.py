@@ -39,7 +39,7 @@ def test_images_that_share_a_batch_get_the_answers_that_they_get_alone(client, q
     monkeypatch.setattr(classifier, "predict", held_predict)
     with ThreadPoolExecutor(len(bodies)) as pool:
         answers = pool.map(lambda body: client.post("/predict", content=body).json(), bodies)
-        wait_until(lambda: sum(sizes) + client.station.batcher.waiting == len(bodies))
+        wait_until(lambda: sum(sizes) + len(client.station.batcher.waiting) == len(bodies))
         assert client.post("/predict", content=b"not an image").status_code == 400
         release.set()
         for one, expected in zip(answers, alone, strict=True):

@@ -4,18 +4,17 @@ import json
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Depends, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.datastructures import UploadFile
 
 from edgefsl.errors import InputError
-from edgefsl.images import DecodedImage, NamedImage, Source
+from edgefsl.images import DecodedImage, NamedImage
 from edgefsl.images.resize import Size
-from edgefsl.reporting.thumbnails import thumbnail
 from edgefsl.service import limits
 from edgefsl.service.station import Station
 
-MAX_NAME_LENGTH = 200
+MAX_NAME = 200  # characters that are kept of an upload's name
 CACHED = {"Cache-Control": "private, max-age=3600"}
 
 _BINARY = {"type": "string", "format": "binary"}
@@ -59,9 +58,7 @@ async def _uploads(request: Request) -> list[Upload]:
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         async with request.form(max_files=limits.MAX_FORM_FILES) as form:
             files = [value for _, value in form.multi_items() if isinstance(value, UploadFile)]
-            uploads = [
-                Upload((one.filename or "upload")[-MAX_NAME_LENGTH:], await one.read()) for one in files
-            ]
+            uploads = [Upload((one.filename or "upload")[-MAX_NAME:], await one.read()) for one in files]
     else:
         uploads = [Upload("upload", body)] if (body := await request.body()) else []
     if not uploads:
@@ -78,10 +75,3 @@ async def _upload(request: Request) -> Upload:
 TheStation = Annotated[Station, Depends(_station)]
 Uploads = Annotated[list[Upload], Depends(_uploads)]
 OneUpload = Annotated[Upload, Depends(_upload)]
-Side = Annotated[int, Query(ge=16, le=1024, description="The length of the longer side.")]
-
-
-async def thumbnail_response(station: Station, image: Source, side: int) -> Jpeg:
-    """The image within the ROI. The page puts the ROI in the address, so the answer may be cached."""
-    jpeg = await station.decode(thumbnail, image, station.teacher.classifier.support.example_framing, side)
-    return Jpeg(jpeg, headers=CACHED)

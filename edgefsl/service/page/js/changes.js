@@ -1,8 +1,8 @@
 // Changing the classifier, and taking changes back.
 
-import { request } from "./api.js";
+import { get, request } from "./api.js";
 import { byId } from "./dom.js";
-import { refresh, state } from "./state.js";
+import { refresh } from "./state.js";
 import { toast } from "./toast.js";
 
 const history = [];
@@ -29,7 +29,8 @@ export async function changeExamples(description, method, path, body, afterUndo)
 }
 
 export async function changeSettings(description, settings) {
-  const before = Object.fromEntries(Object.keys(settings).map((name) => [name, state.status.settings[name]]));
+  const saved = await get("settings"); // the page's own copy may not have caught up with the last change
+  const before = Object.fromEntries(Object.keys(settings).map((name) => [name, saved[name]]));
   await request("PATCH", "settings", settings);
   await remember(description, () => request("PATCH", "settings", before));
 }
