@@ -1,6 +1,5 @@
 """A decoded image, and its way to the network's input."""
 
-import hashlib
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 from PIL import Image
 
 from edgefsl.bundle import Preprocessing
@@ -15,7 +15,7 @@ from edgefsl.errors import InputError
 from edgefsl.images.arrays import to_image
 from edgefsl.images.colour import flatten, to_srgb
 from edgefsl.images.intensity import IntensityStatistics, IntensityWindow, depth_window, measure, to_8_bits
-from edgefsl.images.resize import Size, resize
+from edgefsl.images.resize import Size, resize, size_of
 
 MIN_KEPT_SIDE = 224
 HASHED_ROWS = 64  # at a time, so that hashing makes no copy of a whole image
@@ -76,7 +76,7 @@ class DecodedImage:
 
     @classmethod
     def of(cls, pixels: Image.Image | np.ndarray) -> "DecodedImage":
-        return cls(pixels, _size_of(pixels))
+        return cls(pixels, size_of(pixels))
 
     @property
     def is_high_bit_depth(self) -> bool:
@@ -93,7 +93,7 @@ class DecodedImage:
 
     def cropped(self, region: Region) -> "DecodedImage":
         region.box_within(self.size)
-        held = _size_of(self.pixels)
+        held = size_of(self.pixels)
         left, top, right, bottom = box = region.scaled(self.size, held).box_within(held)
         pixels = self.pixels
         part = pixels[top:bottom, left:right] if isinstance(pixels, np.ndarray) else pixels.crop(box)
@@ -119,7 +119,7 @@ class DecodedImage:
 
     def limited_size(self, side: int) -> Size:
         """The size of `pixels`, with each side that is longer than `side` reduced to it."""
-        width, height = _size_of(self.pixels)
+        width, height = size_of(self.pixels)
         return min(width, side), min(height, side)
 
     def network_pixels(
@@ -135,8 +135,8 @@ class DecodedImage:
 
     def digest(self) -> str:
         """A hash of the pixels as they are, the same for every lossless copy of the source."""
-        digest, pixels = hashlib.sha256(repr(self.size).encode()), self.pixels
-        width, height = _size_of(pixels)
+        digest, pixels = xxhash.xxh3_64(repr(self.size).encode()), self.pixels
+        width, height = size_of(pixels)
         if not self.is_high_bit_depth:
             pixels = flatten(to_image(pixels) if isinstance(pixels, np.ndarray) else pixels)
         for top in range(0, height, HASHED_ROWS):
@@ -145,7 +145,7 @@ class DecodedImage:
             else:
                 rows = pixels.crop((0, top, width, min(top + HASHED_ROWS, height)))
                 digest.update((rows if rows.mode == "RGB" else rows.convert("RGB")).tobytes())
-        return digest.hexdigest()[:16]
+        return digest.hexdigest()
 
     def _centre_box(
         self, image: Image.Image, size: int, shorter: int | None
@@ -158,7 +158,3 @@ class DecodedImage:
         across, down = image.width / width, image.height / height
         right, bottom = min((left + size) * across, image.width), min((top + size) * down, image.height)
         return left * across, top * down, right, bottom
-
-
-def _size_of(pixels: Image.Image | np.ndarray) -> Size:
-    return (pixels.shape[1], pixels.shape[0]) if isinstance(pixels, np.ndarray) else pixels.size
