@@ -1,13 +1,11 @@
 """Classifier: joins an encoder, a support set and a head. Examples go in, and predictions come out."""
 
-import logging
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 from PIL import Image
 
 from edgefsl._util.choices import DEFAULT_MODEL
@@ -15,7 +13,7 @@ from edgefsl._util.files import StrPath, check_output, locked
 from edgefsl._util.kinds import Kind
 from edgefsl.bundle import Bundle, open_bundle
 from edgefsl.encoder import Encoder, Encoding
-from edgefsl.errors import BundleError, InputError
+from edgefsl.errors import BundleError, ImageError, InputError
 from edgefsl.images import (
     Images,
     NamedImage,
@@ -26,23 +24,20 @@ from edgefsl.images import (
     read_image,
     read_input,
 )
-from edgefsl.images.datasets import labelled_images
 from edgefsl.images.decoding import MAX_PIXELS
 from edgefsl.images.resize import Size
-from edgefsl.inference.enrolment import Enroller, classes_for, labelled_sources
-from edgefsl.inference.fitting import Fitted, Fitter, check_normal
-from edgefsl.inference.inspector import Inspector
-from edgefsl.inference.predictor import Method, Predictor
+from edgefsl.inference import enrolment
+from edgefsl.inference.fitting import Method, check_normal, inspects, keeping_inspection, pending_steps
+from edgefsl.inference.predictor import Predictor
 from edgefsl.prediction import Prediction
 from edgefsl.solvers import SolverOptions
-from edgefsl.solvers.calibration import MIN_CALIBRATION_IMAGES
-from edgefsl.support.example import Example, class_for, without_examples
+from edgefsl.solvers.inspection import InspectionHead
+from edgefsl.support.example import Example, class_for, classes_for
 from edgefsl.support.merging import merged
-from edgefsl.support.reading import NewExample, reading_examples, with_appearances
 from edgefsl.support.storage import read_support, saved_model, write_support
-from edgefsl.support.support_set import Derived, Model, Settings, SupportSet
+from edgefsl.support.support_set import Model, Settings, SupportSet
 
-log = logging.getLogger(__name__)
+ModelLike = StrPath | Bundle | Encoder
 
 MAX_DESCRIBED_AT_LOAD = 256  # examples of a format 1 file; more wait until a prediction needs their pixels
 
@@ -66,7 +61,7 @@ class Classifier:
 
     def __init__(
         self,
-        model: StrPath | Bundle | Encoder = DEFAULT_MODEL,
+        model: ModelLike = DEFAULT_MODEL,
         *,
         backend: str = "auto",
         precision: str = "auto",
@@ -79,19 +74,15 @@ class Classifier:
         self._support = SupportSet(Model.of(bundle), Region.of(roi), settings=Settings(**settings))
         check_normal(self._support, bundle)
         self._owns_encoder = not isinstance(model, Encoder)
-        self.encoder = (
-            model
-            if isinstance(model, Encoder)
-            else Encoder(bundle, backend, precision, batch_size=batch_size)
-        )
-        self._progress = progress
+        if not isinstance(model, Encoder):
+            model = Encoder(bundle, backend, precision, batch_size=batch_size)
+        self.encoder, self._progress = model, progress
         self._last_seen: dict[Path, SupportSet] = {}  # what each file held when we last read or wrote it
-        self._start_caches()
+        self._lock = threading.RLock()  # held while the support set changes
+        self._latest: Predictor | None = None
 
     @classmethod
-    def from_folder(
-        cls, folder: StrPath, model: StrPath | Bundle | Encoder = DEFAULT_MODEL, **options: Any
-    ) -> "Classifier":
+    def from_folder(cls, folder: StrPath, model: ModelLike = DEFAULT_MODEL, **options: Any) -> "Classifier":
         """Learn from labelled images.
 
         Args:
@@ -101,8 +92,8 @@ class Classifier:
         """
         bundle = _bundle_of(model)
         empty = SupportSet(Model.of(bundle), Region.of(options.get("roi")))
-        labelled = labelled_sources(folder, ())
-        with reading_examples(labelled, empty, options.get("progress", False)) as examples:
+        labelled = enrolment.labelled_sources(folder, ())
+        with enrolment.reading_examples(labelled, empty, options.get("progress", False)) as examples:
             # The network loads on one core, while the others decode.
             classifier = cls(model if isinstance(model, Encoder) else bundle, **options)
             classifier._enroll(examples, len(labelled))
@@ -112,7 +103,7 @@ class Classifier:
     def load(
         cls,
         path: StrPath,
-        model: StrPath | Bundle | Encoder | None = None,
+        model: ModelLike | None = None,
         *,
         reenroll: bool = False,
         **options: Any,
@@ -136,17 +127,18 @@ class Classifier:
             )
         classifier._last_seen[Path(path).resolve()] = saved
         # An equal model's bundle may have moved.
-        classifier._support = classifier._enroller.reframed(saved, model=ours, roi=roi or saved.roi)
+        classifier._support = saved.reframed(model=ours, roi=roi or saved.roi)
         classifier.configure(**{name: options[name] for name in vars(saved.settings).keys() & options})
+        support = classifier.support  # embeds what the new model or roi needs
         if len(saved.examples) <= MAX_DESCRIBED_AT_LOAD:
-            classifier._support = with_appearances(classifier._support)
+            classifier._support = enrolment.with_thumbnails(support)
         return classifier
 
     @classmethod
     def open(
         cls,
         path: StrPath,
-        model: StrPath | Bundle | Encoder | None = None,
+        model: ModelLike | None = None,
         *,
         reenroll: bool = False,
         **options: Any,
@@ -183,9 +175,9 @@ class Classifier:
     @property
     def support(self) -> SupportSet:
         """The examples and settings, as a value that never changes. Assign an earlier one to undo."""
-        if not (support := self._support).is_embedded:  # some of another writer's examples, after a merge
+        if not (support := self._support).is_embedded:  # as after a merge with another writer's
             with self._lock:
-                support = self._support = self._enroller.embedded(self._support)
+                support = self._support = self._embedded(self._support)
         return support
 
     @support.setter
@@ -206,7 +198,8 @@ class Classifier:
     @property
     def normal(self) -> str | None:
         """The class of good parts, or None if the classifier does not inspect."""
-        return self._fitter.normal(self._support, self._support.settings)
+        support = self._support
+        return support.normal if inspects(support, self.encoder.bundle, support.settings.reject) else None
 
     @property
     def false_rejects(self) -> float:
@@ -253,7 +246,7 @@ class Classifier:
             folder: As for `from_folder`.
         """
         with self._lock:
-            return self._add(labelled_sources(folder, self._support.classes))
+            return self._add(enrolment.labelled_sources(folder, self._support.classes))
 
     def add_examples(self, examples: Iterable[Example]) -> list[Example]:
         """Add another classifier's examples, whatever its model and roi.
@@ -265,7 +258,7 @@ class Classifier:
             support, given = self._support, list(examples)
             labels = classes_for({example.label for example in given}, support.classes)
             adopted = [replace(one, label=labels[one.label]) for one in support.adopted(None, given)]
-            return self._enroll((NewExample(example, None, []) for example in adopted), len(adopted))
+            return self._enroll(map(enrolment.NewExample, adopted), len(adopted))
 
     def move(self, examples: StrPath | Iterable[StrPath], label: str) -> None:
         """Give examples another label.
@@ -278,7 +271,8 @@ class Classifier:
         with self._lock:
             support = self._support
             label, ids = class_for(label, support.classes), {support.find(str(key)).id for key in keys}
-            self._keep(replace(one, label=label) if one.id in ids else one for one in support.examples)
+            moved = (replace(one, label=label) if one.id in ids else one for one in support.examples)
+            self._change(support.with_examples(moved))
 
     def remove(self, label: str) -> None:
         """Forget a class.
@@ -287,7 +281,7 @@ class Classifier:
             label: The class.
         """
         with self._lock:
-            self._keep(set(self._support.examples) - set(self._support.of_class(label)))
+            self._change(self._support.without(self._support.of_class(label)))
 
     def remove_example(self, example: StrPath) -> None:
         """Forget an example.
@@ -296,7 +290,7 @@ class Classifier:
             example: Its id, its path, or the end of its path.
         """
         with self._lock:
-            self._keep(set(self._support.examples) - {self._support.find(str(example))})
+            self._change(self._support.without([self._support.find(str(example))]))
 
     def set_roi(self, roi: Sequence[int] | None, frame_size: Size | None = None) -> None:
         """Look at another region. The examples are embedded again, from their stored images.
@@ -313,7 +307,7 @@ class Classifier:
                 except ValueError as error:
                     raise InputError(f"the frame is too small: {error}") from None
             size = (frame.width, frame.height) if frame else self._support.frame_size
-            self._support = self._enroller.reframed(self._support, roi=region, frame_size=region and size)
+            self._change(self._support.reframed(roi=region, frame_size=region and size))
 
     def configure(self, **settings: Any) -> None:
         """Change the settings that are saved with the classifier.
@@ -335,7 +329,7 @@ class Classifier:
     def prepare(self) -> None:
         """Learn what inspection needs now, so that `save` keeps it. Otherwise the first `predict` does."""
         if self.classes and self.normal in (None, *self.classes):
-            self._fitted()
+            self._prepared()
 
     def calibrate(self, folder: StrPath) -> None:
         """Set the threshold from labelled images, for as long as the examples stay the same.
@@ -345,23 +339,7 @@ class Classifier:
                 every known class. Any that is among the examples is left out.
         """
         with self._lock:
-            support, normal = self.support, self.normal
-            if not (normal or support.settings.reject):
-                raise InputError("there is no threshold to calibrate: set --normal LABEL or --reject first")
-            accepted = [normal] if normal else support.classes
-            labelled = labelled_images(folder)
-            labels = [label for label in labelled if class_for(label, support.classes) in accepted]
-            paths = [path for label in labels for path in labelled[label]]
-            predictions = self.predict(without_examples(paths, support.examples), alone=True)
-            found = [one.anomaly if normal else one.novelty for one in predictions]
-            scores = np.array([score for score in found if score is not None])  # an idle image has no anomaly
-            if len(scores) < MIN_CALIBRATION_IMAGES:
-                raise InputError(
-                    f"{folder} has {len(scores)} images of {', '.join(accepted)} that are not examples, "
-                    f"and calibrating needs {MIN_CALIBRATION_IMAGES}"
-                )
-            arrays = {"scores": scores * self.threshold() if normal else scores}
-            calibration = Derived(self._fitted().calibration_key, arrays)
+            calibration = self._prepared().calibration(folder)
             self._support = self._support.with_derived("calibration", calibration)
 
     def threshold(self, false_rejects: float | None = None) -> float:
@@ -372,15 +350,18 @@ class Classifier:
                 as the threshold is larger.
         """
         settings = _overridden(self._support.settings, false_rejects=false_rejects)
-        return self._fitted().threshold(settings.false_rejects)
+        return self._prepared().head().threshold(settings.false_rejects)
 
     def held_out_anomalies(self) -> dict[str, float]:
         """Each example's anomaly by its id, as if it were not among the examples. Empty unless inspecting.
 
         Of many good examples, only the 32 that set the threshold are given.
         """
-        fitted = self._fitted() if self.normal in self.classes else None
-        return fitted.example_anomalies(self.false_rejects) if isinstance(fitted, Inspector) else {}
+        if self.normal not in self.classes:
+            return {}
+        predictor = self._prepared()
+        anomalies = cast(InspectionHead, predictor.head()).held_out_anomalies(self.false_rejects)
+        return {predictor.support.examples[row].id: anomaly for row, anomaly in anomalies.items()}
 
     def adapt(self, unlabelled: Images) -> None:
         """Learn once from unlabelled images. From then on, each query is predicted on its own.
@@ -411,7 +392,7 @@ class Classifier:
             images: The queries.
             keep_going: As for `predict`.
         """
-        return self._fitter.encode(self.support, images, keep_going)
+        return self._predictor(self.support).encode(images, keep_going)
 
     def predict(
         self,
@@ -435,12 +416,9 @@ class Classifier:
             augment: For the cosine solver, the number of altered copies to make of each example.
             **solver_options: As for `solve`.
         """
-        method = Method(SolverOptions(**solver_options), alone, augment)
-        support = self.support
-        settings = _overridden(support.settings, reject=reject, min_confidence=min_confidence)
-        fitted, predictions = self._fitter.predict(support, images, method, settings, keep_going)
-        self._keep_learnt(fitted)
-        return predictions
+        method = Method(options=SolverOptions(**solver_options), alone=alone, augment=augment)
+        settings = _overridden(self._support.settings, reject=reject, min_confidence=min_confidence)
+        return self._prepared(settings.reject).predict(images, method, settings, keep_going)
 
     def close(self) -> None:
         """Close the encoder, unless it was given to the constructor."""
@@ -454,46 +432,47 @@ class Classifier:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = ("_support", "_owns_encoder", "encoder", "_progress", "_last_seen")
-        return {name: getattr(self, name) for name in kept}
+        return vars(self) | {"_lock": None, "_latest": None, "_last_seen": dict(self._last_seen)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _last_seen=dict(state["_last_seen"]))
-        self._start_caches()
-
-    def _start_caches(self) -> None:
-        self._lock = threading.RLock()  # held while the support set changes
-        self._enroller = Enroller(self.encoder, self._progress)
-        self._fitter = Fitter(self.encoder, self._progress)
+        vars(self).update(state, _lock=threading.RLock())
 
     def _add(self, labelled: Sequence[tuple[str, NamedImage]]) -> list[Example]:
-        with reading_examples(labelled, self._support, self._progress) as examples:
+        with enrolment.reading_examples(labelled, self._support, self._progress) as examples:
             return self._enroll(examples, len(labelled))
 
-    def _enroll(self, arrivals: Iterable[NewExample], count: int) -> list[Example]:
-        self._support, added = self._enroller.added(self._support, arrivals, count)
-        return added
+    def _enroll(self, arrivals: Iterable[enrolment.NewExample | ImageError], count: int) -> list[Example]:
+        support, ids = enrolment.enrolled(self._support, arrivals, count, self.encoder)
+        self._change(support)
+        return [example for example in self._support.examples if example.id in ids]
 
-    def _keep(self, examples: Iterable[Example]) -> None:
-        self._support = self._enroller.embedded(self._support.with_examples(examples))
+    def _change(self, support: SupportSet) -> None:
+        """Embed what `support` lacks, and only then put it in force."""
+        normal, support = self.normal, self._embedded(support)
+        if normal and normal in support.classes and not support.normal:
+            support = keeping_inspection(support, normal)
+        self._support = support
 
-    def _fitted(self) -> Inspector | Predictor:
-        """The predictor for the saved settings."""
-        support = self.support
-        normal = self._fitter.normal(support, support.settings)
-        fitted = self._fitter.fit(support, normal, described=support.settings.reject)
-        self._keep_learnt(fitted)
-        return fitted.predictor
+    def _embedded(self, support: SupportSet) -> SupportSet:
+        return enrolment.embedded(support, self.encoder, self._progress)
 
-    def _keep_learnt(self, fitted: Fitted) -> None:
-        """Keep what fitting worked out, such as a bank, unless the examples have changed meanwhile."""
-        if self._support is fitted.given and fitted.given is not fitted.support:
+    def _prepared(self, reject: bool | None = None) -> Predictor:
+        """The predictor, once whatever its head needs is learnt and kept. Only learning takes the lock."""
+        reject = self._support.settings.reject if reject is None else reject
+        if pending_steps(support := self.support, self.encoder, reject, self._progress):
             with self._lock:
-                if self._support is fitted.given:
-                    self._support = fitted.support
+                for step in pending_steps(self.support, self.encoder, reject, self._progress):
+                    self._support = step(self._support)
+                support = self._support
+        return self._predictor(support)
+
+    def _predictor(self, support: SupportSet) -> Predictor:
+        if not (latest := self._latest) or latest.support is not support:
+            latest = self._latest = Predictor(support, self.encoder, self._progress, latest)
+        return latest
 
 
-def _bundle_of(model: StrPath | Bundle | Encoder) -> Bundle:
+def _bundle_of(model: ModelLike) -> Bundle:
     bundle = model.bundle if isinstance(model, Encoder) else open_bundle(model)
     if not bundle.manifest.trained:
         raise BundleError(

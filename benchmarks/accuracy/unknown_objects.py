@@ -5,7 +5,7 @@ from tabulate import tabulate
 
 from benchmarks.accuracy.cases import Case
 from benchmarks.accuracy.pools import Pool, load_pools, parser
-from edgefsl.solvers import Features, fit_head
+from edgefsl.solvers import Features, PooledHead
 
 # Which of an episode's queries are in the folder, from their classes and their places within them.
 FOLDERS = {
@@ -34,7 +34,7 @@ def measure(
         unknown = truth[kept] == len(shots)
         for row in batch.indices:
             support, queries = np.split(pool.features[row], [len(batch.targets)])
-            head = fit_head(Features(support), batch.targets, pool.spread, alone=alone)
+            head = PooledHead(Features(support), batch.targets, pool.spread, alone=alone)
             scores = head.predict(Features(queries[kept])).novelty
             rejected = scores > head.threshold(rate)
             ranked = scores[unknown, None] > scores[~unknown]

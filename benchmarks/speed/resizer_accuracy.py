@@ -16,7 +16,7 @@ from PIL import Image
 from edgefsl import Encoder
 from edgefsl.images import Framing, as_sources
 from edgefsl.images.datasets import flatten, labelled_images
-from edgefsl.solvers import Features, fit_head
+from edgefsl.solvers import Features, PooledHead
 
 FRAME = (1920, 1080)
 GRAIN = 3  # an enlarged image has no fine detail of its own for a resizer to get wrong
@@ -68,7 +68,7 @@ def main(folders: tuple[Path, ...], images: int, count: int) -> None:
             figures = defaultdict(list)
             for chosen in draws(targets, known, GOOD_SHOTS if "good" in classes else SHOTS, count):
                 taught = np.searchsorted(known, targets[chosen])
-                head = fit_head(features[examples][chosen], taught, spread, alone=True)
+                head = PooledHead(features[examples][chosen], taught, spread, alone=True)
                 scores, truth = head.predict(features[queries][~chosen]), targets[~chosen]
                 rejected, is_known = scores.novelty > head.threshold(), np.isin(truth, known)
                 figures["false rejects"].append(rejected[is_known].mean())

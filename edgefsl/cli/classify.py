@@ -81,11 +81,10 @@ def command(
     images = as_sources(
         [path for path in find_images(paths) if path in paths or not path.name.endswith(overlays.SUFFIX)]
     )
-    opening = {name: arguments.pop(name) for name in ("backend", "precision", "roi")} | options.pop_settings(
-        arguments
-    )
+    opening = {name: arguments.pop(name) for name in ("backend", "precision", "roi")}
+    opening |= options.pop_settings(arguments)
     bundle = open_bundle(ready_model(arguments.pop("model"), support))
-    with reading_early([] if "normal" in opening else images, bundle.manifest.preprocessing):
+    with reading_early([] if opening.get("normal") else images, bundle.manifest.preprocessing):
         classifier = open_classifier(support, bundle, **opening, progress=True)
     with classifier, open_output(output) as stream:
         if heatmaps:

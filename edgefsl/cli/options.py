@@ -113,6 +113,7 @@ verdict_options = combine(
     click.option("--reject/--no-reject", default=None, help="Mark an image that fits no class as unknown."),
     click.option("--min-confidence", type=click.FloatRange(0, 1), help="Mark answers below this for review."),
     click.option("--normal", metavar="LABEL", help="Inspect for defects. This is the class of good parts."),
+    click.option("--no-normal", is_flag=True, help="Classify, though a normal class is saved."),
     click.option(
         "--resolution",
         type=click.IntRange(choices.MIN_RESOLUTION, choices.MAX_RESOLUTION),
@@ -126,13 +127,20 @@ verdict_options = combine(
         help=f"The share of good or known images to reject.  [default: {choices.DEFAULT_FALSE_REJECTS}]",
     ),
 )
-idle_option = click.option("--idle", metavar="LABEL", help="The class of the empty scene.")
+idle_option = combine(
+    click.option("--idle", metavar="LABEL", help="The class of the empty scene."),
+    click.option("--no-idle", is_flag=True, help="Treat a saved idle class as any other."),
+)
 
 
 def pop_settings(arguments: dict[str, Any]) -> dict[str, Any]:
     """Take `verdict_options` and `idle_option` out of a command's arguments, and return those given."""
     names = ("reject", "min_confidence", "normal", "resolution", "false_rejects", "idle")
-    return {name: value for name in names if (value := arguments.pop(name)) is not None}
+    settings = {name: value for name in names if (value := arguments.pop(name)) is not None}
+    for role in ("normal", "idle"):
+        if arguments.pop(f"no_{role}") and settings.setdefault(role, None) is not None:
+            raise click.UsageError(f"give --{role} or --no-{role}, not both")
+    return settings
 
 
 solver_option = click.option("--solver", type=click.Choice(SOLVERS), default=SOLVERS[0])

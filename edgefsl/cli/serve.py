@@ -111,7 +111,7 @@ def _open_file(
             "serve saves what it is taught, so it needs a file: "
             f"make one with `edgefsl enroll --support {path} --output {DEFAULT_FILE}`"
         )
-    given = {name: value for name, value in settings.items() if value is not None}
+    given = options.pop_settings(settings) | settings  # what is left is the roi
     version = file_version(path)
     classifier = Classifier.open(
         path, ready_model(model, path), backend=backend, precision=precision, **given

@@ -104,7 +104,7 @@ def command(
     refuse_extra_arguments()
     events = events or mqtt is not None or webhook is not None
     video = VideoSource(source, camera_size, interval, follow)
-    given = {name: value for name, value in settings.items() if value is not None}
+    given = options.pop_settings(settings) | settings  # what is left is the roi
     version = file_version(support)
 
     def predict(images: list[Any]) -> "list[Prediction]":

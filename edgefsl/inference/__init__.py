@@ -1,1 +1,1 @@
-"""The parts of `Classifier`: enrolling examples, fitting heads to them, and predicting."""
+"""Where `Classifier` joins an encoder, a support set and a head: enrolling, fitting and predicting."""

@@ -1,158 +1,141 @@
-"""Choosing between inspection and classification, and fitting either once for each support set."""
+"""Choosing between classification and inspection, and fitting the head for either."""
 
 import logging
-import threading
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
+from edgefsl._util.parallel import map_on_threads
 from edgefsl.bundle import Bundle
-from edgefsl.encoder import Encoder, Encoding
-from edgefsl.errors import ImageError, InputError
-from edgefsl.images import Images, NetworkInput, as_sources
-from edgefsl.inference.inspector import Inspector, with_references
-from edgefsl.inference.predictor import Copies, Method, Predictor
-from edgefsl.prediction import Prediction
-from edgefsl.support.example import class_for
-from edgefsl.support.reading import with_appearances
-from edgefsl.support.support_set import Settings, SupportSet
+from edgefsl.encoder import Encoder
+from edgefsl.errors import InputError
+from edgefsl.inference.enrolment import with_thumbnails
+from edgefsl.solvers import Features, Kernel, PooledHead, SolverOptions, adapt
+from edgefsl.solvers.heads import Head
+from edgefsl.solvers.inspection import InspectionHead
+from edgefsl.solvers.patches import Matches, References
+from edgefsl.support.support_set import Derived, SupportSet
 
 log = logging.getLogger(__name__)
-
-Results = Mapping[int, Prediction | ImageError]  # by the image's position
-
-
-class Fitted(NamedTuple):
-    given: SupportSet
-    support: SupportSet  # `given`, with whatever was worked out on the way
-    predictor: Inspector | Predictor
+_warn_once = cache(log.warning)
 
 
-class Fitter:
-    """Fits predictors, and keeps those of the latest support set. It works from any thread."""
+class Method(NamedTuple):
+    """Which head to fit. `Classifier.predict` documents the options."""
 
-    def __init__(self, encoder: Encoder, progress: bool) -> None:
-        self._encoder, self._progress = encoder, progress
-        self._copies = Copies(encoder, progress)
-        self._lock = threading.Lock()  # so that threads which need the same bank learn it once
-        self._latest: dict[str | None, Fitted] = {}  # by the normal class
-        self._warned: set[str] = set()
+    inspect: bool = False
+    options: SolverOptions = SolverOptions()
+    alone: bool = True
+    augment: int = 0
+    grey: bool = False  # fit it on grey copies of the examples
 
-    def normal(self, support: SupportSet, settings: Settings) -> str | None:
-        """The class that was named; or with `reject`, a lone one, if the bundle and the examples allow."""
-        if settings.normal:
-            return class_for(settings.normal, support.classes)
-        lone = support.lone_class if settings.reject else None
-        if lone is None or (obstacle := _obstacle(support, self._encoder.bundle)) is None:
-            return lone
-        if obstacle not in self._warned:
-            self._warned.add(obstacle)
-            log.warning("Inspection is off, so small defects will be missed. %s", obstacle)
-        return None
 
-    def fit(self, support: SupportSet, normal: str | None, described: bool = False) -> Fitted:
-        """The Inspector for `normal`, or else the Predictor.
+def fit_head(
+    support: SupportSet, method: Method, views: Sequence[Features] = (), kernel: Kernel | None = None
+) -> Head:
+    """Choose the head, and where it runs. This never runs the network.
 
-        `described` asks for what the examples look like, which only a large format 1 file lacks.
-        """
-        with self._lock:
-            last = self._latest.get(normal)
-            is_current = last and support in (last.given, last.support)
-            if last and is_current and not (described and last.support.features.thumbnails is None):
-                return last
-            fitted = self._fit(support, normal, described)
-            self._latest = {name: one for name, one in self._latest.items() if one.support is support}
-            self._latest[normal] = fitted
-            return fitted
-
-    def predict(
-        self,
-        support: SupportSet,
-        images: Images | Encoding,
-        method: Method,
-        settings: Settings,
-        keep_going: bool,
-    ) -> tuple[Fitted, list[Prediction]]:
-        """What was fitted, and one prediction an image."""
-        normal = self.normal(support, settings)
-        if len(support.classes) == 1 and not (settings.reject or normal):
-            raise InputError(
-                f"{support.classes[0]} (with {support.examples[0].name}) is the only class: add a second "
-                "class, or use --normal LABEL or --reject (reject=True) to find what is unlike this one"
-            )
-        fitted = self.fit(support, normal, described=settings.reject)
-        keep_going |= isinstance(images, Encoding)  # its errors were asked for
-        if isinstance(fitted.predictor, Inspector):
-            if method.augment or not method.options.is_default:
-                raise InputError("inspection predicts each image on its own, and takes no solver options")
-            results = self._inspect(fitted.predictor, support, images, settings, keep_going)
-        else:
-            fitted.predictor.head(method)  # refuses options that don't go together, before any image is read
-            encoding = self.encode(fitted.support, images, keep_going)
-            if any(one.grey and not one.flat for one in encoding.appearances):
-                fitted = self.fit(support, None, described=True)
-            assert isinstance(fitted.predictor, Predictor)
-            results = {**encoding.errors, **fitted.predictor.predict(encoding, method, settings)}
-        return fitted, [_prediction(results[index], keep_going) for index in range(len(results))]
-
-    def encode(self, support: SupportSet, images: Images | Encoding, keep_going: bool) -> Encoding:
-        """Embed images as queries, unless that is done already."""
-        if isinstance(images, Encoding):
-            return images
-        framing = support.framing
-        alter = NetworkInput.in_grey if framing.form and framing.form.all_grey else None
-        return self._encoder.encode(
-            as_sources(images), framing, alter=alter, keep_going=keep_going, progress=self._progress
+    Args:
+        support: The examples, with no `pending_steps`.
+        method: What is asked for.
+        views: Features to use in place of the examples' own, followed by those of any altered copies.
+        kernel: The solver's accelerator, if there is one.
+    """
+    features, *augmented = views or [support.features]
+    idle = support.classes.index(support.idle) if support.idle and len(support.classes) > 1 else None
+    pooled = partial(PooledHead, features, support.targets, support.model.spread, method.options, idle=idle)
+    calibration, unlabelled = support.calibration(method.inspect), support.unlabelled
+    if not method.inspect:
+        adapted = None if unlabelled is None else adapt(features.pooled, support.targets, unlabelled)
+        return pooled(
+            alone=method.alone, adapted=adapted, augmented=augmented, kernel=kernel, calibration=calibration
         )
+    if not method.options.is_default:
+        raise InputError("inspection predicts each image on its own, and takes no solver options")
+    references = References.from_arrays(support.derived["references"].arrays)
+    defects = Matches.from_arrays(support.derived["defects"].arrays, "defects") if support.defects else None
+    normal = support.classes.index(str(support.normal))
+    return InspectionHead(pooled(alone=True), normal, references, defects, calibration)
 
-    def _fit(self, given: SupportSet, normal: str | None, described: bool) -> Fitted:
-        if not given.classes:
-            raise InputError("the classifier has no examples: add some first")
-        support = with_appearances(given) if described and given.features.thumbnails is None else given
-        predictor: Inspector | Predictor
-        if normal is None:
-            predictor = Predictor(support, self._encoder.backend.kernel, self._copies)
-        elif normal in support.classes:
-            check_normal(support, self._encoder.bundle)
-            support = with_references(support, normal, self._encoder.patches, self._progress)
-            predictor = Inspector(support, normal)
-        else:
-            raise InputError(
-                f"the normal class {normal} has no examples: the classes are {', '.join(support.classes)}"
-            )
 
-        calibration = support.derived.get("calibration")
-        is_saved_choice = normal == self.normal(support, support.settings)  # and not just one call's
-        if calibration and is_saved_choice and calibration.key != predictor.calibration_key:
-            log.warning("The examples or settings have changed, so the calibration is left out")
-            support = support.with_derived("calibration", None)
-        return Fitted(given, support, predictor)
-
-    def _inspect(
-        self,
-        inspector: Inspector,
-        support: SupportSet,
-        images: Images | Encoding,
-        settings: Settings,
-        keep_going: bool,
-    ) -> Results:
-        predict = partial(
-            inspector.predict, self._encoder.patches, settings=settings, progress=self._progress
-        )
-        if not (isinstance(images, Encoding) or inspector.needs_pooled(settings)):
-            return dict(enumerate(predict(as_sources(images), None)))
-        encoding = self.encode(support, images, keep_going)
-        found = predict([encoding.sources[index] for index in encoding.indices], encoding.features)
-        return {**encoding.errors, **dict(zip(encoding.indices, found, strict=True))}
+def inspects(support: SupportSet, bundle: Bundle, reject: bool) -> bool:
+    """Whether to inspect: if a normal class is named, or for a lone class with `reject`, where possible."""
+    if support.settings.normal or not (reject and support.normal):
+        return bool(support.settings.normal)
+    if obstacle := _obstacle_to_inspection(support, bundle):
+        _warn_once(f"Inspection is off, so small defects will be missed. {obstacle}")
+    return not obstacle
 
 
 def check_normal(support: SupportSet, bundle: Bundle) -> None:
     """Refuse a normal class where inspection is impossible."""
-    if support.settings.normal and (obstacle := _obstacle(support, bundle)):
+    if support.settings.normal and (obstacle := _obstacle_to_inspection(support, bundle)):
         raise InputError(obstacle)
 
 
-def _obstacle(support: SupportSet, bundle: Bundle) -> str | None:
+def keeping_inspection(support: SupportSet, normal: str) -> SupportSet:
+    """`support`, in which the lone class `normal` was being inspected, and has been joined by others.
+
+    They are its defects, and inspection goes on, if one of them lies no further from it than images of one
+    class typically lie apart. Otherwise they are other objects, to be classified.
+    """
+    pooled, labels = support.features.pooled, np.array(support.classes, object)[support.targets]
+    cosines = pooled @ pooled[labels == normal].mean(axis=0)
+    closest = max(cosines[labels == label].mean() for label in set(support.classes) - {normal, support.idle})
+    if 1 - closest > support.model.spread:
+        log.warning("Inspection is off: the new class is unlike %s. If it is a defect, set --normal", normal)
+        return support
+    log.info("The new class is taken for a defect of %s. If it is not, set --no-normal (normal=None)", normal)
+    return replace(support, settings=replace(support.settings, normal=normal))
+
+
+def pending_steps(
+    support: SupportSet, encoder: Encoder, reject: bool, progress: bool
+) -> list[Callable[[SupportSet], SupportSet]]:
+    """What must be worked out, in this order, before a head can be fitted to `support`."""
+    if not support.classes:
+        raise InputError("the classifier has no examples: add some first")
+    steps: list[Callable[[SupportSet], SupportSet]] = []
+    if reject and support.features.thumbnails is None:
+        steps.append(with_thumbnails)
+    if inspects(support, encoder.bundle, reject):
+        if support.normal not in support.classes:
+            classes = ", ".join(support.classes)
+            raise InputError(f"the normal class {support.normal} has no examples: the classes are {classes}")
+        if not support.holds("references", support.references_key):
+            steps.append(partial(_with_references, encoder=encoder, progress=progress))
+        if not support.holds("defects", support.defects_key):
+            check_normal(support, encoder.bundle)
+            steps.append(partial(_with_defects, encoder=encoder))
+    # The calibration belongs to the saved settings, whatever one call asks for.
+    as_saved = inspects(support, encoder.bundle, support.settings.reject)
+    if "calibration" in support.derived and support.calibration(as_saved) is None:
+        steps.append(_without_calibration)
+    return steps
+
+
+def _with_references(support: SupportSet, encoder: Encoder, progress: bool) -> SupportSet:
+    arrays = encoder.patches.learn(support, progress).to_arrays()
+    return support.with_derived("references", Derived(support.references_key, arrays))
+
+
+def _with_defects(support: SupportSet, encoder: Encoder) -> SupportSet:
+    references = References.from_arrays(support.derived["references"].arrays)
+    match = partial(encoder.patches.match, framing=support.example_framing, references=references)
+    found = [one.patches for one in map_on_threads(match, support.defects)]
+    arrays = Matches.concatenate(found).to_arrays("defects") if found else {}
+    return support.with_derived("defects", Derived(support.defects_key, arrays))
+
+
+def _without_calibration(support: SupportSet) -> SupportSet:
+    log.warning("The examples or settings have changed, so the calibration is left out")
+    return support.with_derived("calibration", None)
+
+
+def _obstacle_to_inspection(support: SupportSet, bundle: Bundle) -> str | None:
     """Why these examples cannot be inspected with this bundle, and the fix; or None if they can."""
     if bundle.outdated:
         return (
@@ -164,11 +147,3 @@ def _obstacle(support: SupportSet, bundle: Bundle) -> str | None:
     if reduced := next((example for example in support.examples if example.reduced), None):
         return f"{reduced.name} was stored in format 1, too small to inspect: enroll the originals again"
     return None
-
-
-def _prediction(result: Prediction | ImageError, keep_going: bool) -> Prediction:
-    if isinstance(result, Prediction):
-        return result
-    if not keep_going:
-        raise result
-    return Prediction(result.source, None, "error", error=result.reason)

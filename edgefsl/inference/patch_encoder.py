@@ -1,5 +1,6 @@
 """PatchEncoder: images through the patch graph, to a bank of good patches or to matches against one."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
@@ -11,14 +12,25 @@ from edgefsl._util.parallel import map_on_threads
 from edgefsl._util.progress import progress_bar
 from edgefsl.backends.protocol import Backend
 from edgefsl.bundle import INPUT_NAME, PATCHES, Bundle, PatchLayout, check_patch_outputs
-from edgefsl.errors import BackendError, BundleError, ImageError
-from edgefsl.images import Framing, NamedImage, Region, read_each
+from edgefsl.errors import BackendError, BundleError
+from edgefsl.images import Framing, NamedImage, Region
 from edgefsl.images.arrays import to_image
 from edgefsl.images.resize import Size
 from edgefsl.images.sources import blaming
 from edgefsl.images.views import degraded, turned
-from edgefsl.solvers.inspection import DESCRIPTOR_ROWS, Matches, patch_score
-from edgefsl.solvers.patches import BANK_SIZE, TURNED_BANK_SIZE, Bank, Normalisation, lie_at_any_angle
+from edgefsl.solvers.duplicates import duplicate_groups
+from edgefsl.solvers.patches import (
+    BANK_SIZE,
+    TURNED_BANK_SIZE,
+    Bank,
+    Matches,
+    Normalisation,
+    References,
+    lie_at_any_angle,
+)
+from edgefsl.support.support_set import SupportSet
+
+log = logging.getLogger(__name__)
 
 MAX_STUDIED = 32  # good examples that give altered views and the threshold; the rest give their patches only
 MIN_DEGRADED_VIEWS, TURNED_VIEWS = 10, 80  # in all, shared among the examples
@@ -27,6 +39,8 @@ UNSEEN_ANGLE = 180  # it needs no filling at any aspect
 MAX_CACHED_BYTES = 2**25
 MOVING_VIEWS, MAX_BACKDROPS = 30, 3  # an idle class means that parts move, and are seldom quite in place
 MIN_GRID = 4  # patches along a side
+MIN_GROUPS, MAX_COPIES = 3, 2  # fewer groups of near-duplicates, with more copies in one, may all be one part
+SAME_PART_CORRELATION = 0.5  # between the pixels of two frames
 
 
 class Frame(NamedTuple):
@@ -38,19 +52,11 @@ class Frame(NamedTuple):
 
 
 class Match(NamedTuple):
-    """What the search of a bank finds in one image."""
+    """What the search of a bank finds in one image, with its frame's `region` and `clipped`."""
 
-    distances: np.ndarray  # (h, w)
-    descriptor: np.ndarray  # (DESCRIPTOR_ROWS, D)
+    patches: Matches
     region: Region
     clipped: bool
-
-
-def stacked(matches: Sequence[Match], bank: Bank) -> Matches:
-    """The scores and descriptors of any number of images."""
-    scores = [patch_score(match.distances) for match in matches]
-    descriptors = np.array([match.descriptor for match in matches], np.float32)
-    return Matches(np.array(scores, np.float32), descriptors.reshape(-1, DESCRIPTOR_ROWS, len(bank.centre)))
 
 
 class PatchEncoder:
@@ -66,99 +72,78 @@ class PatchEncoder:
             self._network.run(inputs, list(expected)), expected, backend.precision, self._runner
         )
 
-    def match(
-        self,
-        sources: Sequence[NamedImage],
-        framing: Framing,
-        size: Size,
-        bank: Bank,
-        progress: str | None = None,
-    ) -> list[Match | ImageError]:
-        """Read each image at `size`, and search `bank` for its patches."""
+    def match(self, source: NamedImage, framing: Framing, references: References) -> Match:
+        """Read one image, and search the bank for its patches. Raises ImageError."""
+        frame, bank = read_frame(source, framing, references.size), references.bank
+        return Match(self._search(frame.pixels, bank, bank.inputs), frame.region, frame.clipped)
 
-        def match_one(source: NamedImage) -> Match:
-            return self._match(read_frame(source, framing, size), bank, bank.inputs)
-
-        with read_each(sources, match_one, progress=progress) as results:
-            return list(results)
-
-    def learn(
-        self,
-        good: Sequence[Sequence[NamedImage]],
-        idle: Sequence[NamedImage],
-        framing: Framing,
-        size: Size,
-        progress: bool,
-    ) -> tuple[Bank, Matches, Matches]:
-        """A bank of the good examples' patches, and their matches as `InspectionHead` takes them.
-
-        `good` holds groups of near-duplicates. Each group is held out whole, and scored by its first image.
-        """
-        images = [group[0] for group in good] + [image for group in good for image in group[1:]]
-        owners = [*range(len(good)), *(index for index, group in enumerate(good) for _ in group[1:])]
+    def learn(self, support: SupportSet, progress: bool) -> References:
+        """Make a bank of the good examples' patches, and match each example as if it were not in the bank."""
+        good, framing = support.of_class(str(support.normal)), support.example_framing
+        sizes = [support.roi[2:]] if support.roi else [example.size for example in good]
+        size = input_size(sizes, support.settings.resolution, self.layout)
+        idle = support.of_class(support.idle)[:MAX_BACKDROPS] if support.idle else []
+        backdrops = [read_frame(example, framing, size).pixels for example in idle]
 
         @lru_cache(min(MAX_STUDIED, MAX_CACHED_BYTES // (3 * math.prod(size))))
-        def frame(index: int) -> Frame:
-            return read_frame(images[index], framing, size)
+        def frame(row: int) -> Frame:
+            return read_frame(good[row], framing, size)
 
-        backdrops = [read_frame(image, framing, size).pixels for image in idle[:MAX_BACKDROPS]]
-        studied = range(min(len(good), MAX_STUDIED))
-        normalisation, any_angle = self._study(frame, studied)
+        def pixels(view: View) -> np.ndarray:
+            return view.of(frame(view.row), backdrops)
+
+        # The examples of one part are held out together, and the first stands for them.
+        owners = _first_of_each_part(support, frame)
+        firsts = np.unique(owners)
+        studied = firsts[:MAX_STUDIED].tolist()
+        normalisation, any_angle = self._study(pixels, studied)
         inputs = Bank.empty(normalisation).inputs
 
         def patches(view: View) -> tuple[int, np.ndarray]:
-            found = self._run(view.of(frame(view.example), backdrops).pixels, inputs, "patches")["patches"]
+            found = self._run(pixels(view), inputs, "patches")["patches"]
             if view.degrees:  # neighbours overlap, and there are many such views: every other patch will do
-                return owners[view.example], found[np.indices(found.shape[:2]).sum(axis=0) % 2 == 0]
-            return owners[view.example], found.reshape(-1, found.shape[2])
+                return owners[view.row], found[np.indices(found.shape[:2]).sum(axis=0) % 2 == 0]
+            return owners[view.row], found.reshape(-1, found.shape[2])
 
-        views = _views(len(images), len(studied), any_angle, MOVING_VIEWS if idle else MIN_DEGRADED_VIEWS)
-        found = progress_bar(
-            map_on_threads(patches, views), total=len(views), description="Learning", enabled=progress
-        )
+        views = _altered_views(studied, any_angle, MOVING_VIEWS if idle else MIN_DEGRADED_VIEWS)
+        views += map(View, sorted(range(len(good)), key=lambda row: (owners[row] != row, owners[row])))
+        each = map_on_threads(patches, views)
+        found = progress_bar(each, total=len(views), description="Learning", enabled=progress)
         bank = Bank.of(normalisation, found, TURNED_BANK_SIZE if any_angle else BANK_SIZE)
 
         def held_out(tried: list[View]) -> Matches:
-            def match(view: View) -> Match:
-                searched = bank.inputs_without(view.example) if len(good) > 1 else bank.inputs
-                return self._match(view.of(frame(view.example), backdrops), bank, searched)
+            def search(view: View) -> Matches:
+                searched = bank.inputs_without(view.row) if len(firsts) > 1 else bank.inputs
+                return self._search(pixels(view), bank, searched)
 
-            return stacked(list(map_on_threads(match, tried)), bank)
+            return Matches.concatenate(map_on_threads(search, tried))
 
         if any_angle:  # an angle that the bank lacks is a harder trial than a degraded copy
-            originals = copies = held_out([View(index, UNSEEN_ANGLE) for index in studied])
+            originals = copies = held_out([View(row, UNSEEN_ANGLE) for row in studied])
         else:
-            copies = held_out([View(index, seed=len(views) + index) for index in studied])
-            originals = held_out(list(map(View, studied))) if len(good) > 1 else copies
-        return bank, originals, copies
+            copies = held_out([View(row, seed=seed) for seed, row in enumerate(studied, len(views))])
+            originals = held_out(list(map(View, studied))) if len(firsts) > 1 else copies
+        return References(size, bank, np.array(studied), originals, copies)
 
-    def _study(self, frame: Callable[[int], Frame], examples: range) -> tuple[Normalisation, bool]:
+    def _study(self, pixels: Callable[["View"], np.ndarray], rows: list[int]) -> tuple[Normalisation, bool]:
         """The examples' normalisation, and whether they lie at any angle."""
         width = sum(self.layout.channels)
         inputs = Bank.empty(Normalisation(np.zeros(width), np.ones(width))).inputs
 
         def moments(view: View) -> np.ndarray:
-            return self._run(view.of(frame(view.example)).pixels, inputs, "moments")["moments"]
+            return self._run(pixels(view), inputs, "moments")["moments"]
 
-        upright = np.stack(list(map_on_threads(moments, list(map(View, examples)))))
+        upright = np.stack(list(map_on_threads(moments, list(map(View, rows)))))
         normalisation = Normalisation.of(upright, self.layout.channels)
-        if len(examples) == 1:
+        if len(rows) == 1:
             return normalisation, False
-        trials = [View(index, degrees) for index in range(TRIAL_EXAMPLES) for degrees in TRIAL_ANGLES]
-        means = np.stack([found[0] for found in map_on_threads(moments, trials)]).reshape(
-            TRIAL_EXAMPLES, -1, width
-        )
-        return normalisation, lie_at_any_angle(
-            upright[:, 0] * normalisation.scales, means * normalisation.scales
-        )
+        trials = [View(row, degrees) for row in rows[:TRIAL_EXAMPLES] for degrees in TRIAL_ANGLES]
+        means = np.stack([mean for mean, _ in map_on_threads(moments, trials)]) * normalisation.scales
+        upright_means = upright[:, 0] * normalisation.scales
+        return normalisation, lie_at_any_angle(upright_means, means.reshape(TRIAL_EXAMPLES, -1, width))
 
-    def _match(self, frame: Frame, bank: Bank, inputs: Mapping[str, np.ndarray]) -> Match:
-        found = self._run(frame.pixels, inputs, "distances", "descriptor", "moments")
-        mean, square = found["moments"]
-        overall = np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))]) * bank.scales
-        return Match(
-            found["distances"], np.concatenate([found["descriptor"], overall]), frame.region, frame.clipped
-        )
+    def _search(self, pixels: np.ndarray, bank: Bank, inputs: Mapping[str, np.ndarray]) -> Matches:
+        return Matches.of(self._run(pixels, inputs, "distances", "descriptor", "moments"), bank)
 
     def _run(
         self, pixels: np.ndarray, inputs: Mapping[str, np.ndarray], *outputs: str
@@ -175,24 +160,43 @@ class PatchEncoder:
 class View(NamedTuple):
     """A good example, perhaps turned or degraded."""
 
-    example: int
+    row: int  # among the good examples
     degrees: float = 0
     seed: int | None = None  # of the degradation
 
-    def of(self, frame: Frame, backdrops: Sequence[np.ndarray] = ()) -> Frame:
+    def of(self, frame: Frame, backdrops: Sequence[np.ndarray]) -> np.ndarray:
         pixels = turned(frame.pixels, self.degrees) if self.degrees else frame.pixels
-        if self.seed is not None:
-            backdrop = backdrops[self.seed % len(backdrops)] if backdrops else None
-            pixels = degraded(pixels, (frame.region.width, frame.region.height), self.seed, backdrop)
-        return frame._replace(pixels=pixels)
+        if self.seed is None:
+            return pixels
+        backdrop = backdrops[self.seed % len(backdrops)] if backdrops else None
+        return degraded(pixels, (frame.region.width, frame.region.height), self.seed, backdrop)
 
 
-def _views(examples: int, studied: int, any_angle: bool, min_degraded: int) -> list[View]:
-    """What goes into the bank. Each example has its own angles, so together they cover the circle finely."""
-    views = [View(seed % studied, seed=seed) for seed in range(max(studied, min_degraded))]
-    if any_angle:
-        views += [View(turn % studied, 360 * (turn + 0.5) / TURNED_VIEWS) for turn in range(TURNED_VIEWS)]
-    return views + [View(index) for index in range(examples)]
+def _altered_views(rows: list[int], any_angle: bool, min_degraded: int) -> list[View]:
+    """Copies for the bank. Each example has its own angles, so together they cover the circle finely."""
+    views = [View(rows[seed % len(rows)], seed=seed) for seed in range(max(len(rows), min_degraded))]
+    turns = range(TURNED_VIEWS if any_angle else 0)
+    return views + [View(rows[turn % len(rows)], 360 * (turn + 0.5) / TURNED_VIEWS) for turn in turns]
+
+
+def _first_of_each_part(support: SupportSet, frame: Callable[[int], Frame]) -> np.ndarray:
+    """For each good example, the row of the first one that shows the same part."""
+    good = support.features[support.targets == support.classes.index(str(support.normal))]
+    groups = duplicate_groups(good, np.zeros(len(good), np.intp), support.model.spread)
+    _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
+    if len(firsts) >= MIN_GROUPS or sizes.max() <= MAX_COPIES:
+        return firsts[groups]
+    # Plain parts look alike but each has its own grain. Frames of one part share their fine detail too.
+    one, other = (frame(row).pixels.mean(axis=2) for row in np.flatnonzero(groups == sizes.argmax())[:2])
+    if np.mean((one - one.mean()) * (other - other.mean())) < SAME_PART_CORRELATION * one.std() * other.std():
+        return np.arange(len(good))
+    log.warning(
+        "The %d examples of %s seem to show one part, so the threshold is wide and faint defects will pass: "
+        "add different parts, or use --calibrate",
+        len(good),
+        support.normal,
+    )
+    return np.zeros(len(good), np.intp)
 
 
 def input_size(sizes: Sequence[Size], resolution: int, layout: PatchLayout) -> Size:

@@ -1,163 +1,228 @@
-"""From the queries' pooled features to predictions, through a head that is fitted once for each method."""
+"""The way from images to predictions: encode them, give their features to a head, and word its answers."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from edgefsl._util.files import StrPath
 from edgefsl.encoder import Encoder, Encoding
-from edgefsl.errors import InputError
-from edgefsl.images import NetworkInput
+from edgefsl.errors import ImageError, InputError
+from edgefsl.images import Images, NetworkInput, Region, as_sources, read_each
+from edgefsl.images.datasets import labelled_images
+from edgefsl.inference.enrolment import with_thumbnails
+from edgefsl.inference.fitting import Method, fit_head, inspects
 from edgefsl.prediction import Prediction, Status
-from edgefsl.solvers import Features, Kernel, SolverOptions, adapt, fit_head
-from edgefsl.solvers.calibration import calibrated_threshold
-from edgefsl.solvers.heads import Head
+from edgefsl.solvers.calibration import MIN_CALIBRATION_IMAGES
+from edgefsl.solvers.features import Features
+from edgefsl.solvers.heads import UNKNOWN, Head
+from edgefsl.solvers.inspection import InspectionHead, hot_spot
+from edgefsl.solvers.patches import References
 from edgefsl.support.augmentation import MAX_VIEWS, altered
-from edgefsl.support.example import Example
-from edgefsl.support.support_set import Settings, SupportSet
-
-BLOCK = 2048  # queries compared with every example at a time
-LONE_CLASS_LOGIT = 3.0  # at a novelty of 0: a confidence of 95%, which falls to 50% at the threshold
+from edgefsl.support.example import class_for, without_examples
+from edgefsl.support.support_set import Derived, Settings, SupportSet
 
 
-class Method(NamedTuple):
-    """The arguments of `Classifier.predict` that decide which head is fitted."""
+class Batch(NamedTuple):
+    """Queries that go through one head together."""
 
-    options: SolverOptions = SolverOptions()
-    alone: bool = True
-    augment: int = 0
-    grey: bool = False  # fit it on grey copies of the examples
+    head: Head
+    positions: Sequence[int]  # among the images of the call
+    features: Features
+    clipped: Sequence[bool]  # the network did not see how far outside the intensity window a spot lies
+    region: Region | None = None  # what a heat map covers of the source
 
 
 class Predictor:
-    """Classifies images by one support set.
+    """Predicts by one support set, and fits each head once. It works from any thread.
 
     Args:
         support: The examples.
-        kernel: The solver's accelerator, if there is one.
-        copies: Gives the features of altered copies of the examples, for the methods that learn from those.
+        encoder: Embeds the queries, and altered copies of the examples.
+        progress: Show progress bars on stderr.
+        previous: The predictor of an earlier support set, whose grey copies need not be embedded again.
     """
 
     def __init__(
-        self, support: SupportSet, kernel: Kernel | None = None, copies: "Copies | None" = None
+        self, support: SupportSet, encoder: Encoder, progress: bool, previous: "Predictor | None" = None
     ) -> None:
-        self._support, self._kernel, self._copies = support, kernel, copies
-        self._fitted: dict[Method, tuple[Head, Features]] = {}
-        self.calibration_key = support.fingerprint(support.examples)
-        self._calibration = support.current("calibration", self.calibration_key)
+        self.support, self._encoder, self._progress = support, encoder, progress
+        self._heads: dict[Method, Head] = {}
+        self._grey: dict[bytes, Features] = previous._grey if previous else {}  # by the features in colour
 
-    def head(self, method: Method) -> Head:
-        """The head for `method`. It refuses options that don't go together."""
-        if method not in self._fitted:
-            self._fitted[method] = self._fit(method)
-        return self._fitted[method][0]
+    def head(self, method: Method | None = None) -> Head:
+        """The head for `method`, or for the saved settings. It refuses options that don't go together."""
+        method = method or Method(inspects(self.support, self._encoder.bundle, self.support.settings.reject))
+        if method not in self._heads:
+            self._heads[method] = fit_head(
+                self.support, method, self._views(method), self._encoder.backend.kernel
+            )
+        return self._heads[method]
 
-    def threshold(self, false_rejects: float, method: Method = Method()) -> float:  # noqa: B008
-        """The novelty above which an image is unknown."""
-        if self._calibration is None:
-            return self.head(method).threshold(false_rejects)
-        return calibrated_threshold(self._calibration["scores"], false_rejects)
+    def encode(self, images: Images | Encoding, keep_going: bool) -> Encoding:
+        """Embed images as queries, unless that is done already."""
+        if isinstance(images, Encoding):
+            return images
+        framing = self.support.framing
+        alter = NetworkInput.in_grey if framing.form and framing.form.all_grey else None
+        return self._encoder.encode(
+            as_sources(images), framing, alter=alter, keep_going=keep_going, progress=self._progress
+        )
 
-    def predict(self, queries: Encoding, method: Method, settings: Settings) -> dict[int, Prediction]:
-        """A prediction for each image that was read, by its position."""
-        # A grey frame, as from a camera at night, is compared with grey copies of the examples.
+    def predict(
+        self, images: Images | Encoding, method: Method, settings: Settings, keep_going: bool
+    ) -> list[Prediction]:
+        """One prediction an image, in order."""
+        support = self.support
+        method = method._replace(inspect=inspects(support, self._encoder.bundle, settings.reject))
+        if len(support.classes) == 1 and not (settings.reject or method.inspect):
+            raise InputError(
+                f"{support.classes[0]} (with {support.examples[0].name}) is the only class: add a second "
+                "class, or use --normal LABEL or --reject (reject=True) to find what is unlike this one"
+            )
+        self.head(method)  # refuses bad options before any image is read
+        if isinstance(images, Encoding) or not method.inspect or settings.reject or support.idle:
+            queries = self.encode(images, keep_going)
+        else:  # patches alone will do
+            sources = as_sources(images)
+            queries = Encoding(sources, Features(np.empty((len(sources), 0), np.float32)), [], {})
+
+        errors, names = dict(queries.errors), queries.names
+        predictions: dict[int, Prediction] = {}
+        batches = (
+            self._inspected(queries, method, errors) if method.inspect else self._classified(queries, method)
+        )
+        for batch in batches:
+            predictions.update(zip(batch.positions, self._predictions(batch, names, settings), strict=True))
+        for position, error in errors.items():
+            if not (keep_going or isinstance(images, Encoding)):  # an encoding's errors were asked for
+                raise error
+            predictions[position] = Prediction(error.source, None, "error", error=error.reason)
+        return [predictions[position] for position in range(len(names))]
+
+    def calibration(self, folder: StrPath) -> Derived:
+        """The scores of a labelled folder's images that should be accepted, and are not examples."""
+        support, settings = self.support, self.support.settings
+        inspect = inspects(support, self._encoder.bundle, settings.reject)
+        if not (inspect or settings.reject):
+            raise InputError("there is no threshold to calibrate: set --normal LABEL or --reject first")
+        accepted = [str(support.normal)] if inspect else support.classes
+        labelled = labelled_images(folder)
+        labels = [label for label in labelled if class_for(label, support.classes) in accepted]
+        paths = without_examples([path for label in labels for path in labelled[label]], support.examples)
+        found = [
+            one.anomaly if inspect else one.novelty for one in self.predict(paths, Method(), settings, False)
+        ]
+        scores = np.array([score for score in found if score is not None])  # an idle image has no anomaly
+        if len(scores) < MIN_CALIBRATION_IMAGES:
+            raise InputError(
+                f"{folder} has {len(scores)} images of {', '.join(accepted)} that are not examples, "
+                f"and calibrating needs {MIN_CALIBRATION_IMAGES}"
+            )
+        unit = self.head().threshold(settings.false_rejects) if inspect else 1
+        return Derived(support.calibration_key(inspect), {"scores": scores * unit})
+
+    def _classified(self, queries: Encoding, method: Method) -> Iterator[Batch]:
+        """Grey images, as from a camera at night, go to a head that knows grey copies of the examples."""
         grey = np.array([one.grey and not one.flat for one in queries.appearances], bool)
-        grey &= not self._support.has_grey_class
-        results: dict[int, Prediction] = {}
+        grey &= grey.any() and not self._has_grey_class
+        positions, clipped = np.array(queries.indices), np.array([one.clipped for one in queries.appearances])
         for in_grey in set(grey.tolist()):
-            positions = np.compress(grey == in_grey, queries.indices).tolist()
-            group = queries if len(positions) == len(queries.sources) else queries[positions]
-            results.update(
-                zip(positions, self._answers(group, method._replace(grey=in_grey), settings), strict=True)
-            )
-        return results
+            rows = slice(None) if (grey == in_grey).all() else grey == in_grey
+            head = self.head(method._replace(grey=in_grey))
+            yield Batch(head, positions[rows].tolist(), queries.features[rows], clipped[rows].tolist())
 
-    def _answers(self, queries: Encoding, method: Method, settings: Settings) -> Iterator[Prediction]:
-        classes = self._support.classes
-        rows, novelties = self.head(method).predict(queries.features)
-        threshold = self.threshold(settings.false_rejects, method) if settings.reject else np.inf
-        if len(classes) == 1:
-            logits = LONE_CLASS_LOGIT * (1 - np.maximum(novelties, 0) / max(threshold, 1e-6))
-            rows = (1 + np.tanh(logits[:, None] / 2)) / 2
-        nearest = self._nearest(queries.features, self._fitted[method][1])
-        for name, appearance, row, novelty in zip(
-            queries.names, queries.appearances, rows, novelties.tolist(), strict=True
-        ):
-            best = row.argmax()
-            clipped = appearance.clipped  # the network did not see how far out some values lie
+    def _inspected(self, queries: Encoding, method: Method, errors: dict[int, ImageError]) -> Iterator[Batch]:
+        """The empty scenes; and then each other image with its patches, or else its entry in `errors`."""
+        head, positions = cast(InspectionHead, self.head(method)), np.array(queries.indices, int)
+        is_part = head.needs_patches(queries.features)
+        if not is_part.all():
+            yield Batch(
+                head, positions[~is_part].tolist(), queries.features[~is_part], [False] * sum(~is_part)
+            )
+        match = partial(
+            self._encoder.patches.match, framing=self.support.framing, references=self._references
+        )
+        parts = [queries.sources[position] for position in positions[is_part]]
+        with read_each(parts, match, progress="Inspecting" if self._progress else None) as results:
+            for row, found in zip(np.flatnonzero(is_part), results, strict=True):
+                if isinstance(found, ImageError):
+                    errors[positions[row]] = found
+                else:
+                    features = replace(queries.features[row : row + 1], patches=found.patches)
+                    yield Batch(head, [positions[row]], features, [found.clipped], found.region)
+
+    def _predictions(self, batch: Batch, names: Sequence[str], settings: Settings) -> Iterator[Prediction]:
+        scores = batch.head.predict(batch.features, settings.false_rejects, settings.reject)
+        for row, (position, clipped) in enumerate(zip(batch.positions, batch.clipped, strict=True)):
+            answer, confidence = scores.answers[row], float(scores.confidence[row])
             status: Status = "ok"
-            if settings.reject and (novelty > threshold or clipped):
+            if answer == UNKNOWN or (settings.reject and clipped):
                 status = "unknown"
-            elif float(row[best]) < settings.min_confidence or clipped:
+            elif confidence < settings.min_confidence or clipped:
                 status = "review"
-            label = None if status == "unknown" else classes[best]
+            anomaly = heatmap = box = None
+            if scores.anomaly is not None and scores.heatmaps is not None and batch.region:
+                anomaly, heatmap = float(scores.anomaly[row]), scores.heatmaps[row]
+                box = _box(heatmap, batch.region) if anomaly > 1 else None
             yield Prediction(
-                name,
-                label,
-                status,
-                float(row[best]),
-                novelty,
-                nearest=next(nearest),
-                _classes=classes,
-                _row=row,
+                path=names[position],
+                label=None if status == "unknown" else self.support.classes[answer],
+                status=status,
+                confidence=confidence,
+                novelty=None if scores.novelty is None else float(scores.novelty[row]),
+                nearest=self.support.examples[scores.nearest[row]],
+                anomaly=anomaly,
+                box=box,
+                heatmap=heatmap,
+                _classes=self.support.classes,
+                _row=scores.probabilities[row],
             )
 
-    def _nearest(self, queries: Features, examples: Features) -> Iterator[Example]:
-        for start in range(0, len(queries), BLOCK):
-            similarities = queries.pooled[start : start + BLOCK] @ examples.pooled.T
-            yield from (self._support.examples[index] for index in similarities.argmax(axis=1))
+    @cached_property
+    def _references(self) -> References:
+        """One object for every frame, so that a GPU keeps its copy of the bank."""
+        return References.from_arrays(self.support.derived["references"].arrays)
 
-    def _fit(self, method: Method) -> tuple[Head, Features]:
+    @cached_property
+    def _has_grey_class(self) -> bool:
+        """Whether some class is all in grey, so that being grey may be what marks it."""
+        seen = [(example.label, example.appearance) for example in with_thumbnails(self.support).examples]
+        grey = {label for label, one in seen if one and one.grey and not one.flat}
+        return bool(grey - {label for label, one in seen if one and not one.grey})
+
+    def _views(self, method: Method) -> list[Features]:
+        """The features of the examples, in grey if asked, and of `method.augment` altered copies of each."""
         if method.augment not in range(MAX_VIEWS + 1):
             raise InputError(f"augment must be a whole number from 0 to {MAX_VIEWS}, not {method.augment!r}")
         if method.augment and method.options.solver != "cosine":
             raise InputError(f"augment is an option of the cosine solver, not of {method.options.solver}")
+        support = self.support
+        views = [self._grey_features() if method.grey else support.features]
+        for view in range(method.augment):
+            alter = partial(altered, view=view, grey=method.grey)
+            views.append(
+                self._encoder.encode(support.examples, support.example_framing, alter=alter).features
+            )
+        return views
 
-        support, copies = self._support, self._copies
-        features = copies.in_grey(support) if copies and method.grey else support.features
-        views = (
-            [copies.altered(support, view, method.grey) for view in range(method.augment)] if copies else []
-        )
-        unlabelled = support.unlabelled
-        head = fit_head(
-            features,
-            support.targets,
-            support.model.spread,
-            method.options,
-            alone=method.alone,
-            adapted=None if unlabelled is None else adapt(features.pooled, support.targets, unlabelled),
-            augmented=views,
-            kernel=self._kernel,
-            idle=support.classes.index(support.idle) if support.idle else None,
-        )
-        return head, features
-
-
-class Copies:
-    """Embeds altered copies of examples. It keeps the grey ones from one support set to the next."""
-
-    def __init__(self, encoder: Encoder, progress: bool) -> None:
-        self._encoder, self._progress = encoder, progress
-        self._grey: dict[bytes, Features] = {}  # by the features in colour
-
-    def altered(self, support: SupportSet, view: int, grey: bool) -> Features:
-        """The features of one random view of each example."""
-
-        def alter(ready: NetworkInput) -> NetworkInput:
-            return altered(ready.in_grey() if grey else ready, view)
-
-        return self._encoder.encode(support.examples, support.example_framing, alter=alter).features
-
-    def in_grey(self, support: SupportSet) -> Features:
-        """The features of grey copies of the examples. Each copy is embedded once."""
-        keys, known = [row.tobytes() for row in support.features.pooled], self._grey
+    def _grey_features(self) -> Features:
+        support, known = self.support, self._grey
+        keys = [row.tobytes() for row in support.features.pooled]
         lacking = {key: one for key, one in zip(keys, support.examples, strict=True) if key not in known}
         copies = self._encoder.encode(
-            list(lacking.values()),
-            support.example_framing,
-            alter=NetworkInput.in_grey,
-            progress=self._progress,
+            [*lacking.values()], support.example_framing, alter=NetworkInput.in_grey, progress=self._progress
         )
         known = known | {key: copies.features[row : row + 1] for row, key in enumerate(lacking)}
         self._grey = {key: known[key] for key in keys}
         return Features.concatenate([known[key] for key in keys])
+
+
+def _box(heatmap: np.ndarray, region: Region) -> Region:
+    """The heat map's hot spot, in the pixels of the image that `region` was cropped from."""
+    box = Region(*hot_spot(heatmap)).scaled(
+        (heatmap.shape[1], heatmap.shape[0]), (region.width, region.height)
+    )
+    return box._replace(x=box.x + region.x, y=box.y + region.y)

@@ -1,9 +1,11 @@
 """What an encoder gives and a head takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
+
+from edgefsl.solvers.patches import Matches
 
 THUMBNAIL_SIDE = 16
 
@@ -25,23 +27,20 @@ def thumbnails_of(pixels: np.ndarray) -> np.ndarray:
 class Features:
     """The features of N images. Every part has one row an image; a part that was not asked for is None."""
 
-    pooled: np.ndarray  # (N, D) float32 vectors of unit length
-    patches: np.ndarray | None = None  # (N, ...) patch maps
+    pooled: np.ndarray  # (N, D) float32 vectors of unit length. D is 0 if only patches were asked for.
     thumbnails: np.ndarray | None = None  # (N, 16, 16, 3) uint8, which tell near-duplicates and blank images
+    patches: Matches | None = None
 
     def __len__(self) -> int:
         return len(self.pooled)
 
     def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "Features":
-        parts = (getattr(self, part.name) for part in fields(self))
-        return Features(*(None if part is None else part[rows] for part in parts))  # type: ignore[arg-type]
+        thumbnails = None if self.thumbnails is None else self.thumbnails[rows]
+        return Features(self.pooled[rows], thumbnails, self.patches and self.patches[rows])
 
     @staticmethod
     def concatenate(batches: Sequence["Features"]) -> "Features":
-        """The rows of one batch or more, with the parts that all of them have."""
-        joined = {}
-        for part in fields(Features):
-            arrays = [getattr(batch, part.name) for batch in batches]
-            if all(array is not None for array in arrays):
-                joined[part.name] = np.concatenate(arrays)
-        return Features(**joined)
+        """The pooled vectors of one batch or more, and their thumbnails if every batch has them."""
+        pooled = np.concatenate([batch.pooled for batch in batches])
+        thumbnails = [batch.thumbnails for batch in batches if batch.thumbnails is not None]
+        return Features(pooled, np.concatenate(thumbnails) if len(thumbnails) == len(batches) else None)

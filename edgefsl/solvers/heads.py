@@ -1,58 +1,62 @@
-"""Heads, which turn features into class probabilities and novelty, and the choice between them."""
+"""What a head is, and the one that classifies whole images."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from edgefsl.errors import InputError
+from edgefsl.solvers.calibration import calibrated_threshold
 from edgefsl.solvers.dispatch import solve_task
 from edgefsl.solvers.duplicates import duplicate_groups, merge_groups
 from edgefsl.solvers.features import Features
-from edgefsl.solvers.idle import idle_chances
 from edgefsl.solvers.kernel import Kernel
 from edgefsl.solvers.novelty import BLANK_NOVELTY, FALSE_REJECTS, Novelty, unmatched_blanks
 from edgefsl.solvers.options import SolverOptions
 from edgefsl.solvers.ridge import LinearClassifier, ridge_classifier
 from edgefsl.solvers.sampling import MAX_EXAMPLES
-from edgefsl.solvers.task import one_hot
+from edgefsl.solvers.task import one_hot, sigmoid
 
 log = logging.getLogger(__name__)
 
+UNKNOWN = -1  # the answer for an image that fits no class
+BLOCK = 2048  # queries compared with every example at a time
+LONE_CLASS_LOGIT = 3.0  # at a novelty of 0: a confidence of 95%, which falls to 50% at the threshold
+# Of the distances to the nearest idle example and to the nearest other. Compression, noise and light leave
+# an empty belt under about 0.6; an object that is like neither gives about 1.
+MAX_IDLE_RATIO, IDLE_SHARPNESS = 0.75, 10.0
+
 
 class Scores(NamedTuple):
-    """A head's answers for Q images."""
+    """A head's answers for Q images. `Prediction` says what each part means."""
 
     probabilities: np.ndarray  # (Q, K)
-    novelty: np.ndarray  # (Q,) about 0 for an image of a known class, and higher for an unknown one
+    novelty: np.ndarray | None  # (Q,) about 0 for an image of a known class, and higher for an unknown one
+    answers: np.ndarray  # (Q,) a class, or UNKNOWN
+    confidence: np.ndarray  # (Q,)
+    nearest: np.ndarray  # (Q,) an example's row
+    anomaly: np.ndarray | None = None  # (Q,)
+    heatmaps: np.ndarray | None = None  # (Q, h, w)
 
 
 class Head(Protocol):
     """A classifier that is fitted to a support set's features. It works from any thread."""
 
-    def predict(self, queries: Features) -> Scores:
-        """Score the queries."""
+    def predict(
+        self, queries: Features, false_rejects: float = FALSE_REJECTS, reject: bool = False
+    ) -> Scores:
+        """Score the queries. With `reject`, one that fits no class is UNKNOWN."""
 
     def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:
-        """The novelty above which an image is unknown, as about `false_rejects` of known images are."""
+        """The score above which an image is rejected, as about `false_rejects` of known images are."""
 
 
-def fit_head(
-    support: Features,
-    targets: np.ndarray,
-    spread: float,
-    options: SolverOptions = SolverOptions(),  # noqa: B008
-    *,
-    alone: bool = False,
-    adapted: LinearClassifier | None = None,
-    augmented: Sequence[Features] = (),
-    kernel: Kernel | None = None,
-    idle: int | None = None,
-) -> Head:
-    """Choose the head, and where it runs. Keep it for as long as the arguments stay the same.
+@dataclass(eq=False)
+class PooledHead:
+    """Classifies whole images by their pooled vectors. Its parts are fitted at their first use.
 
     Args:
         support: The features of S examples.
@@ -63,92 +67,113 @@ def fit_head(
         adapted: What `adapt` gave for these examples. It predicts each query on its own.
         augmented: Altered copies of all the examples, in their order, for the solver to learn from too.
         kernel: An accelerator, which solves the tasks that it takes. NumPy solves the rest.
-        idle: The class of the empty scene, which is told apart first.
+        idle: The class of the empty scene, which is told apart first. It must not be the only class.
+        calibration: The novelty of known images, which then sets the threshold.
     """
-    if idle is not None and targets.any():
-        rows = targets != idle
-        others = fit_head(
-            support[rows],
-            (targets - (targets > idle))[rows],
-            spread,
-            options,
-            alone=alone,
-            adapted=adapted
-            and LinearClassifier(np.delete(adapted.weights, idle, 0), np.delete(adapted.bias, idle)),
-            augmented=[view[rows] for view in augmented],
-            kernel=kernel,
-        )
-        return IdleHead(others, support[~rows], support.pooled[rows], idle, int(targets.max()) + 1)
-    if alone and not options.is_default:
-        raise InputError("images predicted alone go to a fixed classifier, which takes no solver options")
-    if adapted and not options.is_default:
-        log.warning("These solver options start from the examples, and leave the adaptation unused")
-    examples, labels = merge_groups(support.pooled, targets, duplicate_groups(support, targets, spread))
-    novelty = Novelty(examples, labels, spread)
-    if not options.estimates_prior:  # the papers' methods take the examples as they come
-        examples = np.concatenate([view.pooled for view in (support, *augmented)])
-        labels = np.tile(targets, 1 + len(augmented))
-    head = PooledHead(examples, labels, support.thumbnails, novelty, options, kernel)
-    if options.is_default and (alone or adapted or len(examples) > MAX_EXAMPLES):
-        return replace(head, inductive=True, adapted=adapted)
-    return head
 
-
-@dataclass(frozen=True, eq=False)
-class PooledHead:
-    """Classifies whole images, by their pooled vectors."""
-
-    examples: np.ndarray  # (S, D)
-    targets: np.ndarray  # (S,)
-    thumbnails: np.ndarray | None
-    novelty: Novelty
-    options: SolverOptions
-    kernel: Kernel | None
-    inductive: bool = False
+    support: Features
+    targets: np.ndarray
+    spread: float
+    options: SolverOptions = SolverOptions()  # noqa: RUF009
+    _: KW_ONLY
+    alone: bool = False
     adapted: LinearClassifier | None = None
+    augmented: Sequence[Features] = ()
+    kernel: Kernel | None = None
+    idle: int | None = None
+    calibration: np.ndarray | None = None
 
-    def predict(self, queries: Features) -> Scores:
-        pooled = queries.pooled
-        # For one query, estimating the prior comes to the linear classifier, which is fitted only once.
-        if self.inductive or (len(queries) == 1 and self.options.estimates_prior):
-            probabilities, novelty = self._linear.probabilities(pooled), self.novelty.scores(pooled)
-        else:
-            probabilities = solve_task(self.examples, self.targets, pooled, self.options, self.kernel)
-            novelty = self.novelty.scores(pooled, transductive=self.options.takes_prior)
-        if queries.thumbnails is not None and self.thumbnails is not None:
-            novelty[unmatched_blanks(queries.thumbnails, self.thumbnails)] = BLANK_NOVELTY
-        return Scores(probabilities, novelty)
+    def __post_init__(self) -> None:
+        if self.alone and not self.options.is_default:
+            raise InputError("images predicted alone go to a fixed classifier, which takes no solver options")
+        if self.adapted and not self.options.is_default:
+            log.warning("These solver options start from the examples, and leave the adaptation unused")
+        self.classes = int(self.targets.max()) + 1
+        # The solver learns from these rows, with their classes numbered as if there were no idle one.
+        self._rows = slice(None) if self.idle is None else self.targets != self.idle
+        self._objects = self.support[self._rows]
+        self._labels = np.unique(self.targets[self._rows], return_inverse=True)[1]
+
+    def predict(
+        self, queries: Features, false_rejects: float = FALSE_REJECTS, reject: bool = False
+    ) -> Scores:
+        """See `Head`."""
+        probabilities, novelty = self.classify(queries)
+        threshold = self.threshold(false_rejects) if reject else np.inf
+        if self.classes == 1:
+            logits = LONE_CLASS_LOGIT * (1 - np.maximum(novelty, 0) / max(threshold, 1e-6))
+            probabilities = (1 + np.tanh(logits[:, None] / 2)) / 2
+        answers = np.where(novelty > threshold, UNKNOWN, probabilities.argmax(axis=1))
+        nearest, _ = _nearest(queries, self.support)
+        return Scores(probabilities, novelty, answers, probabilities.max(axis=1), nearest)
 
     def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:
-        return min(self.novelty.threshold(false_rejects), BLANK_NOVELTY / 2)
+        """The novelty above which an image is unknown."""
+        if self.calibration is not None:
+            return calibrated_threshold(self.calibration, false_rejects)
+        threshold = min(self._novelty.threshold(false_rejects), BLANK_NOVELTY / 2)
+        return threshold if self.idle is None else max(threshold, 0.0)  # the empty scene's novelty is 0
+
+    def classify(self, queries: Features) -> tuple[np.ndarray, np.ndarray]:
+        """The queries' probabilities (Q, K) and novelty (Q,)."""
+        if self.idle is None:
+            return self._solve(queries)
+        # A solver would take the one view of the empty scene for a class as varied as the others, and give
+        # it every image that is unlike those. So an image is idle only if it is clearly nearest to that view.
+        scene = self.support[self.targets == self.idle]
+        ratios = _nearest(queries, scene)[1] / _nearest(queries, self._objects)[1]
+        chances = sigmoid(IDLE_SHARPNESS * np.log(MAX_IDLE_RATIO / ratios))
+        probabilities = np.repeat((1 - chances[:, None]) / (self.classes - 1), self.classes, axis=1)
+        probabilities[:, self.idle] = chances
+        novelty = _with_blanks(np.zeros_like(chances), queries, scene)
+        if (busy := chances < 0.5).any():
+            rows, novelty[busy] = self._solve(queries[busy])
+            probabilities[busy] = np.insert(rows, self.idle, 0, axis=1)
+        return probabilities, novelty
+
+    def _solve(self, queries: Features) -> tuple[np.ndarray, np.ndarray]:
+        pooled, options, (examples, labels) = queries.pooled, self.options, self._distinct
+        inductive = options.is_default and (self.alone or self.adapted or len(examples) > MAX_EXAMPLES)
+        # For one query, estimating the prior comes to the linear classifier, which is fitted only once.
+        if inductive or (len(queries) == 1 and options.estimates_prior):
+            probabilities, novelty = self._linear.probabilities(pooled), self._novelty.scores(pooled)
+        else:
+            if not options.estimates_prior:  # the papers' methods take the examples as they come
+                views = [view.pooled[self._rows] for view in (self.support, *self.augmented)]
+                examples, labels = np.concatenate(views), np.tile(self._labels, len(views))
+            probabilities = solve_task(examples, labels, pooled, options, self.kernel)
+            novelty = self._novelty.scores(pooled, transductive=options.takes_prior)
+        return probabilities, _with_blanks(novelty, queries, self._objects)
+
+    @cached_property
+    def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """One feature and one class for each group of near-duplicates."""
+        groups = duplicate_groups(self._objects, self._labels, self.spread)
+        return merge_groups(self._objects.pooled, self._labels, groups)
+
+    @cached_property
+    def _novelty(self) -> Novelty:
+        return Novelty(*self._distinct, self.spread)
 
     @cached_property
     def _linear(self) -> LinearClassifier:
-        return self.adapted or ridge_classifier(self.examples, one_hot(self.targets))
+        if self.adapted and self.options.is_default:
+            kept = np.arange(self.classes) != self.idle
+            return LinearClassifier(self.adapted.weights[kept], self.adapted.bias[kept])
+        examples, labels = self._distinct
+        return ridge_classifier(examples, one_hot(labels))
 
 
-@dataclass(frozen=True, eq=False)
-class IdleHead:
-    """Picks out the empty scene, and leaves other images to a head that knows nothing of it."""
+def _nearest(queries: Features, examples: Features) -> tuple[np.ndarray, np.ndarray]:
+    """The row (Q,) of each query's nearest example, and the distance to it, which is never quite 0."""
+    blocks = np.split(queries.pooled, range(BLOCK, len(queries), BLOCK))
+    cosines = (block @ examples.pooled.T for block in blocks)
+    rows, best = zip(*((block.argmax(axis=1), block.max(axis=1)) for block in cosines), strict=True)
+    return np.concatenate(rows), np.maximum(1 - np.concatenate(best), 1e-6)
 
-    others: Head
-    idle_examples: Features
-    other_examples: np.ndarray  # (S, D)
-    idle: int
-    classes: int
 
-    def predict(self, queries: Features) -> Scores:
-        chances = idle_chances(queries.pooled, self.idle_examples.pooled, self.other_examples)
-        busy = chances < 0.5
-        probabilities = np.repeat((1 - chances[:, None]) / (self.classes - 1), self.classes, axis=1)
-        probabilities[:, self.idle] = chances
-        novelty = np.zeros_like(chances)
-        if queries.thumbnails is not None and self.idle_examples.thumbnails is not None:
-            novelty[unmatched_blanks(queries.thumbnails, self.idle_examples.thumbnails)] = BLANK_NOVELTY
-        if busy.any():
-            rows, novelty[busy] = self.others.predict(queries[busy])
-            probabilities[busy] = np.insert(rows, self.idle, 0, axis=1)
-        return Scores(probabilities, novelty)
-
-    def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:
-        return max(self.others.threshold(false_rejects), 0.0)
+def _with_blanks(novelty: np.ndarray, queries: Features, examples: Features) -> np.ndarray:
+    """`novelty`, raised above any threshold for a blank image that is like no example."""
+    if queries.thumbnails is not None and examples.thumbnails is not None:
+        novelty[unmatched_blanks(queries.thumbnails, examples.thumbnails)] = BLANK_NOVELTY
+    return novelty

@@ -1,8 +1,8 @@
 """A bank of good patches for the patch graph to search, after PatchCore (arxiv.org/abs/2106.08265)."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,10 +16,17 @@ BASIS_PATCHES = 4000
 EXCLUDED = 1e4  # an offset that no patch can overcome
 CHANCE_DISTANCE = 0.1  # as a share of how far a turn moves an example
 MAX_TURNED_DISTANCE = 0.8  # as a share of the upright distance, for parts that lie at any angle
+TOP_PATCHES = 5  # the worst, which give an image its score
+BACKGROUND_SHARE = 0.7  # of the median distance, which noise and compression raise everywhere alike
+MIN_HEAT = 1e-4  # keeps log scores finite
+
+# The rows of an image's descriptor. The last two are the mean and deviation of its patches' features.
+DESCRIPTOR_ROWS = 5
+MEAN_RESIDUAL, PEAK_RESIDUAL, PEAK_PATCH, MEAN, SPREAD = range(DESCRIPTOR_ROWS)
 
 
 class Normalisation(NamedTuple):
-    """How the graph puts each image's raw patch features on the good examples' footing."""
+    """How the patch graph centres and scales raw patch features."""
 
     centre: np.ndarray  # (D,) the good examples' mean feature
     scales: np.ndarray  # (D,) which give each block of the network the same weight
@@ -34,6 +41,8 @@ class Normalisation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Bank:
+    """Patches of good parts, with the normalisation that they went through."""
+
     centre: np.ndarray  # (D,)
     scales: np.ndarray  # (D,)
     basis: np.ndarray  # (D, SEARCH_COMPONENTS)
@@ -78,6 +87,78 @@ class Bank:
         """`inputs`, with one example's patches out of the search's reach."""
         offsets = self.inputs["offsets"] + np.float32(EXCLUDED) * (self.owners == owner)
         return self.inputs | {"offsets": offsets}
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """What the search of a bank finds in N images."""
+
+    scores: np.ndarray  # (N,) the logarithm of the mean heat of the worst patches
+    descriptors: np.ndarray  # (N, DESCRIPTOR_ROWS, D)
+    heat: np.ndarray | None = None  # (N, h, w), kept only for queries
+
+    @classmethod
+    def of(cls, outputs: Mapping[str, np.ndarray], bank: Bank) -> "Matches":
+        """From the patch graph's outputs for one image."""
+        distances, (mean, square) = outputs["distances"], outputs["moments"]
+        heat = np.maximum(distances - np.float32(BACKGROUND_SHARE) * np.median(distances), MIN_HEAT)
+        score = math.log(np.sort(heat, axis=None)[-TOP_PATCHES:].mean())
+        overall = np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))]) * bank.scales
+        descriptor = np.concatenate([outputs["descriptor"], overall], dtype=np.float32)
+        return cls(np.array([score], np.float32), descriptor[None], heat[None])
+
+    @classmethod
+    def concatenate(cls, batches: Iterable["Matches"]) -> "Matches":
+        """The scores and descriptors of one batch or more."""
+        scores, descriptors = zip(*((batch.scores, batch.descriptors) for batch in batches), strict=True)
+        return cls(np.concatenate(scores), np.concatenate(descriptors))
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], name: str) -> "Matches":
+        return cls(arrays[f"{name}_scores"], arrays[f"{name}_descriptors"])
+
+    def to_arrays(self, name: str) -> dict[str, np.ndarray]:
+        return {f"{name}_scores": self.scores, f"{name}_descriptors": self.descriptors}
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "Matches":
+        return Matches(
+            self.scores[rows], self.descriptors[rows], None if self.heat is None else self.heat[rows]
+        )
+
+    def unit(self, *rows: int) -> np.ndarray:
+        """Some rows of each descriptor, with equal weight, as one vector of unit length."""
+        parts = self.descriptors[:, rows]
+        parts = parts / np.maximum(np.linalg.norm(parts, axis=2, keepdims=True), 1e-12)
+        return parts.reshape(len(self), len(rows) * parts.shape[2]) / np.float32(math.sqrt(len(rows)))
+
+    @property
+    def overall(self) -> np.ndarray:
+        """What each image is like as a whole, (N, 2D)."""
+        return np.hstack([self.descriptors[:, MEAN], self.descriptors[:, SPREAD]])
+
+
+class References(NamedTuple):
+    """What inspection learns from the good examples."""
+
+    size: tuple[int, int]  # the width and height of the patch graph's input
+    bank: Bank
+    rows: np.ndarray  # (G,) the places, among the good examples, of those that set the threshold
+    good: Matches  # of those, each with its own patches left out of the bank. Of a lone one, a degraded copy.
+    degraded: Matches  # of a degraded copy of each, searched for in the same way
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "References":
+        bank = Bank(*(arrays[field.name] for field in fields(Bank)))
+        good, degraded = Matches.from_arrays(arrays, "good"), Matches.from_arrays(arrays, "degraded")
+        return cls(tuple(arrays["size"].tolist()), bank, arrays["rows"], good, degraded)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        bank = {field.name: getattr(self.bank, field.name) for field in fields(Bank)}
+        matches = self.good.to_arrays("good") | self.degraded.to_arrays("degraded")
+        return {"size": np.array(self.size), "rows": self.rows, **bank, **matches}
 
 
 def lie_at_any_angle(upright: np.ndarray, turned: np.ndarray) -> bool:

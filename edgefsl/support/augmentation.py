@@ -12,10 +12,10 @@ MIN_CROP = 0.7  # of each side
 BRIGHTNESS = (0.8, 1.2)
 
 
-def altered(ready: NetworkInput, view: int) -> NetworkInput:
+def altered(ready: NetworkInput, view: int, grey: bool) -> NetworkInput:
     """The `view`-th altered copy of an example's input, the same on every run."""
     random = np.random.default_rng([int(ready.content.id, 16), view])
-    image = Image.fromarray(ready.pixels)
+    image = Image.fromarray((ready.in_grey() if grey else ready).pixels)
     size = random.uniform(MIN_CROP, 1) * np.array(image.size)
     corner = random.uniform(0, image.size - size)
     image = image.resize(image.size, Image.Resampling.BICUBIC, (*corner, *(corner + size)))

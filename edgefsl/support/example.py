@@ -110,5 +110,11 @@ def class_for(label: str, classes: Iterable[str]) -> str:
     return alike[0]
 
 
+def classes_for(labels: set[str], classes: Sequence[str]) -> dict[str, str]:
+    """The class that each label means. Labels that come together stay apart, whatever their case."""
+    others = [name for name in classes if name not in labels]
+    return {label: label if label in classes else class_for(label, others) for label in labels}
+
+
 def _without_case(label: str) -> str:
     return normalize("NFKC", label).casefold()

@@ -25,26 +25,19 @@ def merged(base: SupportSet, ours: SupportSet, theirs: SupportSet) -> SupportSet
     for name in {*base.derived, *ours.derived}:
         if ours.derived.get(name) is not base.derived.get(name):
             result = result.with_derived(name, ours.derived.get(name))
-    if _crop(ours) == _crop(base):
+    if ours.crop == base.crop:
         result = replace(result, roi=theirs.roi, frame_size=theirs.frame_size)
-    if _same_adaptation(base, ours) and (theirs.model, theirs.roi) == (result.model, result.roi):
+    same_adaptation = np.array_equal(np.asarray(base.unlabelled), np.asarray(ours.unlabelled))
+    if same_adaptation and (theirs.model, theirs.roi) == (result.model, result.roi):
         result = replace(result, unlabelled=theirs.unlabelled)
 
     before, after = _by_key(base), _by_key(theirs)
-    if before.keys() == after.keys() and _crop(result) == _crop(ours):
+    if before.keys() == after.keys() and result.crop == ours.crop:
         return result
     kept = [example for key, example in _by_key(ours).items() if key in after or key not in before]
     added = [example for key, example in after.items() if key not in before]
     return result.with_examples([*result.adopted(ours, kept), *result.adopted(theirs, added)])
 
 
-def _crop(support: SupportSet) -> tuple[object, ...]:
-    return support.roi, support.frame_size
-
-
 def _by_key(support: SupportSet) -> dict[tuple[str, str], Example]:
     return {(example.label, example.id): example for example in support.examples}
-
-
-def _same_adaptation(first: SupportSet, second: SupportSet) -> bool:
-    return np.array_equal(np.asarray(first.unlabelled), np.asarray(second.unlabelled))

@@ -1,13 +1,14 @@
 """A classifier's examples and settings, as plain data. A change makes a new set, so readers need no lock."""
 
 import hashlib
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +17,12 @@ from edgefsl.bundle import Bundle, Preprocessing, cached_path
 from edgefsl.errors import InputError
 from edgefsl.images import Framing, Region
 from edgefsl.images.framing import ExampleForm
-from edgefsl.images.intensity import IntensityWindow, choose_window
+from edgefsl.images.intensity import IntensityWindow
 from edgefsl.images.resize import Size
 from edgefsl.solvers.features import Features
 from edgefsl.support.example import Example, class_for
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ class Derived(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SupportSet:
+    """Everything that a classifier was taught, and that its file keeps."""
+
     model: Model
     roi: Region | None = None
     frame_size: Size | None = None  # of the frames that `roi` counts pixels of
@@ -90,6 +95,10 @@ class SupportSet:
     unlabelled: np.ndarray | None = None  # (U, D) features of the images that the head is adapted to
     settings: Settings = Settings()
     derived: Mapping[str, Derived] = field(default_factory=dict)
+
+    @property
+    def crop(self) -> tuple[Region | None, Size | None]:
+        return self.roi, self.frame_size
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -111,9 +120,7 @@ class SupportSet:
         """A row for each example. The set must be embedded."""
         rows = [example.features for example in self.examples if example.features is not None]
         assert len(rows) == len(self.examples)
-        return (
-            Features.concatenate(rows) if rows else Features(np.empty((0, self.model.dimension), np.float32))
-        )
+        return Features.concatenate(rows or [Features(np.empty((0, self.model.dimension), np.float32))])
 
     @cached_property
     def example_framing(self) -> Framing:
@@ -132,40 +139,51 @@ class SupportSet:
         return replace(self.example_framing, form=form)
 
     @cached_property
-    def has_grey_class(self) -> bool:
-        """Whether some class is all in grey, so that being grey may be what marks it."""
-        seen = [(example.label, example.appearance) for example in self.examples]
-        grey = {label for label, one in seen if one and one.grey and not one.flat}
-        return bool(grey - {label for label, one in seen if one and not one.grey})
-
-    @cached_property
     def idle(self) -> str | None:
         """The class of the empty scene, if it has examples."""
         label = self.settings.idle and class_for(self.settings.idle, self.classes)
         return label if label in self.classes else None
 
     @cached_property
-    def lone_class(self) -> str | None:
-        """The only class besides the idle one, if there is just one."""
+    def normal(self) -> str | None:
+        """The class that inspection takes for good parts: the one that is named, or else a lone one."""
+        if self.settings.normal:
+            return class_for(self.settings.normal, self.classes)
         others = [label for label in self.classes if label != self.idle]
         return others[0] if len(others) == 1 else None
 
-    def fingerprint(self, examples: Iterable[Example], *others: object) -> str:
-        """A hash of some examples, of how they are read and embedded, and of `others`."""
-        reading = (
-            self.model.weights,
-            self.model.preprocessing,
-            self.roi,
-            self.frame_size,
-            (self.window or ())[:2],
-        )
-        described = repr((reading, [(example.label, example.id) for example in examples], others))
-        return hashlib.sha256(described.encode()).hexdigest()[:16]
+    @cached_property
+    def defects(self) -> list[Example]:
+        """The examples that inspection takes for defects."""
+        return [example for example in self.examples if example.label not in (self.normal, self.idle)]
 
-    def current(self, name: str, key: str) -> Mapping[str, np.ndarray] | None:
-        """The derived arrays of this name, if they were worked out from what `key` stands for."""
-        found = self.derived.get(name)
-        return found.arrays if found and found.key == key else None
+    @cached_property
+    def references_key(self) -> str:
+        """The fingerprint of what inspection's references are learnt from."""
+        examples = [one for label in (self.normal, self.idle) for one in self.examples if one.label == label]
+        return self._fingerprint(examples, self.settings.resolution)
+
+    @cached_property
+    def defects_key(self) -> str:
+        """The fingerprint of the defects, and of the references that they are matched against."""
+        return self._fingerprint(self.defects, self.references_key)
+
+    @cached_property
+    def _examples_key(self) -> str:
+        return self._fingerprint(self.examples)
+
+    def calibration_key(self, inspect: bool) -> str:
+        """The fingerprint of what a calibration's scores depend on."""
+        return self.defects_key if inspect else self._examples_key
+
+    def calibration(self, inspect: bool) -> np.ndarray | None:
+        """The scores that set the threshold, if there are any and they still hold."""
+        found = self.derived.get("calibration")
+        return found.arrays["scores"] if found and found.key == self.calibration_key(inspect) else None
+
+    def holds(self, name: str, key: str) -> bool:
+        """Whether there are derived arrays of this name, and with this fingerprint."""
+        return name in self.derived and self.derived[name].key == key
 
     def with_derived(self, name: str, derived: Derived | None) -> "SupportSet":
         """With `derived` in place of any others of this name."""
@@ -173,27 +191,31 @@ class SupportSet:
         return replace(self, derived=others | {name: derived} if derived else others)
 
     def with_examples(self, examples: Iterable[Example]) -> "SupportSet":
-        """The set of exactly `examples`, each once, in an order that names have no part in."""
+        """The set of exactly `examples`, each once, sorted by label and id, so that names do not matter."""
         kept = tuple(sorted(distinct(examples).values(), key=lambda example: (example.label, example.id)))
         frame_size = self.frame_size or (_usual_size(kept) if self.roi else None)
         return replace(self, examples=kept, frame_size=frame_size)
 
+    def without(self, examples: Iterable[Example]) -> "SupportSet":
+        return self.with_examples(set(self.examples) - set(examples))
+
     def updated(self, examples: Iterable[Example]) -> "SupportSet":
         """With `examples` in the places of those that have their ids and labels."""
         by_id = {example.id: example for example in examples}
-        return (
-            replace(self, examples=tuple(by_id.get(one.id, one) for one in self.examples)) if by_id else self
-        )
+        return replace(self, examples=tuple(by_id.get(one.id, one) for one in self.examples))
 
-    def with_window_chosen(self) -> "SupportSet":
-        """With the window that suits the examples' statistics. Features under another window are dropped."""
-        window = choose_window([example.statistics for example in self.examples])
-        chosen = replace(self, window=window)
-        return chosen.with_examples(chosen.adopted(self, self.examples)) if window != self.window else self
+    def reframed(self, **changes: Any) -> "SupportSet":
+        """With another model, roi, frame size or window. Features that no longer hold are dropped."""
+        new = replace(self, **changes)
+        if self.unlabelled is not None and (new.model, new.crop) != (self.model, self.crop):
+            log.warning("The adaptation belongs to the old model or roi, and is left out: adapt again")
+            new = replace(new, unlabelled=None)
+        is_same = (new.model, new.crop, new.window) == (self.model, self.crop, self.window)
+        return new if is_same else new.with_examples(new.adopted(self, self.examples))
 
     def adopted(self, origin: "SupportSet | None", examples: Iterable[Example]) -> list[Example]:
-        """Examples of the set `origin`, without whatever they derived from it that does not hold here."""
-        same_crop = origin is not None and (origin.roi, origin.frame_size) == (self.roi, self.frame_size)
+        """Examples of the set `origin`, less any features and statistics that do not hold in this one."""
+        same_crop = origin is not None and origin.crop == self.crop
         same_input = origin is not None and same_crop and origin.model == self.model
         same_window = origin is not None and (origin.window or ())[:2] == (self.window or ())[:2]
         adopted = []
@@ -224,6 +246,12 @@ class SupportSet:
                 f"several examples match {key}: use an id ({ids})" if ids else f"no example is {key}"
             )
         return found[0]
+
+    def _fingerprint(self, examples: Iterable[Example], *others: object) -> str:
+        """A hash of some examples, of how they are read and embedded, and of `others`."""
+        reading = self.model.weights, self.model.preprocessing, *self.crop, (self.window or ())[:2]
+        described = repr((reading, [(example.label, example.id) for example in examples], others))
+        return hashlib.sha256(described.encode()).hexdigest()[:16]
 
 
 def distinct(examples: Iterable[Example]) -> dict[str, Example]:

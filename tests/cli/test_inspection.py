@@ -10,6 +10,7 @@ from PIL import Image
 
 from edgefsl.bundle import Bundle, cached_path
 from edgefsl.cli import models
+from edgefsl.support.storage import read_support
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +104,30 @@ def test_enroll_calibrates_and_lists_the_threshold(run_cli, line, data, tmp_path
     assert (
         "calibrated on 12 images" in run_cli("enroll", "--output", path, "--calibrate", data, "--list").stdout
     )
+
+
+def test_a_saved_normal_or_idle_class_can_be_cleared(run_cli, line, data, tmp_path):
+    path, query = shutil.copy(line, tmp_path), data / "stain"
+    assert "anomaly" not in run_cli("classify", "--support", path, "--query", query, "--no-normal").stdout
+    assert (
+        "not both" in run_cli("enroll", "--output", path, "--normal", "good", "--no-normal", status=2).stderr
+    )
+    for options, expected in (
+        (["--no-normal", "--idle", "stain"], (None, "stain")),
+        (["--no-idle"], (None, None)),
+    ):
+        run_cli("enroll", "--output", path, *options)
+        settings = read_support(path).settings
+        assert (settings.normal, settings.idle) == expected
+
+
+def test_enroll_keeps_inspecting_a_lone_class_only_if_it_was(run_cli, line, support, tmp_path):
+    path = shutil.copy(line, tmp_path)
+    run_cli("enroll", "--output", path, "--no-normal", "--reject", "--remove", "stain", "--support", support)
+    assert read_support(path).settings.normal is None
+    run_cli("enroll", "--output", path, "--remove", "stain")
+    assert "a defect of good" in run_cli("enroll", "--output", path, "--support", support).stderr
+    assert read_support(path).settings.normal == "good"
 
 
 def test_mistakes_are_named(run_cli, line, saved, data, tmp_path):

@@ -171,6 +171,27 @@ def test_a_lone_class_with_reject_is_inspected(encoder):
     assert classifier.normal == "good"
 
 
+@pytest.mark.parametrize("teach", ["add", "move"])
+def test_a_lone_class_is_still_inspected_once_a_defect_is_taught(encoder, teach):
+    classifier = inspecting(encoder, map(plate, range(4)), normal=None, reject=True)
+    (stain,) = classifier.add("stain" if teach == "add" else "good", stained(30))
+    classifier.move(stain.id, "stain")
+    assert classifier.normal == classifier.support.settings.normal == "good"
+    good, untaught, taught = classifier.predict([plate(50), scratched(50), stained(50)])
+    assert (good.label, untaught.anomaly > 1, taught.label) == ("good", True, "stain")
+    classifier.configure(normal=None)
+    assert classifier.predict(plate(50))[0].anomaly is None
+
+
+def test_objects_that_are_taught_one_class_at_a_time_are_classified(encoder, examples, queries, caplog):
+    at_once = Classifier.from_folder(examples / "support", encoder, reject=True)
+    in_turn = Classifier(encoder, reject=True)
+    for label in at_once.classes:
+        in_turn.add(label, examples / "support" / label)
+    assert in_turn.normal is None and caplog.text.count("Inspection is off") == 1
+    assert [one.label for one in in_turn.predict(queries)] == [one.label for one in at_once.predict(queries)]
+
+
 def test_the_rate_moves_the_threshold_without_learning_again(plates, no_learning):
     no_learning()
     before, threshold = anomalies(plates, plate(50))[0], plates.threshold()
@@ -308,3 +329,14 @@ def test_copies_of_the_good_examples_do_not_lower_the_threshold(encoder, example
     )
     assert len(doubled.examples) == 12 and len(doubled.held_out_anomalies()) == 6
     assert doubled.threshold() == pytest.approx(alone.threshold(), rel=0.1)
+
+
+@pytest.mark.parametrize("part", ["plate", "cookie"])
+def test_frames_of_one_part_count_as_one_example(encoder, examples, caplog, part):
+    cookies = [Image.open(path) for path in sorted((examples / "cookies/support/good").iterdir())]
+    first, *others = GOOD if part == "plate" else cookies
+    noise = np.random.default_rng(0).normal(0, 1.5, (5, first.height, first.width, 1))
+    classifier = inspecting(encoder, (np.asarray(first) + noise).clip(0, 255).astype(np.uint8))
+    assert max(anomalies(classifier, others)) < 1 < anomalies(classifier, stained(50))[0]
+    assert classifier.threshold() == pytest.approx(inspecting(encoder, first).threshold(), rel=0.3)
+    assert caplog.text.count("5 examples of good seem to show one part") == 1

@@ -9,7 +9,7 @@ from PIL import Image, ImageEnhance
 
 from edgefsl import solve
 from edgefsl.images import Framing, as_sources
-from edgefsl.solvers import Features, fit_head
+from edgefsl.solvers import Features, PooledHead
 from edgefsl.solvers.duplicates import duplicate_groups, is_near_duplicate
 
 
@@ -45,7 +45,7 @@ def encode(encoder, paths, change=lambda image, _: image):
 
 
 def rejected(support, targets, queries, spread):
-    head = fit_head(support, targets, spread, alone=True)
+    head = PooledHead(support, targets, spread, alone=True)
     return (head.predict(queries).novelty > head.threshold()).mean()
 
 

@@ -5,8 +5,16 @@ from hypothesis import strategies as st
 
 from edgefsl.evaluation.scorecard import auroc
 from edgefsl.solvers.calibration import calibrated_threshold
-from edgefsl.solvers.inspection import DESCRIPTOR_ROWS, InspectionHead, Matches, hot_spot
-from edgefsl.solvers.patches import BANK_SIZE, POOL_SIZE, Bank, Normalisation, farthest_points
+from edgefsl.solvers.inspection import AnomalyScore, hot_spot
+from edgefsl.solvers.patches import (
+    BANK_SIZE,
+    DESCRIPTOR_ROWS,
+    POOL_SIZE,
+    Bank,
+    Matches,
+    Normalisation,
+    farthest_points,
+)
 
 SEEDS = st.integers(0, 2**32 - 1)
 
@@ -49,8 +57,8 @@ def test_ten_examples_give_about_the_rate_that_is_asked_for(rate):
     random, rates = np.random.default_rng(0), []
     for _ in range(200):
         good = matches(random, 10)
-        head = InspectionHead(good, good, matches(random, 0), np.empty(0, int))
-        rates.append(np.mean(head.scores(matches(random, 50)) > head.threshold(rate)))
+        score = AnomalyScore(good, good)
+        rates.append(np.mean(score(matches(random, 50)) > score.threshold(rate)))
     assert np.mean(rates) == pytest.approx(rate, abs=0.02)
 
 
@@ -58,10 +66,8 @@ def test_ten_examples_give_about_the_rate_that_is_asked_for(rate):
 def test_defect_examples_never_lower_a_score_or_move_the_threshold(seed, shots, defects):
     random = np.random.default_rng(seed)
     good, queries = matches(random, shots), matches(random, 10, 0.3)
-    plain, taught = (
-        InspectionHead(good, good, matches(random, count, 1), np.arange(count)) for count in (0, defects)
-    )
-    assert np.all(taught.scores(queries) >= plain.scores(queries))
+    plain, taught = (AnomalyScore(good, good, matches(random, count, 1)) for count in (0, defects))
+    assert np.all(taught(queries) >= plain(queries))
     assert taught.threshold(0.05) == plain.threshold(0.05)
 
 

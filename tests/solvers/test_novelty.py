@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgefsl.errors import InputError
-from edgefsl.solvers import Features, fit_head
+from edgefsl.solvers import Features, PooledHead
 from edgefsl.solvers.novelty import Novelty, typical_spread
 from edgefsl.solvers.ridge import Regression
 
@@ -114,7 +114,7 @@ def test_few_known_images_are_rejected_with_one_or_two_examples(labelled_sets, e
     for name, images in labelled_sets.items():
         found = []
         for support, targets, queries in real_tasks(*images, shots, count=40):
-            head = fit_head(Features(support), targets, encoder.bundle.manifest.spread, alone=alone)
+            head = PooledHead(Features(support), targets, encoder.bundle.manifest.spread, alone=alone)
             found.append(head.predict(Features(queries)).novelty > head.threshold())
         assert np.mean(found) < 0.15, name
 
@@ -130,7 +130,7 @@ def test_a_blank_frame_is_rejected_unless_an_example_is_like_it(alone):
     )
 
     def rejects(examples, queries):
-        head = fit_head(Features(pooled, thumbnails=examples), targets, SPREAD, alone=alone)
+        head = PooledHead(Features(pooled, thumbnails=examples), targets, SPREAD, alone=alone)
         return (head.predict(Features(pooled, thumbnails=queries)).novelty > head.threshold(1e-9)).tolist()
 
     assert rejects(textured, blank) == [True] * 4

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from clusters import clusters, unit
 
-from edgefsl.solvers import Features, SolverOptions, adapt, fit_head
+from edgefsl.solvers import Features, PooledHead, SolverOptions, adapt
 from edgefsl.solvers.sampling import draw_sample
 
 
@@ -14,7 +14,7 @@ def rounded(features, seed):
 
 def answers(support, targets, queries, options):
     """Labels, and whether each image is among the most novel tenth."""
-    probabilities, novelty = fit_head(Features(support), targets, 0.5, options).predict(Features(queries))
+    probabilities, novelty = PooledHead(Features(support), targets, 0.5, options).classify(Features(queries))
     return probabilities.argmax(axis=1), novelty > np.quantile(novelty, 0.9)
 
 
@@ -72,7 +72,7 @@ def test_the_sample_keeps_the_classes_proportions():
 
 def test_a_large_folder_of_one_image_gets_that_image_s_answer():
     support, targets, query, _ = clusters([2] * 3, [1])
-    head = fit_head(Features(support), targets, 0.5)
+    head = PooledHead(Features(support), targets, 0.5)
     many, one = head.predict(Features(query.repeat(1000, axis=0))), head.predict(Features(query))
     np.testing.assert_allclose(many.probabilities, one.probabilities.repeat(1000, axis=0), atol=0.01)
     np.testing.assert_allclose(many.novelty, one.novelty[0], atol=0.01)
