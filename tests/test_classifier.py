@@ -87,7 +87,7 @@ def test_a_roi_finds_a_scratch_that_the_whole_frame_hides(encoder, photo):
     scene = photo.resize((1940, 1100))
 
     def frame(scratched):
-        x, y = random.integers(0, 20, 2)
+        x, y = random.integers(0, 20, 2).tolist()
         image = scene.crop((x, y, x + 1920, y + 1080))
         if scratched:
             ImageDraw.Draw(image).line((900 + y, 500, 900 + y, 560), fill="white", width=3)

@@ -123,5 +123,5 @@ class Teacher:
             untouched = [example for example in draft.support.examples if example.id not in undo.examples]
             draft.support = draft.support.with_examples(untouched)
             restored = draft.add_examples(filter(None, undo.examples.values()))
-            draft.configure(**undo.settings)
+            draft.configure(**{"normal": self.support.settings.normal} | undo.settings)  # adding may set it
             return self.commit(draft, restored)

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
+from parts import RESOLUTION, plate, stained, write_folder
 from receivers import wait_until
 from stations import counts_on_disk
 
@@ -150,3 +151,25 @@ def test_the_download_is_what_is_served_even_if_the_file_is_damaged(client, enco
         (one["label"], one["status"]) for one in served
     ]
     assert "review" in {one.status for one in predictions}
+
+
+def test_a_lone_class_is_still_inspected_once_a_defect_is_taught(serve, tmp_path):
+    def teach(label):
+        files = [("image", path.read_bytes()) for path in (folder / label).iterdir()]
+        return client.post(f"/classes/{label}/examples", files=files)
+
+    def state():
+        status = client.get("/status").json()
+        return status["inspecting"], status["settings"]["normal"]
+
+    folder = write_folder(tmp_path / "parts", good=map(plate, range(4)), stain=[stained(9)])
+    client = serve(empty=True, settings={"reject": True, "resolution": RESOLUTION})
+    teach("good")
+    taught = teach("stain")
+    assert state() == (True, "good")
+    undo(client, taught)
+    assert state() == (True, None)
+    teach("stain")
+    client.patch("/settings", json={"normal": None})
+    undo(client, client.delete("/classes/stain"))
+    assert state() == (False, None)
