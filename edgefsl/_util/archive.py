@@ -28,7 +28,7 @@ MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 2**26  # about 250,000 examples
 # Members are written uncompressed. This leaves room for a file that another tool has zipped again.
 MAX_INFLATION = 4
-FREE_BYTES = 2**20
+FREE_BYTES = 2**20  # that any file may unpack to beyond that
 # The end of a member's own header gives the lengths of its name and extra field, which come before its data.
 MEMBER_HEADER = struct.Struct("<26xHH")
 MALFORMED = (
@@ -39,7 +39,7 @@ MALFORMED = (
 
 @dataclass(frozen=True)
 class Format:
-    """One kind of file: what users call it, its newest version, and how its faults are raised."""
+    """One kind of file: its name in messages, its newest version, and the error and advice for damage."""
 
     name: str
     version: int

@@ -1,4 +1,4 @@
-"""Writing files so that a slip of the hand, a kill, a full disk or a second writer loses nothing."""
+"""Writing files so that a mistyped name, a kill, a full disk or a second writer loses nothing."""
 
 import errno
 import hashlib
@@ -113,7 +113,7 @@ def _open_nameless(folder: Path) -> BinaryIO:
 
 
 def _replace(stream: BinaryIO, target: Path) -> None:
-    """A link cannot replace a file, so the new one has a temporary name for a moment."""
+    """Give `stream` a temporary name, then rename that over `target`: a hard link cannot replace a file."""
     partial = target.with_name(f"{PARTIAL_PREFIX}{os.urandom(6).hex()}.partial")
     with _sigterm_deferred():
         try:
@@ -126,6 +126,7 @@ def _replace(stream: BinaryIO, target: Path) -> None:
 
 
 def _link(stream: BinaryIO, path: Path) -> None:
+    """Give a nameless file its name, or else copy it there. Raises FileExistsError."""
     try:
         # With a src_dir_fd, which an absolute path ignores, Python calls linkat and follows the link.
         os.link(f"/proc/self/fd/{stream.fileno()}", path, src_dir_fd=stream.fileno())

@@ -51,7 +51,7 @@ _USES = {
     Kind.FOLDER: "pass a folder of images as --query, and a folder of classes as --support",
 }
 
-# These decide whatever the file is called. Ours are found even when cut short, as the manifest comes first.
+# These decide whatever the file is called. A truncated bundle still matches: its manifest is first.
 _SIGNATURES = {
     Kind.BUNDLE: rb'PK.*?"format": "edgefsl bundle"',
     Kind.CLASSIFIER: rb'PK.*?"format": "edgefsl classifier"',

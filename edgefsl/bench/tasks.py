@@ -28,7 +28,7 @@ class Run(NamedTuple):
 
 
 class HostTask:
-    """Pixels and features pass through the host's memory."""
+    """The task with its pixels and features in the host's memory."""
 
     solved_by = "NumPy"
 
@@ -48,7 +48,7 @@ class HostTask:
 
 
 class ResidentTask:
-    """As in the paper, the pixels start on the GPU. Only the probabilities leave it."""
+    """The task with its pixels on the GPU, as in the paper. Only the probabilities leave it."""
 
     solved_by = "the CUDA kernel, on features that stay on the GPU"
 

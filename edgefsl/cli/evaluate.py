@@ -98,8 +98,10 @@ def command(data: Path, split: Path | None, support: Path | None, **chosen: Any)
     if support and (given or len(chosen["model"]) > 1):
         option = given[0].replace("_", "-") if given else "model, repeated,"
         raise click.UsageError(f"--{option} is for episodes, and --support scores one classifier")
-    for path in filter(None, [chosen["plot"], None if _is_csv(chosen["confusion"]) else chosen["confusion"]]):
-        check_plot(path)
+    if chosen["plot"]:
+        check_plot(chosen["plot"])
+    if chosen["confusion"] and chosen["confusion"].suffix.lower() != ".csv":
+        check_plot(chosen["confusion"])
     classes = labelled_images(data, split)
     unreadable = _score(support, settings, classes, chosen) if support else _run_episodes(classes, chosen)
     if unreadable:
@@ -182,16 +184,12 @@ def _confusion_rows(counts: "np.ndarray", truths: list[str], answers: list[str])
     return [["true class", *answers], *([truth, *row] for truth, row in zip(truths, counts, strict=True))]
 
 
-def _is_csv(path: Path | None) -> bool:
-    return path is not None and path.suffix.lower() == ".csv"
-
-
 def _save_confusion(
     path: Path | None, counts: "np.ndarray", truths: list[str], answers: list[str], title: str
 ) -> None:
     from edgefsl.reporting.plots import plot_confusion
 
-    if _is_csv(path):
+    if path and path.suffix.lower() == ".csv":
         with open_output(path) as stream:
             write_rows(stream, _confusion_rows(counts, truths, answers))
     elif path:

@@ -44,7 +44,7 @@ class Mix(NamedTuple):
         }[name]
 
     def draw(self, room: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Counts (B, K) that fit in `room` (B, K). What a class has no room for goes to the others."""
+        """Query counts (B, K), each at most `room` (B, K). A class's excess goes to the others."""
         if self.concentration is None:
             return np.broadcast_to(self.counts, room.shape)
         shares = random.dirichlet(np.full(len(self.counts), self.concentration), len(room)) + 1e-9

@@ -1,7 +1,6 @@
 """Solving many episodes on one set of features, in batches."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -18,7 +17,7 @@ NUMBERS_PER_BATCH = 2**20  # in its largest array: enough to hide Python's overh
 
 
 class EpisodeSolver:
-    """Unit features (M, D) that episodes point into. With a `kernel`, they are uploaded once."""
+    """Solves episodes that index unit `features` (M, D). With a `kernel`, those are uploaded once."""
 
     def __init__(self, features: np.ndarray, kernel: Kernel | None = None) -> None:
         self._features, self._kernel = features, kernel
@@ -33,31 +32,25 @@ class EpisodeSolver:
         if self._kernel and self._kernel.takes(examples, queries, classes, options, max(total, len(indices))):
             return transposed(self._uploaded.solve(indices, targets, options))
 
-        make_task, width = self._tasks(options, indices.shape[1])
-        step = max(1, NUMBERS_PER_BATCH // (indices.shape[1] * width))
+        needs_features = options.method.NEEDS_FEATURES
+        gram = None if needs_features or len(self._features) > MAX_POOLED else self._gram
+
+        def solve_batch(batch: np.ndarray) -> np.ndarray:
+            task: Task
+            if needs_features:
+                task = FeatureTask(targets, *np.split(self._features[batch], [examples], axis=1))
+            elif gram is None:
+                gathered = (self._features[row] for row in batch)
+                task = GramTask(targets, np.stack([features @ features.T for features in gathered]))
+            else:
+                task = GramTask.drawn(gram, batch, targets)
+            return options.method.solve(task, options)
+
+        numbers_per_image = self._features.shape[1] if needs_features else indices.shape[1]
+        step = max(1, NUMBERS_PER_BATCH // (indices.shape[1] * numbers_per_image))
         batches = np.split(indices, range(step, len(indices), step))
         with self._thread_pools.limit(limits=1, user_api="blas"):  # the batches take the cores instead
-            solved = map_on_threads(
-                lambda batch: options.method.solve(make_task(batch, targets), options), batches
-            )
-            return np.concatenate(list(solved))
-
-    def _tasks(
-        self, options: SolverOptions, images: int
-    ) -> tuple[Callable[[np.ndarray, np.ndarray], Task], int]:
-        """How to make a batch of tasks, and the numbers that it holds for each image."""
-        if options.method.NEEDS_FEATURES:
-            return self._feature_tasks, self._features.shape[1]
-        if len(self._features) > MAX_POOLED:
-            return self._multiplied_tasks, images
-        return partial(GramTask.drawn, self._gram), images
-
-    def _feature_tasks(self, indices: np.ndarray, targets: np.ndarray) -> Task:
-        return FeatureTask(targets, *np.split(self._features[indices], [len(targets)], axis=1))
-
-    def _multiplied_tasks(self, indices: np.ndarray, targets: np.ndarray) -> Task:
-        gathered = (self._features[row] for row in indices)
-        return GramTask(targets, np.stack([features @ features.T for features in gathered]))
+            return np.concatenate(list(map_on_threads(solve_batch, batches)))
 
     def _solve_large(self, indices: np.ndarray, targets: np.ndarray, options: SolverOptions) -> np.ndarray:
         support, queries = np.split(self._features[indices], [len(targets)])

@@ -52,7 +52,7 @@ def overlay(
 
 def thumbnail(source: Source, framing: Framing, side: int) -> bytes:
     """A JPEG of an image as `framing` crops it, `side` pixels long. Raises ImageError."""
-    return jpeg_of(fitted(source, framing, side)[0], quality=75)
+    return jpeg_of(fitted(source, framing, side)[0], quality=75, optimize=True)
 
 
 def fitted(source: Source, framing: Framing, side: int, enlarge: bool = True) -> tuple[Image.Image, Region]:
@@ -64,9 +64,9 @@ def fitted(source: Source, framing: Framing, side: int, enlarge: bool = True) ->
     return image.resized((width, height), framing.window_for(image)), region
 
 
-def jpeg_of(image: Image.Image, quality: int = 85) -> bytes:
+def jpeg_of(image: Image.Image, quality: int = 85, optimize: bool = False) -> bytes:
     """The image encoded afresh, so that none of its source's metadata is in it."""
-    image.save(stream := io.BytesIO(), "JPEG", quality=quality, optimize=True, comment=b"")
+    image.save(stream := io.BytesIO(), "JPEG", quality=quality, optimize=optimize, comment=b"")
     return stream.getvalue()
 
 

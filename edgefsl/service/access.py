@@ -47,7 +47,7 @@ def start_session(response: Response, request: Request, token: str) -> None:
 
 
 def _session_cookie(token: str) -> tuple[str, str]:
-    # Ports share their cookies, so each token has its own name for it.
+    # A browser shares cookies among a host's ports, so the name depends on the token too.
     digest = hmac.new(token.encode(), b"edgefsl session", "sha256").hexdigest()
     return f"edgefsl-{digest[:8]}", digest[8:]
 

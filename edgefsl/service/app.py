@@ -27,7 +27,7 @@ SHUTDOWN_SECONDS = 5
 
 
 def create_app(station: Station, token: str | None) -> FastAPI:
-    """The ASGI application for a station. With no token, it answers only to the names of loopback."""
+    """The ASGI application for a station. With no token, it answers only requests for localhost."""
     app = FastAPI(
         title="edgefsl",
         summary="Few-shot image classification",
@@ -50,7 +50,7 @@ def create_app(station: Station, token: str | None) -> FastAPI:
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
-    """Take the port, so that one in use is refused before the model loads. Port 0 takes any free one."""
+    """Open the socket. Call it before the model loads, so that a busy port fails at once."""
     check_exposure(host, token)
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 
 
 class Batcher(Generic[Item, Result]):
-    """A batch is whatever came while the last one ran, so a lone item never waits for company.
+    """A batch is whatever arrived while the last one ran, so no item waits for others to come.
 
     Args:
         run: Gives one result for each item of a batch.
@@ -44,7 +44,7 @@ class Batcher(Generic[Item, Result]):
             if len(batch) == 1:
                 batch[0][1].set_exception(error)
             else:
-                for job in batch:  # one item's fault must not become its neighbours'
+                for job in batch:  # again one by one, so that only the faulty item fails
                     self._settle([job])
         else:
             for (_, future), result in zip(batch, results, strict=True):

@@ -75,7 +75,7 @@ class Cameras:
 
 
 def _error_of(observation: Observation | None) -> str | None:
-    """A folder's unreadable file is an event of its own, and no fault of the source."""
+    """Why a camera's frame could not be predicted. One unreadable file in a folder does not count."""
     if observation and observation.prediction and not isinstance(observation.frame, Still):
         return observation.prediction.error
     return None

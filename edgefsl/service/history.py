@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 SUFFIXES = ("json", "view.jpg", "jpg", "png", "npy.z")  # the record, the view, and the forms of a frame
 VIEW_SIDE = 480
-OVERHEAD_BYTES = 4 * 4096  # three files each round up to a block, and a record has fields of our own
+OVERHEAD_BYTES = 4 * 4096  # three files each round up to a block, and the JSON has more than the record
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class History:
     def keep(
         self, record: dict[str, Any], image: NamedImage, prediction: Prediction, support: SupportSet
     ) -> str | None:
-        """Keep an event and return its id, or else None: no fault here may hold up the event itself."""
+        """Store an event, and return its id. If that fails, return None: the event must still be sent."""
         if prediction.nearest is None or not self._max_bytes:
             return None
         try:

@@ -1,4 +1,4 @@
-"""What happens round every request: access, limits on its body, headers, metrics, and errors as JSON."""
+"""What every request goes through: access, limits on its body, headers, metrics, and errors as JSON."""
 
 import asyncio
 import errno
@@ -43,8 +43,9 @@ class Gate:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(BROWSER_HEADERS)
-                MutableHeaders(scope=message).setdefault("Cache-Control", "no-cache")
+                headers = MutableHeaders(scope=message)
+                headers.update(BROWSER_HEADERS)
+                headers.setdefault("Cache-Control", "no-cache")
                 route = getattr(scope.get("route"), "path_format", "other")  # a pattern keeps the series few
                 self._metrics.requests.labels(route, message["status"]).inc()
                 self._metrics.seconds.labels(route).observe(time.perf_counter() - started)

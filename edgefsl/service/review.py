@@ -21,8 +21,9 @@ RATES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
 @dataclass(frozen=True)
 class HeldOutAnswer:
     label: str
-    confidence: float | None  # None when inspecting, where `right` is about pass or fail
-    right: bool
+    right: bool  # when inspecting, about pass or fail
+    confidence: float | None = None  # None when inspecting
+    score: float | None = None  # when inspecting; it fails above a threshold
 
 
 @dataclass(frozen=True)
@@ -35,36 +36,31 @@ class ClassReview:
 
 
 @dataclass(frozen=True)
-class Share:
-    count: int
-    total: int
-
-
-@dataclass(frozen=True)
-class RateEffect:
-    """What one rate of false rejects would reject."""
-
-    rate: float
-    good: Share  # of the held-out examples, when inspecting
-    defects: Share
-    events: Share
-
-
-@dataclass(frozen=True)
 class Review:
+    """The page's sliders show their effect by counting the confidences and scores beyond their values."""
+
     accuracy: float | None  # the mean over the classes that have one
     classes: list[ClassReview]
     doubts: list[str]
     held_out: list[HeldOutAnswer]
     event_confidences: list[float]
-    rates: list[RateEffect]  # empty unless the classifier rejects or inspects
+    event_scores: list[float]
+    thresholds: list[tuple[float, float]]  # (rate, threshold); empty unless it rejects or inspects
+    normal: str | None
 
 
 def review(classifier: Classifier, events: Sequence[KeptEvent]) -> Review:
     """The figures of the page's Review view."""
-    support, normal = classifier.support, classifier.normal
-    anomalies = classifier.held_out_anomalies() if normal in support.classes else {}
-    answers = _inspected_answers(support, normal, anomalies) if normal else _held_out_answers(support)
+    support, normal, threshold = classifier.support, classifier.normal, cache(classifier.threshold)
+    has_threshold = normal in support.classes if normal else support.settings.reject and support.classes
+    rates = sorted({*RATES, classifier.false_rejects}) if has_threshold else []
+    if normal:
+        answers = _inspected_answers(classifier)
+        inspected = [event for event in events if event.record["anomaly"] and has_threshold]
+        event_scores = [event.record["anomaly"] * threshold(event.false_rejects) for event in inspected]
+    else:
+        answers = _held_out_answers(support)
+        event_scores = [event.record["novelty"] or 0 for event in events]
     classes = _class_reviews(support, answers, events)
     accuracies = [one.accuracy for one in classes if one.accuracy is not None]
     return Review(
@@ -73,7 +69,9 @@ def review(classifier: Classifier, events: Sequence[KeptEvent]) -> Review:
         doubts=[] if normal else doubts(support),  # to pooled features, good and bad parts do look alike
         held_out=answers,
         event_confidences=[event.record["confidence"] for event in events],
-        rates=_rate_effects(classifier, anomalies, events),
+        event_scores=event_scores,
+        thresholds=[(rate, threshold(rate)) for rate in rates],
+        normal=normal,
     )
 
 
@@ -82,17 +80,19 @@ def _held_out_answers(support: SupportSet) -> list[HeldOutAnswer]:
         return []
     rows = held_out(support.features, support.targets, support.model.spread)
     return [
-        HeldOutAnswer(support.classes[target], float(row.max()), bool(row.argmax() == target))
+        HeldOutAnswer(support.classes[target], bool(row.argmax() == target), float(row.max()))
         for row, target in zip(rows, support.targets, strict=True)
         if not np.isnan(row).any()
     ]
 
 
-def _inspected_answers(support: SupportSet, normal: str, anomalies: dict[str, float]) -> list[HeldOutAnswer]:
+def _inspected_answers(classifier: Classifier) -> list[HeldOutAnswer]:
+    anomalies, normal = classifier.held_out_anomalies(), classifier.normal
+    threshold = classifier.threshold() if anomalies else 1
     return [
-        HeldOutAnswer(example.label, None, (anomalies[example.id] <= 1) == (example.label == normal))
-        for example in support.examples
-        if example.id in anomalies
+        HeldOutAnswer(example.label, (anomaly <= 1) == (example.label == normal), score=anomaly * threshold)
+        for example in classifier.support.examples
+        if (anomaly := anomalies.get(example.id)) is not None
     ]
 
 
@@ -109,30 +109,3 @@ def _class_reviews(
         is_weak = examples[label] < ENOUGH_EXAMPLES or (accuracy is not None and accuracy < GOOD_ACCURACY)
         reviews.append(ClassReview(label, examples[label], seen[label], accuracy, is_weak))
     return reviews
-
-
-def _rate_effects(
-    classifier: Classifier, anomalies: dict[str, float], events: Sequence[KeptEvent]
-) -> list[RateEffect]:
-    support, normal = classifier.support, classifier.normal
-    if not (normal in support.classes if normal else support.settings.reject and support.classes):
-        return []
-    threshold = cache(classifier.threshold)
-    if normal:
-        inspected = [(event.record["anomaly"], event.false_rejects) for event in events]
-        event_scores = [anomaly * threshold(rate) for anomaly, rate in inspected if anomaly]
-    else:
-        event_scores = [event.record["novelty"] or 0 for event in events]
-    good: list[float] = []
-    defects: list[float] = []
-    for example in support.examples:
-        if example.id in anomalies:
-            (good if example.label == normal else defects).append(anomalies[example.id] * threshold())
-
-    def above(scores: list[float], rate: float) -> Share:
-        return Share(sum(score > threshold(rate) for score in scores), len(scores))
-
-    rates = sorted({*RATES, classifier.false_rejects})
-    return [
-        RateEffect(rate, above(good, rate), above(defects, rate), above(event_scores, rate)) for rate in rates
-    ]

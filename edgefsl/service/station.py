@@ -98,7 +98,7 @@ class Station:
         return prediction
 
     def report_upload(self, image: NamedImage, prediction: Prediction) -> None:
-        """Give an event for a client's image, as for a part before a camera."""
+        """Send and keep an event for a client's image, as for a part that a camera sees."""
         now = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
         record = {"type": "part", "source": "upload", "captured": now, **prediction.to_dict()}
         self._report_part(record, image, prediction)

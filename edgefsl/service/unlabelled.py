@@ -36,7 +36,7 @@ class Entry:
 
     path: Path
     is_upload: bool
-    framing: Framing | None = None  # that it was last read with
+    framing: Framing | None = None  # the crop and intensity window that it was last read with
     pooled: np.ndarray | None = None  # None if it could not be read
     example: str | None = None  # its id as an example, once that is known
 
@@ -54,7 +54,7 @@ class Unlabelled:
         paths: The user's own images, which are only read.
         folder: Where uploads are kept. It is made for the first one.
         max_bytes: The most that uploads take on disk.
-        broadcast: Is told as images are embedded or removed.
+        broadcast: Where to announce that images have been embedded or removed.
     """
 
     def __init__(
@@ -140,7 +140,7 @@ class Unlabelled:
         entries = [self.entry(image_id) for image_id in image_ids]
         change = self._teacher.add(label, [entry.path for entry in entries])
         by_name = {example.name: example.id for example in change.examples}
-        for entry in entries:  # a copy of an example goes by that one's name
+        for entry in entries:  # a copy of an existing example keeps that example's name, so hash it
             entry.example = by_name.get(str(entry.path)) or example_id(entry.path)
         return change
 
@@ -178,7 +178,7 @@ class Unlabelled:
         rows = dict(zip(labels, support.features.pooled, strict=True))
         others = sorted(labels.keys() - ids)
         key, cached = (entries, others, support.example_framing), self._pool
-        if cached is None or cached[0] != key:  # its graph is slow to build, and labels don't change it
+        if cached is None or cached[0] != key:  # it is slow to build, and labels don't change it
             features = [entry.pooled for entry in entries] + [rows[example] for example in others]
             cached = self._pool = key, Pool(np.array(features))
         return cached[1], [example and labels.get(example) for example in [*ids, *others]]

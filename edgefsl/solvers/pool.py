@@ -38,31 +38,6 @@ class _Examples(NamedTuple):
     classes: list[str]
 
 
-class _Clusters:
-    """One division of the images into clusters."""
-
-    def __init__(self, features: np.ndarray, numbers: np.ndarray, anchors: np.ndarray, min_size: int) -> None:
-        self.numbers = numbers  # each image's cluster
-        self._sizes = np.bincount(numbers)
-        self._features, self._min_size = features, min_size
-        self._centres = _means(features, numbers)
-        scatter = float(np.square(features[anchors] - self._centres[numbers[anchors]]).sum())
-        self._variance = max(scatter / max(len(anchors) - len(self._sizes), 1), MIN_VARIANCE)  # v
-
-    def are_new_kinds(self, examples: _Examples) -> np.ndarray:
-        """Whether each cluster has few labels, and lies far from every class for the variance in clusters."""
-        sizes = self._sizes
-        if not examples.classes:
-            return np.ones(len(sizes), bool)
-        means = _means(self._features[examples.rows], examples.targets)
-        distances = np.array([np.square(centre - means).sum(axis=1) for centre in self._centres])
-        # Even within one class, a mean of n images strays by variance / n.
-        separation = distances / self._variance - 1 / sizes[:, None] - 1 / np.bincount(examples.targets)  # s
-        labelled_share = np.bincount(self.numbers[examples.rows], minlength=len(sizes)) / sizes
-        has_few_labels = labelled_share < MAX_LABELLED_SHARE * len(examples.rows) / len(self.numbers)
-        return has_few_labels & (sizes >= self._min_size) & (separation.min(axis=1) > MIN_SEPARATION)
-
-
 class Pool:
     """Labelled and unlabelled images together. It keeps no labels: to undo one, pass the earlier labels.
 
@@ -124,17 +99,15 @@ class Pool:
             return []
         examples, groups = self._examples(labels), []
         ungrouped = np.array([label is None for label in labels])
-        for clusters in self._clusterings:
-            for number in np.flatnonzero(clusters.are_new_kinds(examples)):
-                members = (clusters.numbers == number) & ungrouped
-                if 2 * members.sum() > np.sum(clusters.numbers == number):  # or it is in a coarser group
+        for clusters, min_size in zip(self._clusterings, CLUSTERINGS.values(), strict=True):
+            for number in np.flatnonzero(self._are_new_kinds(clusters, min_size, examples)):
+                members = (clusters == number) & ungrouped
+                if 2 * members.sum() > np.sum(clusters == number):  # or it is in a coarser group
                     groups.append(self._group(members, None))
                     ungrouped &= ~members
         guessed = np.array(guesses, object)
         groups += [self._group(ungrouped & (guessed == label), label) for label in set(guessed[ungrouped])]
-        return sorted(
-            groups, key=lambda group: (group.label is not None, -len(group.members), group.members[0])
-        )
+        return sorted(groups, key=lambda one: (one.label is not None, -len(one.members), one.members[0]))
 
     def _examples(self, labels: Labels) -> _Examples:
         if len(labels) != len(self._features):
@@ -149,13 +122,28 @@ class Pool:
         return classifier.probabilities(self._points)
 
     def _weights(self, examples: _Examples) -> np.ndarray:
-        """How much it is worth to cover each anchor: w."""
+        """The weight w of each anchor: high for an unsure answer, a rare class or a sparse region."""
         if len(examples.classes) < 2:
             return 1 / self._density
         probabilities = self._probabilities(examples)[self._anchors]
         second, first = np.sort(probabilities, axis=1)[:, -2:].T
         rarity = probabilities @ np.bincount(examples.targets).astype(np.float32) ** -2
         return (2 - first + second) * rarity / self._density
+
+    def _are_new_kinds(self, clusters: np.ndarray, min_size: int, examples: _Examples) -> np.ndarray:
+        """Whether each cluster has few labels, and lies far from every class for the variance in clusters."""
+        sizes, features, anchors = np.bincount(clusters), self._features, self._anchors
+        if not examples.classes:
+            return np.ones(len(sizes), bool)
+        centres, means = _means(features, clusters), _means(features[examples.rows], examples.targets)
+        scatter = float(np.square(features[anchors] - centres[clusters[anchors]]).sum())
+        variance = max(scatter / max(len(anchors) - len(sizes), 1), MIN_VARIANCE)  # v
+        distances = np.array([np.square(centre - means).sum(axis=1) for centre in centres])
+        # Even within one class, a mean of n images strays by variance / n.
+        separation = distances / variance - 1 / sizes[:, None] - 1 / np.bincount(examples.targets)  # s
+        labelled_share = np.bincount(clusters[examples.rows], minlength=len(sizes)) / sizes
+        has_few_labels = labelled_share < MAX_LABELLED_SHARE * len(examples.rows) / len(clusters)
+        return has_few_labels & (sizes >= min_size) & (separation.min(axis=1) > MIN_SEPARATION)
 
     def _group(self, members: np.ndarray, label: str | None) -> Group:
         points = self._points[members]
@@ -172,13 +160,8 @@ class Pool:
         return _affinity(anchors @ anchors.T).sum(axis=1)
 
     @cached_property
-    def _clusterings(self) -> list[_Clusters]:
-        return [
-            _Clusters(
-                self._features, find_clusters(self._points, self._anchors, linkage), self._anchors, size
-            )
-            for linkage, size in CLUSTERINGS.items()
-        ]
+    def _clusterings(self) -> list[np.ndarray]:
+        return [find_clusters(self._points, self._anchors, linkage) for linkage in CLUSTERINGS]
 
 
 def _affinity(cosines: np.ndarray) -> np.ndarray:

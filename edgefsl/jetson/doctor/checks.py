@@ -86,7 +86,7 @@ CHECKS: dict[str, Callable[[str], str]] = {
 
 
 def main(check: str, model: str, answer_path: str) -> None:
-    """The child process. It answers in a file, as native libraries print on both streams."""
+    """Run one check in the child process. The result goes to a file, since libraries print on stdout."""
     records = BufferingHandler(sys.maxsize)
     logging.getLogger("edgefsl").addHandler(records)
     logging.getLogger("edgefsl").setLevel(logging.DEBUG)

@@ -16,10 +16,6 @@ from edgefsl.support.storage import write_support
 router = APIRouter(tags=["station"])
 
 
-class ClassifierDownload(FileResponse):
-    media_type = "application/octet-stream"
-
-
 @router.get("/health", responses={503: {"model": Health}})
 async def health(station: TheStation, response: Response) -> Health:
     """200, or 503 while a camera is dead or frozen, or its frames cannot be predicted."""
@@ -74,8 +70,8 @@ def change_settings(station: TheStation, body: Settings) -> Settings:
     return settings(station)
 
 
-@router.get("/classifier", response_class=ClassifierDownload)
-def download_classifier(station: TheStation, afterwards: BackgroundTasks) -> ClassifierDownload:
+@router.get("/classifier", response_class=FileResponse)
+def download_classifier(station: TheStation, afterwards: BackgroundTasks) -> FileResponse:
     """The classifier as it is served, even if its own file is gone or damaged."""
     if not (support := station.teacher.support).examples:
         raise HTTPException(404, "the classifier has no examples: add some first")
@@ -83,7 +79,7 @@ def download_classifier(station: TheStation, afterwards: BackgroundTasks) -> Cla
     afterwards.add_task(scratch.cleanup)
     write_support(copy := Path(scratch.name, "copy"), support)
     name = printable(station.teacher.file.path.name)
-    return ClassifierDownload(copy, media_type=ClassifierDownload.media_type, filename=name)
+    return FileResponse(copy, media_type="application/octet-stream", filename=name)
 
 
 @router.post("/session", status_code=204)

@@ -8,7 +8,7 @@ import { state } from "../state.js";
 let review;
 
 const confidence = () => byId("confidence").value / 100;
-const rateStep = () => review.rates[byId("rate").value];
+const rateStep = () => review.thresholds[byId("rate").value];
 const ratePercent = (rate) => `${Number((100 * rate).toFixed(1))}%`;
 
 export function setUpThresholds() {
@@ -16,10 +16,10 @@ export function setUpThresholds() {
   byId("confidence").onchange = () =>
     changeSettings(`Reviewing below ${percent(confidence())}`, { min_confidence: confidence() });
   byId("rate").oninput = showRateEffect;
-  byId("rate").onchange = () =>
-    changeSettings(`Allowing ${ratePercent(rateStep().rate)} false rejects`, {
-      false_rejects: rateStep().rate,
-    });
+  byId("rate").onchange = () => {
+    const [rate] = rateStep();
+    return changeSettings(`Allowing ${ratePercent(rate)} false rejects`, { false_rejects: rate });
+  };
   byId("reject").onchange = ({ target: { checked } }) =>
     changeSettings(checked ? "Rejecting what fits no class" : "Giving every image a class", {
       reject: checked,
@@ -34,10 +34,10 @@ export function showThresholds(latest) {
   showConfidenceEffect();
 
   byId("reject").checked = settings.reject;
-  byId("rate-slider").hidden = !review.rates.length;
-  if (!review.rates.length) return;
-  byId("rate").max = review.rates.length - 1;
-  byId("rate").value = review.rates.findIndex(({ rate }) => rate === settings.false_rejects);
+  byId("rate-slider").hidden = !review.thresholds.length;
+  if (!review.thresholds.length) return;
+  byId("rate").max = review.thresholds.length - 1;
+  byId("rate").value = review.thresholds.findIndex(([rate]) => rate === settings.false_rejects);
   showRateEffect();
 }
 
@@ -55,12 +55,16 @@ function showConfidenceEffect() {
 }
 
 function showRateEffect() {
-  const { rate, good, defects, events } = rateStep();
+  const [rate, threshold] = rateStep();
+  const rejected = (scores) => [scores.filter((score) => score > threshold).length, scores.length];
+  const inspected = review.held_out.filter(({ score }) => score !== null);
+  const good = inspected.filter(({ label }) => label === review.normal).map(({ score }) => score);
+  const defects = inspected.filter(({ label }) => label !== review.normal).map(({ score }) => score);
   showEffect("rate", ratePercent(rate), [
     element("p", {}, "The share of good images that may be rejected. A higher one misses less."),
-    effect(good.count, good.total, "held-out good example", "would be rejected"),
-    effect(defects.count, defects.total, "held-out defect", "would be caught"),
-    effect(events.count, events.total, "recent event", "would be rejected"),
+    effect(...rejected(good), "held-out good example", "would be rejected"),
+    effect(...rejected(defects), "held-out defect", "would be caught"),
+    effect(...rejected(review.event_scores), "recent event", "would be rejected"),
   ]);
 }
 
