@@ -192,6 +192,7 @@ def cached_path(name: str) -> Path:
 
 
 def names_a_file(model: StrPath) -> bool:
+    """Whether `model` is a path, and not the name of a backbone."""
     if not isinstance(model, str) or Path(model).is_file() or _is_model_folder(model):
         return True
     return model.endswith(SUFFIX) or ("/" in model and not model.startswith(("timm/", "hf-hub:")))
@@ -207,6 +208,7 @@ def locate(model: StrPath) -> Path:
 
 
 def open_bundle(model: StrPath | Bundle) -> Bundle:
+    """The bundle for a backbone's name or a file. If there is none, the error says how to make it."""
     if isinstance(model, Bundle):
         return model
     path = locate(model)

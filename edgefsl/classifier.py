@@ -39,7 +39,7 @@ from edgefsl.support.support_set import Model, Settings, SupportSet
 
 ModelLike = StrPath | Bundle | Encoder
 
-MAX_DESCRIBED_AT_LOAD = 256  # examples of a format 1 file; more wait until a prediction needs their pixels
+MAX_DESCRIBED_AT_LOAD = 256  # a format 1 file with more examples gets thumbnails only once they are needed
 
 
 class Classifier:
@@ -101,12 +101,7 @@ class Classifier:
 
     @classmethod
     def load(
-        cls,
-        path: StrPath,
-        model: ModelLike | None = None,
-        *,
-        reenroll: bool = False,
-        **options: Any,
+        cls, path: StrPath, model: ModelLike | None = None, *, reenroll: bool = False, **options: Any
     ) -> "Classifier":
         """Open a saved classifier.
 
@@ -129,19 +124,14 @@ class Classifier:
         # An equal model's bundle may have moved.
         classifier._support = saved.reframed(model=ours, roi=roi or saved.roi)
         classifier.configure(**{name: options[name] for name in vars(saved.settings).keys() & options})
-        support = classifier.support  # embeds what the new model or roi needs
+        support = classifier.support  # embeds the examples again, if the model or roi is new
         if len(saved.examples) <= MAX_DESCRIBED_AT_LOAD:
             classifier._support = enrolment.with_thumbnails(support)
         return classifier
 
     @classmethod
     def open(
-        cls,
-        path: StrPath,
-        model: ModelLike | None = None,
-        *,
-        reenroll: bool = False,
-        **options: Any,
+        cls, path: StrPath, model: ModelLike | None = None, *, reenroll: bool = False, **options: Any
     ) -> "Classifier":
         """`load`; or with no file yet, an empty classifier that will merge into `path` when it is saved.
 
@@ -175,9 +165,9 @@ class Classifier:
     @property
     def support(self) -> SupportSet:
         """The examples and settings, as a value that never changes. Assign an earlier one to undo."""
-        if not (support := self._support).is_embedded:  # as after a merge with another writer's
+        while not (support := self._support).is_embedded:  # as after a merge with another writer's
             with self._lock:
-                support = self._support = self._embedded(self._support)
+                self._change(self._support)
         return support
 
     @support.setter
@@ -226,7 +216,7 @@ class Classifier:
         return read_image(support.find(str(example))).resized(window=support.window)
 
     def add(self, label: str, images: Images) -> list[Example]:
-        """Add examples to a class, and return them. One that is enrolled already keeps or takes this label.
+        """Add examples to a class, and return them. One that is enrolled already takes this label.
 
         Args:
             label: A class, new or not. One that differs from an existing class only by case is that class.
@@ -301,13 +291,7 @@ class Classifier:
         """
         region, frame = Region.of(roi), Region.of(frame_size and (0, 0, *frame_size))
         with self._lock:
-            if region and frame:
-                try:
-                    region.box_within((frame.width, frame.height))
-                except ValueError as error:
-                    raise InputError(f"the frame is too small: {error}") from None
-            size = (frame.width, frame.height) if frame else self._support.frame_size
-            self._change(self._support.reframed(roi=region, frame_size=region and size))
+            self._change(self._support.with_roi(region, frame))
 
     def configure(self, **settings: Any) -> None:
         """Change the settings that are saved with the classifier.
@@ -339,18 +323,16 @@ class Classifier:
                 every known class. Any that is among the examples is left out.
         """
         with self._lock:
-            calibration = self._prepared().calibration(folder)
-            self._support = self._support.with_derived("calibration", calibration)
+            self._support = self._prepared().calibrated(folder)
 
     def threshold(self, false_rejects: float | None = None) -> float:
         """When inspecting, the score that is an anomaly of 1. Otherwise the novelty above which is unknown.
 
         Args:
-            false_rejects: By default the classifier's. At another rate, anomalies are as many times smaller
-                as the threshold is larger.
+            false_rejects: By default the classifier's. An anomaly is a score divided by the threshold.
         """
-        settings = _overridden(self._support.settings, false_rejects=false_rejects)
-        return self._prepared().head().threshold(settings.false_rejects)
+        settings = self._support.settings.overridden(false_rejects=false_rejects)
+        return self._prepared().head(Method(inspect=bool(self.normal))).threshold(settings.false_rejects)
 
     def held_out_anomalies(self) -> dict[str, float]:
         """Each example's anomaly by its id, as if it were not among the examples. Empty unless inspecting.
@@ -360,7 +342,8 @@ class Classifier:
         if self.normal not in self.classes:
             return {}
         predictor = self._prepared()
-        anomalies = cast(InspectionHead, predictor.head()).held_out_anomalies(self.false_rejects)
+        head = cast(InspectionHead, predictor.head(Method(inspect=True)))
+        anomalies = head.held_out_anomalies(self.false_rejects)
         return {predictor.support.examples[row].id: anomaly for row, anomaly in anomalies.items()}
 
     def adapt(self, unlabelled: Images) -> None:
@@ -417,7 +400,7 @@ class Classifier:
             **solver_options: As for `solve`.
         """
         method = Method(options=SolverOptions(**solver_options), alone=alone, augment=augment)
-        settings = _overridden(self._support.settings, reject=reject, min_confidence=min_confidence)
+        settings = self._support.settings.overridden(reject=reject, min_confidence=min_confidence)
         return self._prepared(settings.reject).predict(images, method, settings, keep_going)
 
     def close(self) -> None:
@@ -447,14 +430,9 @@ class Classifier:
         return [example for example in self._support.examples if example.id in ids]
 
     def _change(self, support: SupportSet) -> None:
-        """Embed what `support` lacks, and only then put it in force."""
-        normal, support = self.normal, self._embedded(support)
-        if normal and normal in support.classes and not support.normal:
-            support = keeping_inspection(support, normal)
-        self._support = support
-
-    def _embedded(self, support: SupportSet) -> SupportSet:
-        return enrolment.embedded(support, self.encoder, self._progress)
+        """Embed what `support` lacks, and only then use it, so that a failure changes nothing."""
+        support = enrolment.embedded(support, self.encoder, self._progress)
+        self._support = keeping_inspection(self._support, support, self.encoder.bundle)
 
     def _prepared(self, reject: bool | None = None) -> Predictor:
         """The predictor, once whatever its head needs is learnt and kept. Only learning takes the lock."""
@@ -468,7 +446,8 @@ class Classifier:
 
     def _predictor(self, support: SupportSet) -> Predictor:
         if not (latest := self._latest) or latest.support is not support:
-            latest = self._latest = Predictor(support, self.encoder, self._progress, latest)
+            copies = latest.copies if latest else None
+            latest = self._latest = Predictor(support, self.encoder, self._progress, copies)
         return latest
 
 
@@ -480,8 +459,3 @@ def _bundle_of(model: ModelLike) -> Bundle:
             "export it with --checkpoint FILE, or use another --model"
         )
     return bundle
-
-
-def _overridden(settings: Settings, **given: Any) -> Settings:
-    given = {name: value for name, value in given.items() if value is not None}
-    return replace(settings, **given) if given else settings

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SHOTS, DRAWS = 10, 3
-MAX_GOOD, MAX_OF_A_DEFECT = 60, 45
+MAX_GOOD, MAX_PER_DEFECT = 60, 45
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,6 @@ def find_sets(data: Path) -> list[InspectionSet]:
     sets = []
     for good in sorted(data.glob("*/good")):
         defects = sorted(set(good.parent.iterdir()) - {good})
-        defective = [path for folder in defects for path in sorted(folder.iterdir())[:MAX_OF_A_DEFECT]]
+        defective = [path for folder in defects for path in sorted(folder.iterdir())[:MAX_PER_DEFECT]]
         sets.append(InspectionSet(good.parent.name, sorted(good.iterdir())[:MAX_GOOD], defective))
     return sets

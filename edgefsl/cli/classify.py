@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -19,19 +20,21 @@ if TYPE_CHECKING:
     from edgefsl.prediction import Prediction
 
 REMARKS = {"review": "need review", "unknown": "fit no class", "error": "could not be read"}
+QUERY = options.InputPath(path_type=Path, readable=False)
+folder_option = partial(click.option, type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
 
 
 @click.command()
 @options.support_option
 @click.option(
     "--query",
-    type=options.InputPath(path_type=Path, readable=False),
+    type=QUERY,
     multiple=True,
     required=True,
     metavar="PATH...",
     help="Images, or folders of them at any depth.",
 )
-@click.argument("more_queries", nargs=-1, type=options.InputPath(path_type=Path, readable=False), metavar="")
+@click.argument("more_queries", nargs=-1, type=QUERY, metavar="")
 @options.classifier_options
 @options.verdict_options
 @options.idle_option
@@ -45,18 +48,8 @@ REMARKS = {"review": "need review", "unknown": "fit no class", "error": "could n
 @click.option(
     "--report", type=OutputFile(Kind.PAGE), metavar="PAGE.html", help="Also write a page of thumbnails."
 )
-@click.option(
-    "--heatmaps",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Also write each inspected image with its heat map.",
-)
-@click.option(
-    "--sort-into",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Also copy each image into a subfolder for its label.",
-)
+@folder_option("--heatmaps", help="Also write each inspected image with its heat map.")
+@folder_option("--sort-into", help="Also copy each image into a subfolder for its label.")
 def command(
     support: Path,
     query: tuple[Path, ...],

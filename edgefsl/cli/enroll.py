@@ -165,7 +165,7 @@ def _listing(support: "SupportSet") -> str:
 
 def _threshold(support: "SupportSet", inspect: bool) -> str | None:
     """The threshold and where it came from, if the file tells that without the network."""
-    can_tell = support.holds("defects", support.defects_key) if inspect else support.settings.reject
+    can_tell = support.is_current("defects") if inspect else support.settings.reject
     if not (can_tell and support.examples and support.is_embedded):
         return None
     from edgefsl.inference.fitting import Method, fit_head

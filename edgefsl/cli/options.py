@@ -54,7 +54,7 @@ def _parse_roi(
 
 
 def only_once(context: click.Context, parameter: click.Parameter, values: tuple[Any, ...]) -> Any:
-    """The callback of a `multiple` option whose repetition must not pass for adding to it."""
+    """Refuse a repeated option, of which click would silently keep only the last value."""
     if len(values) > 1:
         raise click.BadParameter("give it once; run the command again for the next")
     return values[0] if values else None

@@ -17,7 +17,7 @@ DATASET_OPTIONS = ("support", "data", "split")  # those that can lead to a label
 
 
 class OutputFile(click.Path):
-    """The type of an option that names a file to write. It refuses one that would be lost, before any work.
+    """The type of an option that names a file to write. It refuses to replace a file of another kind.
 
     Args:
         kind: What the command writes there.
@@ -68,7 +68,7 @@ def open_output(path: Path | None, kind: Kind = Kind.TEXT) -> Iterator[TextIO]:
 
 
 def _refuse_an_input(output: Path) -> None:
-    """A labels CSV is of the same kind as results are, so its kind does not protect it."""
+    """Never overwrite a CSV of labels that the command reads. It looks like an earlier file of results."""
     if not output.is_file():
         return
     from edgefsl.images.datasets import labels_tables

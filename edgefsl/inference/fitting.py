@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,20 +16,31 @@ from edgefsl.solvers import Features, Kernel, PooledHead, SolverOptions, adapt
 from edgefsl.solvers.heads import Head
 from edgefsl.solvers.inspection import InspectionHead
 from edgefsl.solvers.patches import Matches, References
-from edgefsl.support.support_set import Derived, SupportSet
+from edgefsl.support.support_set import SupportSet
 
 log = logging.getLogger(__name__)
 _warn_once = cache(log.warning)
 
+MAX_AUGMENT = 100
 
-class Method(NamedTuple):
+
+@dataclass(frozen=True)
+class Method:
     """Which head to fit. `Classifier.predict` documents the options."""
 
     inspect: bool = False
-    options: SolverOptions = SolverOptions()
+    options: SolverOptions = SolverOptions()  # noqa: RUF009
     alone: bool = True
     augment: int = 0
     grey: bool = False  # fit it on grey copies of the examples
+
+    def __post_init__(self) -> None:
+        if self.augment not in range(MAX_AUGMENT + 1):
+            raise InputError(f"augment must be a whole number from 0 to {MAX_AUGMENT}, not {self.augment!r}")
+        if self.augment and self.options.solver != "cosine":
+            raise InputError(f"augment is an option of the cosine solver, not of {self.options.solver}")
+        if self.inspect and not self.options.is_default:
+            raise InputError("inspection predicts each image on its own, and takes no solver options")
 
 
 def fit_head(
@@ -53,8 +63,6 @@ def fit_head(
         return pooled(
             alone=method.alone, adapted=adapted, augmented=augmented, kernel=kernel, calibration=calibration
         )
-    if not method.options.is_default:
-        raise InputError("inspection predicts each image on its own, and takes no solver options")
     references = References.from_arrays(support.derived["references"].arrays)
     defects = Matches.from_arrays(support.derived["defects"].arrays, "defects") if support.defects else None
     normal = support.classes.index(str(support.normal))
@@ -76,12 +84,15 @@ def check_normal(support: SupportSet, bundle: Bundle) -> None:
         raise InputError(obstacle)
 
 
-def keeping_inspection(support: SupportSet, normal: str) -> SupportSet:
-    """`support`, in which the lone class `normal` was being inspected, and has been joined by others.
+def keeping_inspection(before: SupportSet, support: SupportSet, bundle: Bundle) -> SupportSet:
+    """`support`, with its normal class named if that was a lone, inspected class and has gained defects.
 
-    They are its defects, and inspection goes on, if one of them lies no further from it than images of one
-    class typically lie apart. Otherwise they are other objects, to be classified.
+    New classes are defects if one of them lies no further from the lone class than images of one class
+    typically lie apart. Otherwise they are other objects, to be classified.
     """
+    normal, was_inspected = before.normal, inspects(before, bundle, before.settings.reject)
+    if not was_inspected or support.normal or normal not in support.classes:
+        return support
     pooled, labels = support.features.pooled, np.array(support.classes, object)[support.targets]
     cosines = pooled @ pooled[labels == normal].mean(axis=0)
     closest = max(cosines[labels == label].mean() for label in set(support.classes) - {normal, support.idle})
@@ -105,9 +116,9 @@ def pending_steps(
         if support.normal not in support.classes:
             classes = ", ".join(support.classes)
             raise InputError(f"the normal class {support.normal} has no examples: the classes are {classes}")
-        if not support.holds("references", support.references_key):
+        if not support.is_current("references"):
             steps.append(partial(_with_references, encoder=encoder, progress=progress))
-        if not support.holds("defects", support.defects_key):
+        if not support.is_current("defects"):
             check_normal(support, encoder.bundle)
             steps.append(partial(_with_defects, encoder=encoder))
     # The calibration belongs to the saved settings, whatever one call asks for.
@@ -118,16 +129,14 @@ def pending_steps(
 
 
 def _with_references(support: SupportSet, encoder: Encoder, progress: bool) -> SupportSet:
-    arrays = encoder.patches.learn(support, progress).to_arrays()
-    return support.with_derived("references", Derived(support.references_key, arrays))
+    return support.with_derived("references", encoder.patches.learn(support, progress).to_arrays())
 
 
 def _with_defects(support: SupportSet, encoder: Encoder) -> SupportSet:
     references = References.from_arrays(support.derived["references"].arrays)
-    match = partial(encoder.patches.match, framing=support.example_framing, references=references)
+    match = partial(encoder.patches.match, support.example_framing, references)
     found = [one.patches for one in map_on_threads(match, support.defects)]
-    arrays = Matches.concatenate(found).to_arrays("defects") if found else {}
-    return support.with_derived("defects", Derived(support.defects_key, arrays))
+    return support.with_derived("defects", Matches.concatenate(found).to_arrays("defects") if found else {})
 
 
 def _without_calibration(support: SupportSet) -> SupportSet:

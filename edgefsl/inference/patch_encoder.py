@@ -1,4 +1,4 @@
-"""PatchEncoder: images through the patch graph, to a bank of good patches or to matches against one."""
+"""Running the patch graph: to learn a bank of good patches, and to match an image against that bank."""
 
 import logging
 import math
@@ -32,10 +32,10 @@ from edgefsl.support.support_set import SupportSet
 
 log = logging.getLogger(__name__)
 
-MAX_STUDIED = 32  # good examples that give altered views and the threshold; the rest give their patches only
+MAX_HELD_OUT = 32  # good examples that give altered views and the threshold; the rest give only patches
 MIN_DEGRADED_VIEWS, TURNED_VIEWS = 10, 80  # in all, shared among the examples
-TRIAL_EXAMPLES, TRIAL_ANGLES = 2, range(45, 360, 45)
-UNSEEN_ANGLE = 180  # it needs no filling at any aspect
+ANGLE_CHECK_EXAMPLES, CHECKED_ANGLES = 2, range(45, 360, 45)
+UNSEEN_ANGLE = 180  # a half turn leaves no corners to fill
 MAX_CACHED_BYTES = 2**25
 MOVING_VIEWS, MAX_BACKDROPS = 30, 3  # an idle class means that parts move, and are seldom quite in place
 MIN_GRID = 4  # patches along a side
@@ -72,7 +72,7 @@ class PatchEncoder:
             self._network.run(inputs, list(expected)), expected, backend.precision, self._runner
         )
 
-    def match(self, source: NamedImage, framing: Framing, references: References) -> Match:
+    def match(self, framing: Framing, references: References, source: NamedImage) -> Match:
         """Read one image, and search the bank for its patches. Raises ImageError."""
         frame, bank = read_frame(source, framing, references.size), references.bank
         return Match(self._search(frame.pixels, bank, bank.inputs), frame.region, frame.clipped)
@@ -85,7 +85,7 @@ class PatchEncoder:
         idle = support.of_class(support.idle)[:MAX_BACKDROPS] if support.idle else []
         backdrops = [read_frame(example, framing, size).pixels for example in idle]
 
-        @lru_cache(min(MAX_STUDIED, MAX_CACHED_BYTES // (3 * math.prod(size))))
+        @lru_cache(min(MAX_HELD_OUT, MAX_CACHED_BYTES // (3 * math.prod(size))))
         def frame(row: int) -> Frame:
             return read_frame(good[row], framing, size)
 
@@ -95,8 +95,8 @@ class PatchEncoder:
         # The examples of one part are held out together, and the first stands for them.
         owners = _first_of_each_part(support, frame)
         firsts = np.unique(owners)
-        studied = firsts[:MAX_STUDIED].tolist()
-        normalisation, any_angle = self._study(pixels, studied)
+        rows = firsts[:MAX_HELD_OUT].tolist()
+        normalisation, any_angle = self._normalisation_and_pose(pixels, rows)
         inputs = Bank.empty(normalisation).inputs
 
         def patches(view: View) -> tuple[int, np.ndarray]:
@@ -105,7 +105,7 @@ class PatchEncoder:
                 return owners[view.row], found[np.indices(found.shape[:2]).sum(axis=0) % 2 == 0]
             return owners[view.row], found.reshape(-1, found.shape[2])
 
-        views = _altered_views(studied, any_angle, MOVING_VIEWS if idle else MIN_DEGRADED_VIEWS)
+        views = _altered_views(rows, any_angle, MOVING_VIEWS if idle else MIN_DEGRADED_VIEWS)
         views += map(View, sorted(range(len(good)), key=lambda row: (owners[row] != row, owners[row])))
         each = map_on_threads(patches, views)
         found = progress_bar(each, total=len(views), description="Learning", enabled=progress)
@@ -118,14 +118,16 @@ class PatchEncoder:
 
             return Matches.concatenate(map_on_threads(search, tried))
 
-        if any_angle:  # an angle that the bank lacks is a harder trial than a degraded copy
-            originals = copies = held_out([View(row, UNSEEN_ANGLE) for row in studied])
+        if any_angle:  # an angle that the bank lacks is a harder test than a degraded copy
+            originals = copies = held_out([View(row, UNSEEN_ANGLE) for row in rows])
         else:
-            copies = held_out([View(row, seed=seed) for seed, row in enumerate(studied, len(views))])
-            originals = held_out(list(map(View, studied))) if len(firsts) > 1 else copies
-        return References(size, bank, np.array(studied), originals, copies)
+            copies = held_out([View(row, seed=seed) for seed, row in enumerate(rows, len(views))])
+            originals = held_out(list(map(View, rows))) if len(firsts) > 1 else copies
+        return References(size, bank, np.array(rows), originals, copies)
 
-    def _study(self, pixels: Callable[["View"], np.ndarray], rows: list[int]) -> tuple[Normalisation, bool]:
+    def _normalisation_and_pose(
+        self, pixels: Callable[["View"], np.ndarray], rows: list[int]
+    ) -> tuple[Normalisation, bool]:
         """The examples' normalisation, and whether they lie at any angle."""
         width = sum(self.layout.channels)
         inputs = Bank.empty(Normalisation(np.zeros(width), np.ones(width))).inputs
@@ -137,10 +139,10 @@ class PatchEncoder:
         normalisation = Normalisation.of(upright, self.layout.channels)
         if len(rows) == 1:
             return normalisation, False
-        trials = [View(row, degrees) for row in rows[:TRIAL_EXAMPLES] for degrees in TRIAL_ANGLES]
-        means = np.stack([mean for mean, _ in map_on_threads(moments, trials)]) * normalisation.scales
+        turns = [View(row, degrees) for row in rows[:ANGLE_CHECK_EXAMPLES] for degrees in CHECKED_ANGLES]
+        means = np.stack([mean for mean, _ in map_on_threads(moments, turns)]) * normalisation.scales
         upright_means = upright[:, 0] * normalisation.scales
-        return normalisation, lie_at_any_angle(upright_means, means.reshape(TRIAL_EXAMPLES, -1, width))
+        return normalisation, lie_at_any_angle(upright_means, means.reshape(ANGLE_CHECK_EXAMPLES, -1, width))
 
     def _search(self, pixels: np.ndarray, bank: Bank, inputs: Mapping[str, np.ndarray]) -> Matches:
         return Matches.of(self._run(pixels, inputs, "distances", "descriptor", "moments"), bank)

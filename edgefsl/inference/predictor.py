@@ -1,4 +1,4 @@
-"""The way from images to predictions: encode them, give their features to a head, and word its answers."""
+"""From images to predictions: the encoder gives their features, and a head scores them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from edgefsl.encoder import Encoder, Encoding
 from edgefsl.errors import ImageError, InputError
 from edgefsl.images import Images, NetworkInput, Region, as_sources, read_each
 from edgefsl.images.datasets import labelled_images
+from edgefsl.inference.copies import Copies
 from edgefsl.inference.enrolment import with_thumbnails
 from edgefsl.inference.fitting import Method, fit_head, inspects
 from edgefsl.prediction import Prediction, Status
@@ -19,10 +20,8 @@ from edgefsl.solvers.calibration import MIN_CALIBRATION_IMAGES
 from edgefsl.solvers.features import Features
 from edgefsl.solvers.heads import UNKNOWN, Head
 from edgefsl.solvers.inspection import InspectionHead, hot_spot
-from edgefsl.solvers.patches import References
-from edgefsl.support.augmentation import MAX_VIEWS, altered
 from edgefsl.support.example import class_for, without_examples
-from edgefsl.support.support_set import Derived, Settings, SupportSet
+from edgefsl.support.support_set import Settings, SupportSet
 
 
 class Batch(NamedTuple):
@@ -36,29 +35,17 @@ class Batch(NamedTuple):
 
 
 class Predictor:
-    """Predicts by one support set, and fits each head once. It works from any thread.
+    """Predicts by one support set, and fits each head once. It works from any thread."""
 
-    Args:
-        support: The examples.
-        encoder: Embeds the queries, and altered copies of the examples.
-        progress: Show progress bars on stderr.
-        previous: The predictor of an earlier support set, whose grey copies need not be embedded again.
-    """
-
-    def __init__(
-        self, support: SupportSet, encoder: Encoder, progress: bool, previous: "Predictor | None" = None
-    ) -> None:
+    def __init__(self, support: SupportSet, encoder: Encoder, progress: bool, copies: Copies | None) -> None:
         self.support, self._encoder, self._progress = support, encoder, progress
+        self.copies = copies or Copies(encoder, progress)
         self._heads: dict[Method, Head] = {}
-        self._grey: dict[bytes, Features] = previous._grey if previous else {}  # by the features in colour
 
-    def head(self, method: Method | None = None) -> Head:
-        """The head for `method`, or for the saved settings. It refuses options that don't go together."""
-        method = method or Method(inspects(self.support, self._encoder.bundle, self.support.settings.reject))
+    def head(self, method: Method) -> Head:
         if method not in self._heads:
-            self._heads[method] = fit_head(
-                self.support, method, self._views(method), self._encoder.backend.kernel
-            )
+            views = self.copies.views(self.support, method.grey, method.augment)
+            self._heads[method] = fit_head(self.support, method, views, self._encoder.backend.kernel)
         return self._heads[method]
 
     def encode(self, images: Images | Encoding, keep_going: bool) -> Encoding:
@@ -76,13 +63,13 @@ class Predictor:
     ) -> list[Prediction]:
         """One prediction an image, in order."""
         support = self.support
-        method = method._replace(inspect=inspects(support, self._encoder.bundle, settings.reject))
+        method = replace(method, inspect=inspects(support, self._encoder.bundle, settings.reject))
         if len(support.classes) == 1 and not (settings.reject or method.inspect):
             raise InputError(
                 f"{support.classes[0]} (with {support.examples[0].name}) is the only class: add a second "
                 "class, or use --normal LABEL or --reject (reject=True) to find what is unlike this one"
             )
-        self.head(method)  # refuses bad options before any image is read
+        head = self.head(method)  # refuses bad options before any image is read
         if isinstance(images, Encoding) or not method.inspect or settings.reject or support.idle:
             queries = self.encode(images, keep_going)
         else:  # patches alone will do
@@ -91,9 +78,10 @@ class Predictor:
 
         errors, names = dict(queries.errors), queries.names
         predictions: dict[int, Prediction] = {}
-        batches = (
-            self._inspected(queries, method, errors) if method.inspect else self._classified(queries, method)
-        )
+        if method.inspect:
+            batches = self._with_patches(queries, cast(InspectionHead, head), errors)
+        else:
+            batches = self._by_colour(queries, method)
         for batch in batches:
             predictions.update(zip(batch.positions, self._predictions(batch, names, settings), strict=True))
         for position, error in errors.items():
@@ -102,8 +90,8 @@ class Predictor:
             predictions[position] = Prediction(error.source, None, "error", error=error.reason)
         return [predictions[position] for position in range(len(names))]
 
-    def calibration(self, folder: StrPath) -> Derived:
-        """The scores of a labelled folder's images that should be accepted, and are not examples."""
+    def calibrated(self, folder: StrPath) -> SupportSet:
+        """The support set, with the scores of a folder's images that should pass and are not examples."""
         support, settings = self.support, self.support.settings
         inspect = inspects(support, self._encoder.bundle, settings.reject)
         if not (inspect or settings.reject):
@@ -112,39 +100,36 @@ class Predictor:
         labelled = labelled_images(folder)
         labels = [label for label in labelled if class_for(label, support.classes) in accepted]
         paths = without_examples([path for label in labels for path in labelled[label]], support.examples)
-        found = [
-            one.anomaly if inspect else one.novelty for one in self.predict(paths, Method(), settings, False)
-        ]
+        predictions = self.predict(paths, Method(), settings, keep_going=False)
+        found = [one.anomaly if inspect else one.novelty for one in predictions]
         scores = np.array([score for score in found if score is not None])  # an idle image has no anomaly
         if len(scores) < MIN_CALIBRATION_IMAGES:
             raise InputError(
                 f"{folder} has {len(scores)} images of {', '.join(accepted)} that are not examples, "
                 f"and calibrating needs {MIN_CALIBRATION_IMAGES}"
             )
-        unit = self.head().threshold(settings.false_rejects) if inspect else 1
-        return Derived(support.calibration_key(inspect), {"scores": scores * unit})
+        if inspect:
+            scores *= self.head(Method(inspect)).threshold(settings.false_rejects)
+        return support.with_derived("calibration", {"scores" if inspect else "novelty": scores})
 
-    def _classified(self, queries: Encoding, method: Method) -> Iterator[Batch]:
+    def _by_colour(self, queries: Encoding, method: Method) -> Iterator[Batch]:
         """Grey images, as from a camera at night, go to a head that knows grey copies of the examples."""
         grey = np.array([one.grey and not one.flat for one in queries.appearances], bool)
         grey &= grey.any() and not self._has_grey_class
         positions, clipped = np.array(queries.indices), np.array([one.clipped for one in queries.appearances])
         for in_grey in set(grey.tolist()):
             rows = slice(None) if (grey == in_grey).all() else grey == in_grey
-            head = self.head(method._replace(grey=in_grey))
+            head = self.head(replace(method, grey=in_grey))
             yield Batch(head, positions[rows].tolist(), queries.features[rows], clipped[rows].tolist())
 
-    def _inspected(self, queries: Encoding, method: Method, errors: dict[int, ImageError]) -> Iterator[Batch]:
-        """The empty scenes; and then each other image with its patches, or else its entry in `errors`."""
-        head, positions = cast(InspectionHead, self.head(method)), np.array(queries.indices, int)
-        is_part = head.needs_patches(queries.features)
-        if not is_part.all():
-            yield Batch(
-                head, positions[~is_part].tolist(), queries.features[~is_part], [False] * sum(~is_part)
-            )
-        match = partial(
-            self._encoder.patches.match, framing=self.support.framing, references=self._references
-        )
+    def _with_patches(
+        self, queries: Encoding, head: InspectionHead, errors: dict[int, ImageError]
+    ) -> Iterator[Batch]:
+        """The empty scenes, then each other image with its patches. An unreadable one goes into `errors`."""
+        positions, is_part = np.array(queries.indices, int), head.needs_patches(queries.features)
+        if idle := positions[~is_part].tolist():
+            yield Batch(head, idle, queries.features[~is_part], [False] * len(idle))
+        match = partial(self._encoder.patches.match, self.support.framing, head.references)
         parts = [queries.sources[position] for position in positions[is_part]]
         with read_each(parts, match, progress="Inspecting" if self._progress else None) as results:
             for row, found in zip(np.flatnonzero(is_part), results, strict=True):
@@ -182,47 +167,15 @@ class Predictor:
             )
 
     @cached_property
-    def _references(self) -> References:
-        """One object for every frame, so that a GPU keeps its copy of the bank."""
-        return References.from_arrays(self.support.derived["references"].arrays)
-
-    @cached_property
     def _has_grey_class(self) -> bool:
         """Whether some class is all in grey, so that being grey may be what marks it."""
         seen = [(example.label, example.appearance) for example in with_thumbnails(self.support).examples]
         grey = {label for label, one in seen if one and one.grey and not one.flat}
         return bool(grey - {label for label, one in seen if one and not one.grey})
 
-    def _views(self, method: Method) -> list[Features]:
-        """The features of the examples, in grey if asked, and of `method.augment` altered copies of each."""
-        if method.augment not in range(MAX_VIEWS + 1):
-            raise InputError(f"augment must be a whole number from 0 to {MAX_VIEWS}, not {method.augment!r}")
-        if method.augment and method.options.solver != "cosine":
-            raise InputError(f"augment is an option of the cosine solver, not of {method.options.solver}")
-        support = self.support
-        views = [self._grey_features() if method.grey else support.features]
-        for view in range(method.augment):
-            alter = partial(altered, view=view, grey=method.grey)
-            views.append(
-                self._encoder.encode(support.examples, support.example_framing, alter=alter).features
-            )
-        return views
-
-    def _grey_features(self) -> Features:
-        support, known = self.support, self._grey
-        keys = [row.tobytes() for row in support.features.pooled]
-        lacking = {key: one for key, one in zip(keys, support.examples, strict=True) if key not in known}
-        copies = self._encoder.encode(
-            [*lacking.values()], support.example_framing, alter=NetworkInput.in_grey, progress=self._progress
-        )
-        known = known | {key: copies.features[row : row + 1] for row, key in enumerate(lacking)}
-        self._grey = {key: known[key] for key in keys}
-        return Features.concatenate([known[key] for key in keys])
-
 
 def _box(heatmap: np.ndarray, region: Region) -> Region:
     """The heat map's hot spot, in the pixels of the image that `region` was cropped from."""
-    box = Region(*hot_spot(heatmap)).scaled(
-        (heatmap.shape[1], heatmap.shape[0]), (region.width, region.height)
-    )
+    rows, columns = heatmap.shape
+    box = Region(*hot_spot(heatmap)).scaled((columns, rows), (region.width, region.height))
     return box._replace(x=box.x + region.x, y=box.y + region.y)

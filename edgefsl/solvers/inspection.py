@@ -56,7 +56,7 @@ class InspectionHead:
         calibration: np.ndarray | None = None,
     ) -> None:
         self._pooled, self._normal, self._calibration = pooled, normal, calibration
-        self._references, self._defects, targets = references, defects, pooled.targets
+        self.references, self._defects, targets = references, defects, pooled.targets
         self._good_rows = np.flatnonzero(targets == normal)[references.rows]
         self._defect_rows = np.flatnonzero((targets != normal) & (targets != pooled.idle))
         self._kinds, kinds = np.unique(targets[self._defect_rows], return_inverse=True)
@@ -86,7 +86,7 @@ class InspectionHead:
         probabilities = np.zeros((len(queries), self._pooled.classes))
         probabilities[:, self._normal] = 1 - failure
         answers = np.where(anomaly <= 1, self._normal, UNKNOWN)
-        distances = np.square(matches.overall[:, None] - self._references.good.overall).sum(axis=2)
+        distances = np.square(matches.overall[:, None] - self.references.good.overall).sum(axis=2)
         nearest = self._good_rows[distances.argmin(axis=1)]
         if self._namer:
             shares, is_taught, nearest_defect = self._namer(matches)
@@ -108,9 +108,9 @@ class InspectionHead:
 
     def held_out_anomalies(self, false_rejects: float) -> dict[int, float]:
         """By the example's row: good ones against the bank without them, and defects with none taught."""
-        good, threshold = self._references.good, self.threshold(false_rejects)
+        good, threshold = self.references.good, self.threshold(false_rejects)
         matches = Matches.concatenate([good, self._defects]) if self._defects else good
-        anomalies = np.exp(AnomalyScore(good, self._references.degraded)(matches)) / threshold
+        anomalies = np.exp(AnomalyScore(good, self.references.degraded)(matches)) / threshold
         return dict(zip([*self._good_rows, *self._defect_rows], anomalies.tolist(), strict=True))
 
     def _heatmaps(self, matches: Matches, anomaly: np.ndarray, threshold: float) -> np.ndarray:

@@ -12,8 +12,8 @@ from edgefsl.solvers.ridge import ridge_classifier
 from edgefsl.solvers.task import one_hot
 from edgefsl.support.support_set import SupportSet
 
-MISPLACED = 0.8  # an example's squared distance to another class, over that to its own
-ALIKE = 0.08  # the squared distance between two classes, over the scatter within them
+MAX_MISPLACED_RATIO = 0.8  # an example's squared distance to another class, over that to its own
+MAX_ALIKE_RATIO = 0.08  # the squared distance between two classes, over the scatter within them
 FOLDS = 5
 MAX_DOUBTS = 10  # of each kind; more would bury the ones that matter
 
@@ -29,7 +29,7 @@ def doubts(support: SupportSet) -> list[str]:
         for name, count in names.items()
         if count > 1
     ]
-    # A copy would vouch for its original, and make its class look tighter than it is.
+    # Near-duplicates count once, or they would hide each other's wrong label.
     groups = duplicate_groups(support.features, support.targets, support.model.spread)
     features, targets = merge_groups(support.features.pooled, support.targets, groups)
     misplaced = [
@@ -71,7 +71,7 @@ def held_out(support: Features, targets: np.ndarray, spread: float) -> np.ndarra
 
 
 def misplaced_examples(features: np.ndarray, targets: np.ndarray) -> list[tuple[int, int]]:
-    """(example, likelier class), measured against the other examples; a class needs three to take part."""
+    """Each example that lies nearer to another class than to its own of three or more, with that class."""
     shots, means, _ = _statistics(features, targets)
     rows, own_shots = np.arange(len(targets)), shots[targets]
     distances = 1 - 2 * features @ means.T + np.square(means).sum(axis=1)
@@ -82,7 +82,7 @@ def misplaced_examples(features: np.ndarray, targets: np.ndarray) -> list[tuple[
     distances /= 1 + 1 / shots
     distances[rows, targets] = np.inf
     ratios = distances.min(axis=1) / np.maximum(own, 1e-9)
-    suspects = np.flatnonzero((ratios < MISPLACED) & (own_shots >= 3))
+    suspects = np.flatnonzero((ratios < MAX_MISPLACED_RATIO) & (own_shots >= 3))
     return [(int(index), int(distances[index].argmin())) for index in suspects[ratios[suspects].argsort()]]
 
 
@@ -92,7 +92,7 @@ def alike_classes(features: np.ndarray, targets: np.ndarray) -> list[tuple[int, 
     lengths = np.square(means).sum(axis=1) - scatter / shots
     apart = lengths[:, None] + lengths - 2 * means @ means.T
     ratios = apart / np.maximum((scatter[:, None] + scatter) / 2, 1e-9)
-    pairs = np.argwhere(np.triu((ratios < ALIKE) & (shots[:, None] > 1) & (shots > 1), k=1))
+    pairs = np.argwhere(np.triu((ratios < MAX_ALIKE_RATIO) & (shots[:, None] > 1) & (shots > 1), k=1))
     return sorted(((first, second) for first, second in pairs.tolist()), key=ratios.__getitem__)
 
 

@@ -59,14 +59,14 @@ class Example(NamedImage):
         )
 
     def decoded(self, wanted: Size | None = None, max_pixels: int = MAX_PIXELS) -> DecodedImage:
-        # Damage here is the saved classifier's, and not the original image's.
+        # Report damage as a fault of the classifier's file, and not of the original image.
         with self.content.archive.reading() if isinstance(self.content, Member) else nullcontext():
             pixels = unpack(self.suffix, bytes(self.content), self.size, wanted)
         if self.reduced:
             return DecodedImage(format_1.straight_alpha(np.asarray(pixels)), self.size, self.reduced.roi)
         return DecodedImage(pixels, self.size)
 
-    def check_serves(self, roi: Region | None, input_size: int) -> None:
+    def check_detail(self, roi: Region | None, input_size: int) -> None:
         """Raise unless the stored image is enough for this region and this size of network input."""
         if not self.reduced:
             return

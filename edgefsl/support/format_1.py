@@ -1,7 +1,8 @@
-"""Examples from format 1 files, which kept them cropped and downscaled, and hashed those pixels for an id."""
+"""Format 1 files, which kept examples cropped and downscaled, and hashed those pixels for an id."""
 
 import hashlib
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -16,6 +17,26 @@ class Reduction(NamedTuple):
 
     roi: Region | None
     side: int  # each longer side was downscaled to this
+
+
+def upgraded_manifest(manifest: dict[str, Any], side: int) -> dict[str, Any]:
+    """The manifest as format 2 has it. The adapted head that format 1 stored is fitted again when needed."""
+
+    def upgraded(entry: dict[str, Any]) -> dict[str, Any]:
+        aspect = entry["aspect"]
+        if not 0 < aspect < math.inf:
+            raise ValueError("an example's aspect should be a positive number")
+        return entry | {
+            "suffix": "npy.z",
+            "size": (round(side * max(aspect, 1)), round(side / min(aspect, 1))),  # only its shape is known
+            "high_bit_depth": entry["extent"] is not None,
+            "statistics": entry["extent"],
+            "reduced": (manifest["roi"], side),
+        }
+
+    examples = [upgraded(entry) for entry in manifest["examples"]]
+    absent: dict[str, Any] = {"frame_size": None, "settings": {}, "derived": {}}
+    return manifest | absent | {"window": manifest["levels"], "examples": examples}
 
 
 def straight_alpha(samples: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Keeping what another writer saved while this one was at work."""
+"""A three-way merge, which keeps what another writer saved to the same file in the meantime."""
 
 from dataclasses import asdict, replace
 
@@ -21,10 +21,10 @@ def merged(base: SupportSet, ours: SupportSet, theirs: SupportSet) -> SupportSet
     changed = {
         name: value for name, value in asdict(ours.settings).items() if value != getattr(base.settings, name)
     }
-    result = replace(ours, settings=replace(theirs.settings, **changed), derived=theirs.derived)
-    for name in {*base.derived, *ours.derived}:
-        if ours.derived.get(name) is not base.derived.get(name):
-            result = result.with_derived(name, ours.derived.get(name))
+    untouched = {name for name in theirs.derived if ours.derived.get(name) is base.derived.get(name)}
+    derived = {name: theirs.derived[name] for name in untouched}
+    derived |= {name: one for name, one in ours.derived.items() if one is not base.derived.get(name)}
+    result = replace(ours, settings=replace(theirs.settings, **changed), derived=derived)
     if ours.crop == base.crop:
         result = replace(result, roi=theirs.roi, frame_size=theirs.frame_size)
     same_adaptation = np.array_equal(np.asarray(base.unlabelled), np.asarray(ours.unlabelled))

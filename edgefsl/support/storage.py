@@ -1,6 +1,5 @@
 """The saved classifier's file format."""
 
-import math
 import operator
 import re
 from collections.abc import Iterator
@@ -21,7 +20,7 @@ from edgefsl.images.intensity import IntensityStatistics, IntensityWindow
 from edgefsl.images.resize import Size
 from edgefsl.solvers.features import THUMBNAIL_SIDE, Features
 from edgefsl.support.example import Example
-from edgefsl.support.format_1 import Reduction
+from edgefsl.support.format_1 import Reduction, upgraded_manifest
 from edgefsl.support.support_set import Derived, Model, Settings, SupportSet
 
 FORMAT = Format("classifier", version=2, error=InputError, remedy="name a file that `edgefsl enroll` wrote")
@@ -50,7 +49,9 @@ def read_support(path: StrPath) -> SupportSet:
     archive = Archive(path, FORMAT)
     with archive.reading():
         model = _model(archive)
-        manifest = _from_format_1(archive.manifest, model) if archive.version == 1 else archive.manifest
+        manifest = archive.manifest
+        if archive.version == 1:
+            manifest = upgraded_manifest(manifest, kept_side(model.preprocessing))
         entries = manifest["examples"]
         pooled = _array(archive, "features", len(entries), model.dimension)
         thumbnails = _array(archive, "thumbnails", len(entries), *THUMBNAIL) if archive.version > 1 else None
@@ -133,27 +134,6 @@ def _derived(archive: Archive, group: str, key: str, arrays: list[str]) -> Deriv
     if not all(np.isfinite(array).all() for array in found.values()):
         raise ValueError(f"its {group} should be finite numbers")
     return Derived(key, found)
-
-
-def _from_format_1(manifest: dict[str, Any], model: Model) -> dict[str, Any]:
-    """The manifest as format 2 has it. The adapted head that format 1 stored is fitted again when needed."""
-    side = kept_side(model.preprocessing)
-
-    def upgraded(entry: dict[str, Any]) -> dict[str, Any]:
-        aspect = entry["aspect"]
-        if not 0 < aspect < math.inf:
-            raise ValueError("an example's aspect should be a positive number")
-        return entry | {
-            "suffix": "npy.z",
-            "size": (round(side * max(aspect, 1)), round(side / min(aspect, 1))),  # only its shape is known
-            "high_bit_depth": entry["extent"] is not None,
-            "statistics": entry["extent"],
-            "reduced": (manifest["roi"], side),
-        }
-
-    examples = [upgraded(entry) for entry in manifest["examples"]]
-    absent: dict[str, Any] = {"frame_size": None, "settings": {}, "derived": {}}
-    return manifest | absent | {"window": manifest["levels"], "examples": examples}
 
 
 def _model(archive: Archive) -> Model:

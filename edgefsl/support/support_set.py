@@ -75,11 +75,16 @@ class Settings:
         if len(set(labels)) < len(labels):
             raise InputError(f"{self.normal} cannot be both the normal class and the idle one")
 
+    def overridden(self, **given: Any) -> "Settings":
+        """With those of the `given` settings that are not None."""
+        given = {name: value for name, value in given.items() if value is not None}
+        return replace(self, **given) if given else self
+
 
 class Derived(NamedTuple):
     """Arrays that take long to work out, and are saved with the examples."""
 
-    key: str  # the fingerprint of whatever they were worked out from
+    key: str  # a hash of what they were worked out from
     arrays: Mapping[str, np.ndarray]
 
 
@@ -158,43 +163,48 @@ class SupportSet:
         return [example for example in self.examples if example.label not in (self.normal, self.idle)]
 
     @cached_property
-    def references_key(self) -> str:
-        """The fingerprint of what inspection's references are learnt from."""
-        examples = [one for label in (self.normal, self.idle) for one in self.examples if one.label == label]
-        return self._fingerprint(examples, self.settings.resolution)
+    def _keys(self) -> dict[str, str]:
+        """For each kind of derived arrays, a hash of what they are worked out from."""
 
-    @cached_property
-    def defects_key(self) -> str:
-        """The fingerprint of the defects, and of the references that they are matched against."""
-        return self._fingerprint(self.defects, self.references_key)
+        def key(examples: list[Example], other: object) -> str:
+            reading = self.model.weights, self.model.preprocessing, *self.crop, (self.window or ())[:2]
+            described = repr((reading, [(example.label, example.id) for example in examples], (other,)))
+            return hashlib.sha256(described.encode()).hexdigest()[:16]
 
-    @cached_property
-    def _examples_key(self) -> str:
-        return self._fingerprint(self.examples)
+        good = [one for label in (self.normal, self.idle) for one in self.examples if one.label == label]
+        references = key(good, self.settings.resolution)
+        everything = key(self.defects, references)
+        return {"references": references, "defects": everything, "calibration": everything}
 
-    def calibration_key(self, inspect: bool) -> str:
-        """The fingerprint of what a calibration's scores depend on."""
-        return self.defects_key if inspect else self._examples_key
+    def is_current(self, name: str) -> bool:
+        """Whether there are derived arrays of this name, and they hold for these examples and settings."""
+        return name in self.derived and self.derived[name].key == self._keys[name]
 
     def calibration(self, inspect: bool) -> np.ndarray | None:
-        """The scores that set the threshold, if there are any and they still hold."""
-        found = self.derived.get("calibration")
-        return found.arrays["scores"] if found and found.key == self.calibration_key(inspect) else None
+        """The scores that set the threshold of inspection, or else of novelty, if there are any."""
+        arrays = self.derived["calibration"].arrays if self.is_current("calibration") else {}
+        return arrays.get("scores" if inspect else "novelty")
 
-    def holds(self, name: str, key: str) -> bool:
-        """Whether there are derived arrays of this name, and with this fingerprint."""
-        return name in self.derived and self.derived[name].key == key
-
-    def with_derived(self, name: str, derived: Derived | None) -> "SupportSet":
-        """With `derived` in place of any others of this name."""
+    def with_derived(self, name: str, arrays: Mapping[str, np.ndarray] | None) -> "SupportSet":
+        """With `arrays`, which were worked out from this set, in place of any others of this name."""
         others = {other: kept for other, kept in self.derived.items() if other != name}
-        return replace(self, derived=others | {name: derived} if derived else others)
+        added = {} if arrays is None else {name: Derived(self._keys[name], arrays)}
+        return replace(self, derived=others | added)
 
     def with_examples(self, examples: Iterable[Example]) -> "SupportSet":
         """The set of exactly `examples`, each once, sorted by label and id, so that names do not matter."""
         kept = tuple(sorted(distinct(examples).values(), key=lambda example: (example.label, example.id)))
-        frame_size = self.frame_size or (_usual_size(kept) if self.roi else None)
+        frame_size = self.frame_size or (_commonest_size(kept) if self.roi else None)
         return replace(self, examples=kept, frame_size=frame_size)
+
+    def with_roi(self, roi: Region | None, frame: Region | None) -> "SupportSet":
+        """With a region that was drawn on `frame`, by default on the examples' frames."""
+        if roi and frame:
+            try:
+                roi.box_within(frame[2:])
+            except ValueError as error:
+                raise InputError(f"the frame is too small: {error}") from None
+        return self.reframed(roi=roi, frame_size=roi and (frame[2:] if frame else self.frame_size))
 
     def without(self, examples: Iterable[Example]) -> "SupportSet":
         return self.with_examples(set(self.examples) - set(examples))
@@ -221,7 +231,7 @@ class SupportSet:
         adopted = []
         for example in examples:
             if not same_input or (example.is_high_bit_depth and not same_window):
-                example.check_serves(self.roi, self.model.preprocessing.size)
+                example.check_detail(self.roi, self.model.preprocessing.size)
                 statistics = example.statistics if same_crop or example.reduced else None
                 example = replace(example, statistics=statistics, appearance=None, features=None)
             adopted.append(example)
@@ -247,12 +257,6 @@ class SupportSet:
             )
         return found[0]
 
-    def _fingerprint(self, examples: Iterable[Example], *others: object) -> str:
-        """A hash of some examples, of how they are read and embedded, and of `others`."""
-        reading = self.model.weights, self.model.preprocessing, *self.crop, (self.window or ())[:2]
-        described = repr((reading, [(example.label, example.id) for example in examples], others))
-        return hashlib.sha256(described.encode()).hexdigest()[:16]
-
 
 def distinct(examples: Iterable[Example]) -> dict[str, Example]:
     """The first example with each id. One image in two classes is an error."""
@@ -267,7 +271,7 @@ def distinct(examples: Iterable[Example]) -> dict[str, Example]:
     return by_id
 
 
-def _usual_size(examples: Iterable[Example]) -> Size | None:
+def _commonest_size(examples: Iterable[Example]) -> Size | None:
     """The commonest size of the examples' sources, and of several such the largest."""
     counts = Counter(example.size for example in examples if not example.reduced)
     return max(counts, key=lambda size: (counts[size], size), default=None)
