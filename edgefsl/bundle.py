@@ -13,7 +13,7 @@ from edgefsl._util.archive import Archive, Format, array_bytes, write_archive
 from edgefsl._util.files import StrPath, cache_dir
 from edgefsl.errors import BackendError, BundleError
 
-FORMAT = Format("bundle", version=2, error=BundleError, remedy="copy or export it again")
+FORMAT = Format("bundle", version=2, error=BundleError, fix="copy or export it again")
 SUFFIX = ".bundle"
 POOLED, PATCHES = "pooled", "patches"  # the graphs
 INPUT_NAME = "pixels"  # (N, height, width, 3) uint8 RGB

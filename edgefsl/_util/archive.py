@@ -44,7 +44,7 @@ class Format:
     name: str
     version: int
     error: type[EdgeFSLError]
-    remedy: str
+    fix: str
 
     @property
     def kind(self) -> Kind:
@@ -93,7 +93,7 @@ class Archive:
             if os.fstat(self._descriptor).st_mtime_ns != self._opened.st_mtime_ns:
                 raise self._changed() from error
             raise self._format.error(
-                f"{self.path} is damaged or is not a {self._format.name} ({error}): {self._format.remedy}"
+                f"{self.path} is damaged or is not a {self._format.name} ({error}): {self._format.fix}"
             ) from error
 
     def __contains__(self, name: str) -> bool:

@@ -1,5 +1,7 @@
 """`edgefsl export`."""
 
+import atexit
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +19,8 @@ size_option = click.option("--size", type=int, help="The input's side in pixels.
 
 @contextmanager
 def export_extra() -> Iterator[None]:
-    """Around an import of edgefsl_export."""
+    """Import edgefsl_export in this block, so that a missing extra is one clear error."""
+    atexit.unregister(gc.freeze)  # without a last collection, torch's Triton prints 30 lines about leaks
     try:
         yield
     except ModuleNotFoundError as error:

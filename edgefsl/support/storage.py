@@ -23,7 +23,7 @@ from edgefsl.support.example import Example
 from edgefsl.support.format_1 import Reduction, upgraded_manifest
 from edgefsl.support.support_set import Derived, Model, Settings, SupportSet
 
-FORMAT = Format("classifier", version=2, error=InputError, remedy="name a file that `edgefsl enroll` wrote")
+FORMAT = Format("classifier", version=2, error=InputError, fix="name a file that `edgefsl enroll` wrote")
 THUMBNAIL = (THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
 
 

@@ -24,7 +24,7 @@ from edgefsl.errors import InputError
 log = logging.getLogger(__name__)
 
 RECORD_KEY = "edgefsl"
-FORMAT = Format("checkpoint", version=1, error=InputError, remedy="copy it again")
+FORMAT = Format("checkpoint", version=1, error=InputError, fix="copy it again")
 NAMES_SHOWN = 3
 MAX_NESTING = 4  # of the dicts around the weights
 # Pickled classes hold a run's settings, as argparse.Namespace does, and are skipped. Functions are refused.
@@ -130,7 +130,7 @@ def _read_safetensors(path: Path) -> Checkpoint:
     except InputError:
         raise
     except (safetensors.SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}): {FORMAT.remedy}") from error
+        raise InputError(f"{path} is damaged ({error}): {FORMAT.fix}") from error
 
 
 def load_data(path: Path) -> Any:

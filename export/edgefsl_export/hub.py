@@ -16,8 +16,8 @@ def fetch_weights(config: PretrainedCfg) -> dict[str, Tensor]:
     if not (repository := config.hf_hub_id):
         raise InputError(f"{config.architecture} has no weights on the hub: give it some with --checkpoint")
     file = {"filename": config.hf_hub_filename} if config.hf_hub_filename else {}
-    remedy = "fetch its model.safetensors elsewhere and pass it as --checkpoint"
-    with _fetching(repository, ("model.safetensors", "open_clip_model.safetensors"), remedy):
+    fix = "fetch its model.safetensors elsewhere and pass it as --checkpoint"
+    with _fetching(repository, ("model.safetensors", "open_clip_model.safetensors"), fix):
         return load_state_dict_from_hf(repository, weights_only=True, **file)
 
 
@@ -28,7 +28,7 @@ def fetch_config(repository: str) -> PretrainedCfg:
 
 
 @contextmanager
-def _fetching(repository: str, files: tuple[str, ...], remedy: str) -> Iterator[None]:
+def _fetching(repository: str, files: tuple[str, ...], fix: str) -> Iterator[None]:
     verbosity = huggingface_hub.logging.get_verbosity()
     huggingface_hub.logging.set_verbosity_error()
     name, _, revision = repository.partition("@")
@@ -45,7 +45,7 @@ def _fetching(repository: str, files: tuple[str, ...], remedy: str) -> Iterator[
         response = getattr(error, "response", None)
         cause = one_line(error) if response is None else f"HTTP {response.status_code}"
         raise EdgeFSLError(
-            f"cannot get {repository} from the Hugging Face hub ({cause}): {remedy}, "
+            f"cannot get {repository} from the Hugging Face hub ({cause}): {fix}, "
             "or copy a bundle that was exported elsewhere"
         ) from error
     finally:

@@ -65,6 +65,7 @@ def test_train_export_and_classify(run_cli, own_cache, tiles, tmp_path):
     assert all(Image.open(best.with_name(f"{name}.png")).width > 500 for name in ("curves", "tsne", "angles"))
 
     exported = run_cli("export", "--checkpoint", best)
+    assert "leaked" not in exported.stderr
     (message,) = exported.stderr.splitlines()
     manifest = Bundle(exported.stdout.strip()).manifest
     assert (manifest.preprocessing.size, manifest.license) == (32, "apache-2.0")
