@@ -22,8 +22,9 @@ MISSING = re.compile("No module named|is not installed|is the CPU build|there is
 # Each symptom is a regular expression, and the first that matches wins. These apply on any machine.
 FIXES = {
     r"compiled using NumPy 1\.x|_ARRAY_API not found": "pip install 'numpy>=1.26,<2'",
-    "(?i)out of memory|signal 9 ": "Memory ran out, or the process was killed. "
-    "Close other programs, the desktop among them.",
+    "(?i)out of memory|signal 9 ": (
+        "Memory ran out, or the process was killed. Close other programs, the desktop among them."
+    ),
     "still running after": "An engine can take minutes to build: try a longer --timeout.",
     "there is no bundle for": "Export it on another machine, as the message says.",
     "no bundle file|is damaged|not an edgefsl bundle": "Copy or export the bundle again.",
@@ -73,22 +74,28 @@ def _jetson_fixes(board: Board) -> dict[str, str]:
     else:
         venv = ".venv  # and install edgefsl there: only JetPack's Python has TensorRT"
     return {
-        r"libnvdla_compiler\.so": "On the host: sudo apt install nvidia-l4t-dla-compiler && sudo ldconfig\n"
-        f"{container}",
+        r"libnvdla_compiler\.so": (
+            f"On the host: sudo apt install nvidia-l4t-dla-compiler && sudo ldconfig\n{container}"
+        ),
         "CUDA provider does not start|module 'onnxruntime' has no": reinstall_runtime(board),
         "no NVIDIA driver": f"On the host: sudo apt install nvidia-l4t-cuda\n{container}",
-        "TensorRT is not installed": "sudo apt install python3-libnvinfer\n"
-        f"/usr/bin/python3 -m venv --system-site-packages {venv}",
+        "TensorRT is not installed": (
+            f"sudo apt install python3-libnvinfer\n/usr/bin/python3 -m venv --system-site-packages {venv}"
+        ),
         "TensorRT .* is too old": FLASH,
         "TensorRT does not load": (
             "pip uninstall -y tensorrt tensorrt-cu12 tensorrt-cu13  # pip's hides JetPack's\n"
             "sudo apt install --reinstall python3-libnvinfer"
         ),
-        "pycuda does not load": "sudo apt install nvidia-jetpack python3-dev\n"
-        "pip install --upgrade pip && pip uninstall -y pycuda\n"
-        "PATH=/usr/local/cuda/bin:$PATH pip install --no-cache-dir 'pycuda>=2025.1.2'",
-        "CUDA does not start": "sudo usermod -aG video,render $USER  # then log in again\n"
-        "In a container: add --group-add video --group-add $(getent group render | cut -d: -f3)",
+        "pycuda does not load": (
+            "sudo apt install nvidia-jetpack python3-dev\n"
+            "pip install --upgrade pip && pip uninstall -y pycuda\n"
+            "PATH=/usr/local/cuda/bin:$PATH pip install --no-cache-dir 'pycuda>=2025.1.2'"
+        ),
+        "CUDA does not start": (
+            "sudo usermod -aG video,render $USER  # then log in again\n"
+            "In a container: add --group-add video --group-add $(getent group render | cut -d: -f3)"
+        ),
         "nvcc is not installed": "sudo apt install nvidia-jetpack",
         "No module named 'onnxruntime'|is the CPU build": reinstall_runtime(board),
         "No module named 'av'": "In the checkout: pip install '.[jetson]'",
@@ -108,8 +115,9 @@ def _pc_fixes() -> dict[str, str]:
             "pip install tensorrt-cu12"
         ),
         "CUDA provider does not start": "pip install 'onnxruntime-gpu[cuda,cudnn]'",
-        "TensorRT is not installed|No module named 'pycuda'": f"{toolkit}\n"
-        "In the checkout: pip uninstall -y onnxruntime && pip install '.[gpu]'",
+        "TensorRT is not installed|No module named 'pycuda'": (
+            f"{toolkit}\nIn the checkout: pip uninstall -y onnxruntime && pip install '.[gpu]'"
+        ),
         "is the CPU build": reinstall_runtime(None),
         "TensorRT does not load|TensorRT .* is too old": "pip install --upgrade 'tensorrt>=10.3'",
         "pycuda does not load": f"{toolkit}\npip uninstall -y pycuda && pip install --no-cache-dir pycuda",

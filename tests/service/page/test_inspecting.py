@@ -35,7 +35,7 @@ def test_good_parts_are_taught_and_a_defect_gets_a_heat_map_within_the_region(se
     client.patch("/settings", json={"roi": {"box": [width // 4, 0, width // 2, height]}}).raise_for_status()
     expect(page.get_by_role("button", name="Whole frame")).to_be_visible()
     choose(page, "Try an image", cookies / "query" / "broken1.jpg")
-    expect(page.locator("#verdict")).to_contain_text("unknownanomaly")
+    expect(page.locator("#verdict")).to_contain_text("unknown defectanomaly")
     with_heat = shown_pixels(page)
     page.get_by_label("Heat map").uncheck()
     wait_until(lambda: (shown_pixels(page) != with_heat).any())

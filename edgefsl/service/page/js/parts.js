@@ -26,7 +26,10 @@ export function colourOf(label) {
   return `oklch(0.7 0.15 ${HUES[placeOf(label) % HUES.length]})`;
 }
 
-export const tag = (label) => element("span.tag", { "--colour": colourOf(label) }, label ?? "unknown");
+export function tag(label) {
+  const noClass = state.status.inspecting ? "unknown defect" : "unknown";
+  return element("span.tag", { "--colour": colourOf(label) }, label ?? noClass);
+}
 
 export const bar = (share, colour) => element("div.bar", { "--share": share, "--colour": colour });
 
