@@ -37,7 +37,7 @@ def embed_frames(encoder: Encoder, paths: list[Path]) -> dict[str, Features]:
         frame = (enlarged + grain).clip(0, 255).astype(np.uint8)
         rows["Pillow"].append(embed(Image.fromarray(frame).resize((size, size), reducing_gap=2)))
         rows["OpenCV"].append(embed(frame))
-        with patch("edgefsl.images.resize._opencv", lambda: None):
+        with patch("edgefsl.images.resize.opencv", lambda: None):
             rows["no OpenCV"].append(embed(frame))
     return {route: Features.concatenate(features) for route, features in rows.items()}
 

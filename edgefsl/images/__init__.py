@@ -4,7 +4,7 @@ from edgefsl.images.decoded import DecodedImage, Region, kept_side
 from edgefsl.images.discover import find_images
 from edgefsl.images.framing import Framing
 from edgefsl.images.reading import NetworkInput, read_each, read_input, shared_window
-from edgefsl.images.sources import Images, NamedImage, Source, as_sources, name_of, read_image
+from edgefsl.images.sources import Images, NamedImage, Source, as_sources, read_image
 
 __all__ = [
     "DecodedImage",
@@ -17,7 +17,6 @@ __all__ = [
     "as_sources",
     "find_images",
     "kept_side",
-    "name_of",
     "read_each",
     "read_image",
     "read_input",

@@ -1,7 +1,13 @@
-"""Images that come as NumPy arrays."""
+"""Pixels in either form: a Pillow image, or a NumPy array of samples (H, W, C)."""
 
 import numpy as np
 from PIL import Image
+
+Pixels = Image.Image | np.ndarray
+
+
+def size_of(pixels: Pixels) -> tuple[int, int]:
+    return (pixels.shape[1], pixels.shape[0]) if isinstance(pixels, np.ndarray) else pixels.size
 
 
 def checked_samples(array: np.ndarray) -> np.ndarray:
@@ -19,9 +25,11 @@ def is_bgr_view(samples: np.ndarray) -> bool:
     return samples.shape[2:] == (3,) and samples.strides[2] < 0
 
 
-def to_image(samples: np.ndarray) -> Image.Image:
-    """A Pillow image of uint8 `samples` (H, W, C)."""
-    if is_bgr_view(samples):
-        bgr = np.ascontiguousarray(samples[..., ::-1])
-        return Image.frombuffer("RGB", samples.shape[1::-1], bgr, "raw", "BGR", 0, 1)
-    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+def to_image(pixels: Pixels) -> Image.Image:
+    """`pixels` as a Pillow image. An array must be uint8."""
+    if isinstance(pixels, Image.Image):
+        return pixels
+    if is_bgr_view(pixels):
+        bgr = np.ascontiguousarray(pixels[..., ::-1])
+        return Image.frombuffer("RGB", size_of(pixels), bgr, "raw", "BGR", 0, 1)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)

@@ -12,10 +12,10 @@ from PIL import Image
 
 from edgefsl.bundle import Preprocessing
 from edgefsl.errors import InputError
-from edgefsl.images.arrays import to_image
+from edgefsl.images.arrays import Pixels, size_of, to_image
 from edgefsl.images.colour import flatten, to_srgb
 from edgefsl.images.intensity import IntensityStatistics, IntensityWindow, depth_window, measure, to_8_bits
-from edgefsl.images.resize import Size, resize, size_of
+from edgefsl.images.resize import Size, resize
 
 MIN_KEPT_SIDE = 224
 HASHED_ROWS = 64  # at a time, so that hashing makes no copy of a whole image
@@ -70,12 +70,12 @@ def kept_side(preprocessing: Preprocessing) -> int:
 class DecodedImage:
     """Upright pixels, as the decoder gave them."""
 
-    pixels: Image.Image | np.ndarray  # an array is (H, W, C): grey or RGB, and perhaps alpha
+    pixels: Pixels  # an array is (H, W, C): grey or RGB, and perhaps alpha
     size: Size  # in the source's pixels, of which `pixels` may hold fewer
     region: Region | None = None  # the part of the source that is left, once cropped
 
     @classmethod
-    def of(cls, pixels: Image.Image | np.ndarray) -> "DecodedImage":
+    def of(cls, pixels: Pixels) -> "DecodedImage":
         return cls(pixels, size_of(pixels))
 
     @property
@@ -138,7 +138,7 @@ class DecodedImage:
         digest, pixels = xxhash.xxh3_64(repr(self.size).encode()), self.pixels
         width, height = size_of(pixels)
         if not self.is_high_bit_depth:
-            pixels = flatten(to_image(pixels) if isinstance(pixels, np.ndarray) else pixels)
+            pixels = flatten(to_image(pixels))
         for top in range(0, height, HASHED_ROWS):
             if isinstance(pixels, np.ndarray):
                 digest.update(pixels[top : top + HASHED_ROWS].astype("<f8").tobytes())

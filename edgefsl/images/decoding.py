@@ -16,7 +16,7 @@ from pillow_heif import register_heif_opener
 
 from edgefsl._util.files import StrPath
 from edgefsl._util.kinds import Kind, kind_of, wrong_kind
-from edgefsl.images.arrays import checked_samples
+from edgefsl.images.arrays import Pixels, checked_samples
 from edgefsl.images.decoded import DecodedImage
 from edgefsl.images.high_bit_depth import colour_samples, grey_samples, is_wide_colour, is_wide_grey, raw_mode
 from edgefsl.images.resize import COARSE_MARGIN, Size
@@ -29,15 +29,15 @@ FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "HEIF")
 JPEG_FORMATS = ("JPEG", "MPO")
 JPEG_END = b"\xff\xd9"
 
-# By EXIF orientation: Pillow's operation, and the same as (swap the axes, step of rows, step of columns).
+# By EXIF orientation: whether to mirror the image, and then how many quarter turns anticlockwise.
 TO_UPRIGHT = {
-    2: (Image.Transpose.FLIP_LEFT_RIGHT, (False, 1, -1)),
-    3: (Image.Transpose.ROTATE_180, (False, -1, -1)),
-    4: (Image.Transpose.FLIP_TOP_BOTTOM, (False, -1, 1)),
-    5: (Image.Transpose.TRANSPOSE, (True, 1, 1)),
-    6: (Image.Transpose.ROTATE_270, (True, 1, -1)),
-    7: (Image.Transpose.TRANSVERSE, (True, -1, -1)),
-    8: (Image.Transpose.ROTATE_90, (True, -1, 1)),
+    2: (True, 0),
+    3: (False, 2),
+    4: (True, 2),
+    5: (True, 1),
+    6: (False, 3),
+    7: (True, 3),
+    8: (False, 1),
 }
 
 register_heif_opener()
@@ -55,7 +55,7 @@ def decode(source: Any, wanted: Size | None = None, max_pixels: int = MAX_PIXELS
     if isinstance(source, Image.Image):
         _check_size(source.size, max_pixels)
         with _one_at_a_time:  # the caller may pass one image twice, still unread
-            return _loaded(source)
+            return DecodedImage.of(_loaded(source))
     array = np.asarray(source)
     if not array.ndim:
         raise ValueError(f"expected a path, bytes, a Pillow image or an array, not {type(source).__name__}")
@@ -123,12 +123,12 @@ def _from_file(file: BinaryIO, wanted: Size | None, max_pixels: int) -> DecodedI
     _scale_transparent_grey(image)
     with _lock_if_huge(image):
         if not is_wide_colour(image):
-            return _loaded(image)
+            return DecodedImage.of(_loaded(image))
         file.seek(0)
         samples = colour_samples(image, file.read())
         # Asked for EXIF that its header lacks, a PNG would decode itself to look further on.
         has_exif = image.format != "PNG" or "exif" in image.info
-        return DecodedImage.of(_upright_samples(samples, orientation(image) if has_exif else 1))
+        return DecodedImage.of(_upright(samples, orientation(image) if has_exif else 1))
 
 
 def _from_jpeg(image: ImageFile, file: BinaryIO, wanted: Size | None) -> DecodedImage:
@@ -138,7 +138,7 @@ def _from_jpeg(image: ImageFile, file: BinaryIO, wanted: Size | None) -> Decoded
         image.draft(None, (COARSE_MARGIN * wanted[::order][0], COARSE_MARGIN * wanted[::order][1]))
     try:
         with _lock_if_huge(image):
-            return DecodedImage(_loaded(image).pixels, (width, height))
+            return DecodedImage(_loaded(image), (width, height))
     except OSError:
         file.seek(0)
         content = file.read().removesuffix(b"\xff")
@@ -164,21 +164,18 @@ def _lock_if_huge(image: Image.Image) -> Any:
     return _one_at_a_time if image.width * image.height > HUGE_PIXELS else nullcontext()
 
 
-def _loaded(image: Image.Image) -> DecodedImage:
-    # The orientation is read after loading, because loading a TIFF rotates it and clears the tag.
-    if is_wide_grey(image):
-        samples = grey_samples(image)
-        return DecodedImage.of(_upright_samples(samples, orientation(image)))
-    image.load()
-    turn = TO_UPRIGHT.get(orientation(image))
-    return DecodedImage.of(image.transpose(turn[0]) if turn else image)
+def _loaded(image: Image.Image) -> Pixels:
+    pixels = grey_samples(image) if is_wide_grey(image) else image
+    image.load()  # before the orientation is read, because loading a TIFF rotates it and clears the tag
+    return _upright(pixels, orientation(image))
 
 
-def _upright_samples(samples: np.ndarray, exif_orientation: int) -> np.ndarray:
-    if exif_orientation not in TO_UPRIGHT:
-        return samples
-    swap, row_step, column_step = TO_UPRIGHT[exif_orientation][1]
-    return (samples.swapaxes(0, 1) if swap else samples)[::row_step, ::column_step]
+def _upright(pixels: Pixels, exif_orientation: int) -> Pixels:
+    mirrored, turns = TO_UPRIGHT.get(exif_orientation, (False, 0))
+    if isinstance(pixels, np.ndarray):
+        return np.rot90(np.fliplr(pixels) if mirrored else pixels, turns)
+    image = pixels.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if mirrored else pixels
+    return image.rotate(90 * turns, expand=True) if turns else image
 
 
 def _scale_transparent_grey(image: ImageFile) -> None:

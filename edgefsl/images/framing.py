@@ -9,7 +9,7 @@ from edgefsl.images.decoded import DecodedImage, Region
 from edgefsl.images.decoding import MAX_PIXELS
 from edgefsl.images.intensity import FLAT_BAND, IntensityWindow
 from edgefsl.images.resize import Size
-from edgefsl.images.sources import Source, blaming, named
+from edgefsl.images.sources import Source, blaming, named, read_image
 
 ASPECT_TOLERANCE = 0.01  # 1920×1080, 1920×1088 and 854×480 all show the same scene
 MAX_GREY_CHROMA = 4  # the difference between channels that video coding leaves in a grey frame
@@ -56,9 +56,9 @@ class Framing:
         self, source: Source, wanted: int | Size | None = None, max_pixels: int = MAX_PIXELS
     ) -> DecodedImage:
         """Decode and crop an image that will be resized to `wanted`, or raise ImageError."""
-        source, size = named(source), (wanted, wanted) if isinstance(wanted, int) else wanted
+        source = named(source)
         with blaming(source.name):
-            image = self.crop(source.decoded(None if self.roi else size, max_pixels))
+            image = self.crop(read_image(source, None if self.roi else wanted, max_pixels))
             self.window_for(image)
             return image
 

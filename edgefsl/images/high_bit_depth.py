@@ -3,7 +3,8 @@
 import logging
 
 import numpy as np
-from PIL import Image, TiffImagePlugin
+from PIL import Image
+from PIL.ExifTags import Base as Tag
 from PIL.ImageFile import ImageFile
 
 MIN_IS_WHITE, SEPARATE_PLANES, SIGNED = 0, 2, 2  # values of TIFF tags
@@ -21,8 +22,8 @@ def is_wide_colour(image: ImageFile) -> bool:
     """Whether a file that is not yet loaded has 16-bit colour, or 16-bit grey with alpha."""
     if image.mode not in ("RGB", "RGBA"):
         return False
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return max(image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, (8,))) > 8
+    if image.format == "TIFF":
+        return max(_tiff_tags(image).get(Tag.BitsPerSample, (8,))) > 8
     if image.format == "PPM":  # Pillow scales by the header's largest value, which is right if that is exact
         return image.tile[0].args == ("RGB", 65535)
     return image.format == "PNG" and ";16" in raw_mode(image)
@@ -30,16 +31,16 @@ def is_wide_colour(image: ImageFile) -> bool:
 
 def grey_samples(image: Image.Image) -> np.ndarray:
     """Load a wide grey image as (H, W, 1), or (H, W, 2) with alpha."""
-    tags = getattr(image, "tag_v2", {})
+    tags = _tiff_tags(image)
     if isinstance(image, ImageFile) and image.tile and image.tile[0].codec_name == "libtiff":
         # libtiff has already swapped the bytes, which Pillow knows only for unsigned samples.
         [tile] = image.tile
         native = TO_NATIVE_ORDER.get(raw_mode(image), raw_mode(image))
         image.tile = [tile._replace(args=(native, *tile.args[1:]))]  # type: ignore[index]
     samples = np.asarray(image)[..., None]
-    if tags and image.mode == "I" and SIGNED not in tags.get(TiffImagePlugin.SAMPLEFORMAT, ()):
+    if tags and image.mode == "I" and SIGNED not in tags.get(Tag.SampleFormat, ()):
         samples = samples.view(np.uint32)
-    if tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == MIN_IS_WHITE:
+    if tags.get(Tag.PhotometricInterpretation) == MIN_IS_WHITE:
         samples = (1 if image.mode == "F" else 65535) - samples
     if "transparency" in image.info:
         return np.dstack([samples, (samples != image.info["transparency"]) * np.uint16(65535)])
@@ -52,10 +53,10 @@ def colour_samples(image: ImageFile, content: bytes) -> np.ndarray:
 
     if image.format == "PNG":
         return imagecodecs.png_decode(content)
-    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+    if image.format == "PPM":
         raise ValueError("16-bit colour in a PPM cannot be read exactly: save it as PNG")
     samples = imagecodecs.tiff_decode(content)
-    if image.tag_v2.get(TiffImagePlugin.PLANAR_CONFIGURATION) == SEPARATE_PLANES:
+    if _tiff_tags(image).get(Tag.PlanarConfiguration) == SEPARATE_PLANES:
         samples = np.moveaxis(samples, 0, 2)
     return samples[..., : len(image.mode)]
 
@@ -64,3 +65,7 @@ def raw_mode(image: ImageFile) -> str:
     """How Pillow is about to unpack the file's bytes."""
     arguments = image.tile[0].args
     return str(arguments[0] if isinstance(arguments, tuple) else arguments)
+
+
+def _tiff_tags(image: Image.Image) -> dict:
+    return getattr(image, "tag_v2", {})

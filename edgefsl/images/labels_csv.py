@@ -169,15 +169,21 @@ def _label_reader(
         columns = named or (headed if len(headed) == 1 else filled)
         if len(columns) != 1:
             raise InputError(
-                f"{table}: cannot tell which column holds the labels; give one the heading `label`"
+                f"{table}: cannot tell which column holds the labels; give one the heading `label`, "
+                "or keep nothing but 0 and 1 in a column for each class"
             )
         return lambda row: row.cell(columns[0])
 
+    classes = {header.cells[index]: index for index in one_hot}
+    if len(classes) < len(one_hot):
+        raise InputError(f"{table}, line {header.line}: the row above the images must name each class once")
+
     def one_hot_label(row: Row) -> str | None:
-        marked = [header.cells[index] for index in one_hot if ONE_HOT[row.cell(index).lower()]]
+        marked = [label for label, index in classes.items() if ONE_HOT[row.cell(index).lower()]]
         if len(marked) != 1:
             raise InputError(
-                f"{table}, line {row.line}: an image needs one class, and this has {len(marked)}"
+                f"{table}, line {row.line}: an image needs one class, and this has {len(marked)}; "
+                f"the columns that hold nothing but 0 and 1 are {', '.join(classes)}"
             )
         return None if marked[0] == NO_CLASS else marked[0]
 

@@ -11,7 +11,7 @@ import numpy as np
 import pic_scale
 from PIL import Image
 
-from edgefsl.images.arrays import is_bgr_view, to_image
+from edgefsl.images.arrays import Pixels, is_bgr_view, size_of, to_image
 from edgefsl.images.colour import flatten
 
 Size = tuple[int, int]  # width, height
@@ -22,13 +22,15 @@ COARSE_MARGIN = 2
 MIN_PIC_SCALE_RATIO = 1.5  # in a milder downscaling it cuts the filter's tails short
 
 
-def resize(pixels: Image.Image | np.ndarray, size: Size) -> np.ndarray:
-    """A Pillow image or uint8 samples (H, W, C), as grey, RGB or CMYK samples of `size`."""
-    width, height = size_of(pixels)
-    ratio = min(width / size[0], height / size[1])
-    if isinstance(pixels, np.ndarray) and pixels.shape[2] in (1, 3) and ratio >= MIN_PIC_SCALE_RATIO:
-        return _resize_frame(pixels, size)
-    image = flatten(to_image(pixels) if isinstance(pixels, np.ndarray) else pixels)
+def resize(pixels: Pixels, size: Size) -> np.ndarray:
+    """A Pillow image or uint8 samples (H, W, C), as new grey, RGB or CMYK samples of `size`."""
+    ratio = _ratio(pixels, size)
+    if isinstance(pixels, np.ndarray) and pixels.shape[2] in (1, 3):
+        if ratio >= MIN_PIC_SCALE_RATIO:
+            return _resize_frame(pixels, size)
+        if size_of(pixels) == size:
+            return pixels.copy()
+    image = flatten(to_image(pixels))
     if MIN_PIC_SCALE_RATIO <= ratio < 2 * COARSE_MARGIN and image.mode != "CMYK":
         image = pic_scale.resize(image, size, pic_scale.Resampling.BICUBIC)
     else:
@@ -36,21 +38,19 @@ def resize(pixels: Image.Image | np.ndarray, size: Size) -> np.ndarray:
     return np.atleast_3d(np.asarray(image))
 
 
-def size_of(pixels: Image.Image | np.ndarray) -> Size:
-    return (pixels.shape[1], pixels.shape[0]) if isinstance(pixels, np.ndarray) else pixels.size
+def _ratio(pixels: Pixels, size: Size) -> float:
+    """By how many times the side that changes least is downscaled."""
+    return min(have / want for have, want in zip(size_of(pixels), size, strict=True))
 
 
 def _resize_frame(samples: np.ndarray, size: Size) -> np.ndarray:
     if is_bgr_view(samples):
         return np.asarray(to_image(_resize_frame(samples[..., ::-1], size)[..., ::-1]))
     width, height = size_of(samples)
-    is_large = min(width / size[0], height / size[1]) >= 2 * COARSE_MARGIN
-    if is_large and width % 2 == height % 2 == 0 and (cv2 := _opencv()):
+    if _ratio(samples, size) >= 2 * COARSE_MARGIN and width % 2 == height % 2 == 0 and (cv2 := opencv()):
         # At exactly a half, OpenCV gives the mean of each 2×2 block as fast as it can read them.
         return _resize_frame(np.atleast_3d(cv2.resize(samples, (width // 2, height // 2))), size)
-    return np.atleast_3d(
-        np.asarray(pic_scale.resize(_Unconverted(samples), size, pic_scale.Resampling.BICUBIC))
-    )
+    return np.atleast_3d(pic_scale.resize(_Unconverted(samples), size, pic_scale.Resampling.BICUBIC))
 
 
 class _Unconverted:
@@ -63,7 +63,8 @@ class _Unconverted:
 
 
 @cache
-def _opencv() -> Any:
+def opencv() -> Any:
+    """The cv2 module, or None where it does not load."""
     try:
         import cv2
     except Exception:  # built for another NumPy, it raises more than ImportError

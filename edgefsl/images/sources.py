@@ -62,22 +62,16 @@ def named(source: Any, index: int = 0, *, copy: bool = False) -> NamedImage:
         content = _settled(content, copy)
     except Exception as error:  # reported in this image's turn, like any other fault of it
         content = error
-    return NamedImage(name_of(source, index), content)
+    return NamedImage(_name_of(source) or f"image {index}", content)
 
 
-def name_of(source: object, index: int = 0) -> str:
-    """What to call the `index`-th image of a call."""
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
-    name = getattr(source, "filename" if isinstance(source, Image.Image) else "name", None)
-    return os.fspath(name) if name and isinstance(name, str | os.PathLike) else f"image {index}"
-
-
-def read_image(source: Source, wanted: int | Size | None = None) -> DecodedImage:
+def read_image(
+    source: Source, wanted: int | Size | None = None, max_pixels: int = MAX_PIXELS
+) -> DecodedImage:
     """Decode one image, or raise ImageError. A JPEG may hold only enough pixels for the `wanted` size."""
     image = named(source)
     with blaming(image.name):
-        return image.decoded((wanted, wanted) if isinstance(wanted, int) else wanted)
+        return image.decoded((wanted, wanted) if isinstance(wanted, int) else wanted, max_pixels)
 
 
 @contextmanager
@@ -93,11 +87,16 @@ def blaming(name: str) -> Iterator[None]:
         raise ImageError(name, getattr(error, "strerror", None) or one_line(error) or repr(error)) from error
 
 
+def _name_of(source: object) -> str | None:
+    if not isinstance(source, str | os.PathLike):
+        source = getattr(source, "filename" if isinstance(source, Image.Image) else "name", None)
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
+
+
 def _is_one_image(images: Any) -> bool:
     """Iterating over one image would pass its rows, bytes or lines off as images."""
-    if isinstance(images, bytes | bytearray | memoryview | Image.Image | NamedImage) or hasattr(
-        images, "read"
-    ):
+    is_stream = hasattr(images, "read")
+    if is_stream or isinstance(images, bytes | bytearray | memoryview | Image.Image | NamedImage):
         return True
     if isinstance(images, list | tuple):  # pixels in nested lists
         return bool(images) and isinstance(images[0], list | int | float)

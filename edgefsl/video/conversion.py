@@ -11,7 +11,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from edgefsl.images.resize import resize
+from edgefsl.images.resize import opencv, resize
 from edgefsl.video.frames import Frame
 
 PLANAR_FORMATS = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}
@@ -58,11 +58,18 @@ class DecodedFrame(Frame):
         return self.converter.upright_array(self.decoded)
 
     def downscaled(self, side: int) -> np.ndarray:
-        """The planes go through the examples' resizer first, so only the small image is converted."""
+        """The planes are resized first, so only the small image is converted."""
         frame = self.decoded
-        if frame.format.name not in PLANAR_FORMATS or min(frame.width, frame.height) < 2 * side:
+        if (
+            frame.format.name not in PLANAR_FORMATS
+            or min(frame.width, frame.height) < 2 * side
+            or not opencv()
+        ):
             return self.content()
-        planes = np.stack([resize(plane[..., None], (side, side))[..., 0] for plane in self.planes()])
+        luma, *chroma = self.planes()
+        planes = np.stack(
+            [resize(luma[..., None], (side, side))[..., 0], *(_coarsely(one, side) for one in chroma)]
+        )
         small = av.VideoFrame.from_ndarray(planes, "yuvj444p" if "j" in frame.format.name else "yuv444p")
         small.colorspace, small.color_range = frame.colorspace, frame.color_range
         return self.converter.upright_array(small)
@@ -77,6 +84,13 @@ class DecodedFrame(Frame):
             np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
             for plane in frame.planes
         ]
+
+
+def _coarsely(plane: np.ndarray, side: int) -> np.ndarray:
+    """Downscale by bilinear steps of at most a half. Chroma has too little detail to need a better filter."""
+    while plane.shape != (side, side):
+        plane = opencv().resize(plane, [max(length // 2, side) for length in plane.shape[::-1]])
+    return plane
 
 
 def _is_high_bit_depth_grey(frame: av.VideoFrame) -> bool:

@@ -49,6 +49,8 @@ def test_images_are_found_beside_the_split_or_in_their_class(tmp_path):
         (b"1,1\n", "which column names the images"),
         (b"filename,a,b\n1.jpg,1,1\n", "line 2: an image needs one class, and this has 2"),
         (b"filename,a,b\n1.jpg,0,0\n", "line 2: an image needs one class, and this has 0"),
+        (b"filename,a,b\n,-,-\n1.jpg,1,0\n", "line 2: the row above the images must name each class once"),
+        (b"filename,a,b,c\n1.jpg,0,yes,0\n", "line 2: .*nothing but 0 and 1 are a, c"),
         (b"1.jpg,a,7\n", "which column"),
         (b"1.jpg,caf\xe9\n", "save it as CSV UTF-8"),
     ],

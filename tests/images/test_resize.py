@@ -12,7 +12,7 @@ sides = st.integers(1, 700)
 @pytest.fixture(params=["with OpenCV", "without"])
 def machine(request, monkeypatch):
     if request.param == "without":
-        monkeypatch.setattr(resize, "_opencv", lambda: None)
+        monkeypatch.setattr(resize, "opencv", lambda: None)
     else:
         pytest.importorskip("cv2")
 
