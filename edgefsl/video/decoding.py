@@ -13,8 +13,9 @@ import av
 
 from edgefsl._util.urls import request
 from edgefsl.errors import InputError
+from edgefsl.images.resize import Size
 from edgefsl.video.conversion import Converter, DecodedFrame, deinterlaced
-from edgefsl.video.frames import Frame, Size
+from edgefsl.video.frames import Frame
 
 TIMEOUT_SECONDS = 10
 NETWORK_OPTIONS = {"rtsp_flags": "prefer_tcp"}  # UDP loses packets, and a smeared frame looks like a defect

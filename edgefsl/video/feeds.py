@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 import zlib
-from collections import deque
 from contextlib import closing
 from typing import Literal
 
@@ -20,7 +19,7 @@ RECONNECT_SECONDS = 1.0
 DEAD_SECONDS = 5.0  # without a frame
 START_SECONDS = 10.0  # without a first frame; a stream must connect, and wait for a key frame
 FROZEN_SECONDS = 10.0  # of identical frames; a sensor's noise changes even a still scene
-READ_AHEAD = 4  # frames of a clip
+READ_AHEAD = 4  # frames of a clip; predicting them in one call is quicker
 
 
 class Feed:
@@ -47,7 +46,7 @@ class Feed:
         self.failure: Exception | None = None  # for the reader to raise, once it has taken every frame
         self.live = keep_trying and source.kind not in ("file", "folder")
         self._changed = changed
-        self._waiting: deque[Frame | None] = deque()
+        self._waiting: list[Frame | None] = []
         self._stopped = threading.Event()
         self._next_number, self._due = 0, 0.0
         self._checksum: int | None = None
@@ -81,14 +80,15 @@ class Feed:
         self._arrived = time.monotonic()
         self._thread.start()
 
-    def take(self) -> Frame | None:
-        """The next frame, or None for the end of a clip."""
+    def take(self) -> list[Frame | None]:
+        """What is waiting: a camera's newest frame, or a clip's next few. None marks the end of a clip."""
         with self._changed:
-            frame = self._waiting.popleft()
+            frames, self._waiting = self._waiting, []
             self._changed.notify_all()
-        if frame and not self.live:
-            frame.clock = time.perf_counter()  # it was decoded ahead of need; its wait is not latency
-        return frame
+        for frame in frames:
+            if frame and not self.live:
+                frame.clock = time.perf_counter()  # it was decoded ahead of need; its wait is not latency
+        return frames
 
     def stop(self) -> None:
         with self._changed:

@@ -9,11 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
-
-from edgefsl.images import read_image
-
-Size = tuple[int, int]  # width, height
 
 
 @dataclass(eq=False, kw_only=True)
@@ -38,10 +33,6 @@ class Frame(ABC):
     def planes(self) -> list[np.ndarray]:
         """The channels as they were decoded, each (H, W), for comparing frames without converting them."""
         return []
-
-    def image(self) -> Image.Image:
-        """The frame as 8-bit RGB, for display."""
-        return read_image(self.content()).resized().convert("RGB")
 
     def moment(self) -> dict[str, Any]:
         """When the frame was taken, as JSON fields."""

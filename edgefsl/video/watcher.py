@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, NamedTuple
 
 from edgefsl.classifier import Classifier
 from edgefsl.images import kept_side
@@ -57,6 +57,12 @@ class Alarm:
         return {"type": "camera", "source": self.source, "state": self.state, "time": moment}
 
 
+class _Arrival(NamedTuple):
+    frame: Frame | None  # None ends a clip
+    moved: bool  # whether it differs from the last frame that was predicted
+    needs_prediction: bool
+
+
 @dataclass(eq=False)
 class _Channel:
     """What the loop remembers of one feed."""
@@ -66,21 +72,29 @@ class _Channel:
     tracker: VisitTracker | LabelTracker = field(default_factory=LabelTracker)
     scene: Scene | None = None  # of the last frame that went through the network
     prediction: Prediction | None = None
-    moved: bool = True  # whether the latest frame differs from `scene`
     reuses: int = 0  # of `prediction`
 
-    def needs_prediction(self, frame: Frame) -> bool:
-        scene = Scene(frame)
-        self.moved = not (self.scene and scene.matches(self.scene))
-        if self.prediction and not self.moved and self.reuses < MAX_REUSES:
-            self.reuses += 1
-            return False
-        self.scene, self.reuses = scene, 0
-        return True
+    def take(self, reuse: bool) -> Iterator[_Arrival]:
+        """The waiting frames. With `reuse`, one of an unchanged scene keeps the last prediction."""
+        for frame in self.feed.take():
+            scene = Scene(frame) if frame and reuse else None
+            moved = not (scene and self.scene and scene.matches(self.scene))
+            afresh = moved or self.reuses >= MAX_REUSES
+            self.scene, self.reuses = (scene, 0) if afresh else (self.scene, self.reuses + 1)
+            yield _Arrival(frame, moved, afresh)
+
+    def track(self, frame: Frame, moved: bool, idle: str | None) -> Event | None:
+        if (prediction := self.prediction) is None:
+            return None
+        if isinstance(frame, Still):  # a camera that saves images is triggered once a part
+            return None if idle and prediction.label == idle else Event(frame, prediction, frame, frame)
+        if self.tracker.idle != idle:
+            self.tracker = VisitTracker(idle) if idle else LabelTracker()
+        return None if prediction.error else self.tracker.update(frame, prediction, moved)
 
     def finish(self) -> Event | None:
         """End the visit under way, and start afresh."""
-        tracker, self.tracker, self.scene = self.tracker, LabelTracker(), None
+        tracker, self.tracker = self.tracker, LabelTracker()
         return tracker.finish()
 
 
@@ -92,8 +106,8 @@ class Watcher:
 
     Args:
         sources: What to watch.
-        predict: Takes one image from each source that has one, and returns their predictions, or None if
-            it has no classes yet. Without it, frames are only read.
+        predict: Takes the frames that are waiting, of every source, and returns their predictions, or None
+            if it has no classes yet. Without it, frames are only read.
         events: Whether to yield events. A frame of an unchanged scene then keeps the last prediction.
         idle: The label of the empty scene. This attribute may be changed from any thread.
         keep_trying: Whether a source that fails is only dead. Otherwise its error is raised.
@@ -173,41 +187,31 @@ class Watcher:
         if self._stale:
             self._stale = False
             for channel in self._channels:
-                channel.prediction = None
-        frames: dict[_Channel, Frame] = {}
-        for channel in self._channels:
-            if channel.feed.ready:
-                if frame := channel.feed.take():
-                    frames[channel] = frame
-                elif event := channel.finish():
-                    yield event
-        self._label(
-            {one: frame for one, frame in frames.items() if not self._events or one.needs_prediction(frame)}
-        )
+                channel.reuses = MAX_REUSES
+        taken = {channel: list(channel.take(reuse=self._events)) for channel in self._channels}
+        predictions = iter(self._label([one for arrivals in taken.values() for one in arrivals]))
         done = time.perf_counter()
-        for channel, frame in frames.items():
-            yield Observation(frame, channel.prediction, 1000 * (done - frame.clock))
-            if self._events and (event := self._track(channel, frame)):
-                yield event
+        for channel, arrivals in taken.items():
+            count = sum(one.frame is not None for one in arrivals)  # a clip's frames share the time
+            for frame, moved, needs_prediction in arrivals:
+                if self._stopping:
+                    return
+                if frame:
+                    channel.prediction = next(predictions, None) if needs_prediction else channel.prediction
+                    yield Observation(frame, channel.prediction, 1000 * (done - frame.clock) / count)
+                if self._events and (
+                    event := channel.track(frame, moved, self.idle) if frame else channel.finish()
+                ):
+                    yield event
 
-    def _label(self, frames: dict[_Channel, Frame]) -> None:
-        if frames and self._predict:
-            side = self._side
-            predictions = self._predict(
-                [one.downscaled(side) if side else one.content() for one in frames.values()]
-            )
-            for index, channel in enumerate(frames):
-                channel.prediction = predictions[index] if predictions else None
-
-    def _track(self, channel: _Channel, frame: Frame) -> Event | None:
-        idle, prediction = self.idle, channel.prediction
-        if prediction is None:
-            return None
-        if isinstance(frame, Still):  # a camera that saves images is triggered once a part
-            return None if idle and prediction.label == idle else Event(frame, prediction, frame, frame)
-        if channel.tracker.idle != idle:
-            channel.tracker = VisitTracker(idle) if idle else LabelTracker()
-        return None if prediction.error else channel.tracker.update(frame, prediction, channel.moved)
+    def _label(self, arrivals: list[_Arrival]) -> Sequence[Prediction]:
+        frames = [one.frame for one in arrivals if one.frame and one.needs_prediction]
+        if not (frames and self._predict):
+            return []
+        return (
+            self._predict([one.downscaled(self._side) if self._side else one.content() for one in frames])
+            or []
+        )
 
     def _alarms(self) -> Iterator[Event | Alarm]:
         for channel in self._channels:

@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler
 import numpy as np
 import pytest
 from clips import av, difference, pixels_of, set_display_matrix, write_clip
+from PIL import Image
 from receivers import serving
 
 from edgefsl.errors import InputError
@@ -221,5 +222,5 @@ def test_a_frame_that_is_downscaled_early_matches_its_example(
     )
     for frame in read(set_display_matrix(path, 0, 1, -1, 0)):
         small, whole = frame.downscaled(224), frame.content()
-        assert difference(small, np.asarray(frame.image().resize((224, 224)))) < 2
+        assert difference(small, np.asarray(Image.fromarray(whole).resize((224, 224)))) < 2
         assert np.prod(encoder.embed([small, whole]), axis=0).sum() > 0.98

@@ -56,8 +56,8 @@ class Webcam:
 
 def test_a_camera_gives_rgb_at_the_size_asked_or_is_refused(monkeypatch):
     monkeypatch.setattr(pytest.importorskip("cv2"), "VideoCapture", Webcam)
-    image = next(opened(0, resolution=(1280, 720)).frames).image()
-    assert (image.size, image.getpixel((0, 0))) == ((1280, 720), (0, 0, 255))
+    pixels = next(opened(0, resolution=(1280, 720)).frames).content()
+    assert (pixels.shape, tuple(pixels[0, 0])) == ((720, 1280, 3), (0, 0, 255))
     with pytest.raises(InputError, match="camera 0 has no mode of 800x600: it offers 640x480"):
         opened(0, resolution=(800, 600))
 

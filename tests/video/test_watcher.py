@@ -99,7 +99,7 @@ def test_a_camera_that_is_absent_at_the_start_is_an_error_or_only_dead(monkeypat
         with Watcher([live.source], None, keep_trying=True) as watcher:
             assert first(results := iter(watcher), Alarm).state == "dead"
             live.mode = "ok"
-            assert first(results, Observation).frame.image().size == (64, 48)
+            assert first(results, Observation).frame.content().shape == (48, 64, 3)
 
 
 def test_several_cameras_are_predicted_in_one_call_and_stopped_from_another_thread():
@@ -128,16 +128,28 @@ def test_an_unchanged_scene_is_not_predicted_again_and_a_small_part_is_not_misse
     with Watcher([source], by_brightness(calls), events=True, idle="empty") as watcher:
         [event] = [result for result in watcher if isinstance(result, Event)]
     assert (event.start.number, event.end.number) == (20, 22)
-    assert len(calls) <= 5
+    assert sum(calls) <= 5
+
+
+def test_a_clips_frames_are_predicted_together_and_each_keeps_its_own_label(tmp_path):
+    shades, calls = [200, 20, 20, 200, 200, 200, 20, 200, 20], []
+    source = VideoSource(
+        str(write_clip(tmp_path / "a.mp4", [np.full((32, 32, 3), n, np.uint8) for n in shades]))
+    )
+    with Watcher([source], by_brightness(calls), events=True) as watcher:
+        wait_until(lambda: watcher.feeds[0].latest and watcher.feeds[0].latest.number == 3)
+        labels = [seen.prediction.label for seen in watcher if isinstance(seen, Observation)]
+    assert labels == ["part" if shade > 100 else "empty" for shade in shades]
+    assert (calls[0], sum(calls)) == (3, 6)
 
 
 def test_a_refresh_predicts_an_unchanged_scene_again(scenes, tmp_path):
-    source, calls = VideoSource(str(write_clip(tmp_path / "still.mp4", scenes[:1] * 10, crf="0"))), []
+    source, calls = VideoSource(str(write_clip(tmp_path / "still.mp4", scenes[:1] * 20, crf="0"))), []
     with Watcher([source], by_brightness(calls), events=True) as watcher:
         for result in watcher:
             if isinstance(result, Observation) and result.frame.number == 6:
                 watcher.refresh()
-    assert len(calls) == 2
+    assert sum(calls) == 2
 
 
 def test_the_interval_follows_a_clips_own_time_without_drift(scenes, tmp_path):
