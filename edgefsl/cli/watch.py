@@ -5,6 +5,7 @@ import logging
 import re
 import signal
 from collections import Counter
+from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,10 +20,12 @@ if TYPE_CHECKING:
     from edgefsl.classifier import Classifier
     from edgefsl.prediction import Prediction
     from edgefsl.service.delivery import Delivery
-    from edgefsl.video.saving import FrameSaver
+    from edgefsl.video.frames import Frame
     from edgefsl.video.watcher import Watcher
 
 log = logging.getLogger(__name__)
+
+Saver = Callable[["Frame", "Prediction"], str | None]
 
 
 def _parse_size(
@@ -127,10 +130,10 @@ def command(
         current = ClassifierFile(support, first, prepare, given, version)
         watcher = Watcher([video], predict, events=events, before_step=current.poll)
         prepare(first)
-        saver = _saver(first, save_dir, labels, statuses)
+        save = _saver(first, save_dir, labels, statuses)
         _stop_on_signals(watcher)
         with watcher:
-            _print_results(watcher, events, limit, saver, deliveries)
+            _print_results(watcher, events, limit, save, deliveries)
 
 
 def refuse_extra_arguments() -> None:
@@ -141,8 +144,9 @@ def refuse_extra_arguments() -> None:
 
 def _saver(
     classifier: "Classifier", folder: Path, labels: tuple[str, ...], statuses: tuple[str, ...]
-) -> "FrameSaver":
-    from edgefsl.video.saving import FrameSaver
+) -> Saver:
+    """A function that saves a frame if it has one of these labels or statuses, and returns its path."""
+    from edgefsl.video.saving import save_frame
 
     support = classifier.support
     if "unknown" in statuses and not (support.settings.reject or classifier.normal):
@@ -152,7 +156,12 @@ def _saver(
     classes = {support.of_class(label)[0].label for label in labels}
     if labels or statuses:
         folder.mkdir(parents=True, exist_ok=True)  # fail now, not at the first defect
-    return FrameSaver(folder, classes, statuses)
+
+    def save(frame: "Frame", prediction: "Prediction") -> str | None:
+        is_chosen = prediction.label in classes or prediction.status in statuses
+        return str(save_frame(folder, frame, prediction.label)) if is_chosen else None
+
+    return save
 
 
 def _stop_on_signals(watcher: "Watcher") -> None:
@@ -167,11 +176,7 @@ def _stop_on_signals(watcher: "Watcher") -> None:
 
 
 def _print_results(
-    watcher: "Watcher",
-    events: bool,
-    limit: int | None,
-    saver: "FrameSaver",
-    deliveries: "list[Delivery]",
+    watcher: "Watcher", events: bool, limit: int | None, save: Saver, deliveries: "list[Delivery]"
 ) -> None:
     from edgefsl.video.frames import Still
     from edgefsl.video.watcher import Alarm, Observation
@@ -192,8 +197,7 @@ def _print_results(
                 continue
             record = result.to_dict()
             if not isinstance(result, Alarm) and result.prediction:
-                saved = saver.save_if_chosen(result.frame, result.prediction)
-                record["saved"] = saved and str(saved)
+                record["saved"] = save(result.frame, result.prediction)
             click.echo(json.dumps(record))
             for delivery in deliveries:
                 delivery.put(record)

@@ -4,8 +4,8 @@ import logging
 import os
 import re
 import unicodedata
-from collections import deque
 from collections.abc import Iterable
+from itertools import filterfalse
 from pathlib import Path
 
 from edgefsl._util.files import StrPath
@@ -53,32 +53,26 @@ def leads_back(path: Path) -> bool:
 
 def images_under(root: Path, ignored: list[Path] | None = None) -> list[Path]:
     """The images at any depth in `root`, sorted. Other files, apart from clutter, are added to `ignored`."""
-    images = []
-    visited = set()
-    folders = deque([root])
-    while folders:
-        folder = folders.popleft()
-        if (real := folder.resolve()) in visited:
-            continue
-        visited.add(real)
-        try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except PermissionError:
-            images.append(folder)  # so that it is reported as unreadable, not passed over
-            continue
-        for entry in entries:
-            path = folder / entry.name
-            if is_clutter(entry.name):
+    images: list[Path] = []
+    others = [] if ignored is None else ignored
+    visited, trees = set(), [root]
+    for tree in trees:  # links come last, so that a folder goes by its real name where it has one
+        # A folder that cannot be listed counts as an image, so that it is reported and not passed over.
+        for name, subfolders, files in os.walk(
+            tree, onerror=lambda error: images.append(Path(error.filename))
+        ):
+            if (real := (folder := Path(name)).resolve()) in visited:
+                subfolders.clear()
                 continue
-            if entry.is_symlink() and path.is_dir():
-                if not leads_back(path):
-                    folders.append(path)  # last, so that a folder goes by its real name where it has one
-            elif entry.is_dir(follow_symlinks=False):
-                folders.appendleft(path)
-            elif path.suffix.lower() in IMAGE_SUFFIXES:
-                images.append(path)
-            elif ignored is not None:
-                ignored.append(path)
+            visited.add(real)
+            subfolders[:] = sorted(filterfalse(is_clutter, subfolders))
+            trees += [
+                path
+                for path in map(folder.joinpath, subfolders)
+                if path.is_symlink() and not leads_back(path)
+            ]
+            for path in map(folder.joinpath, sorted(filterfalse(is_clutter, files))):
+                (images if path.suffix.lower() in IMAGE_SUFFIXES else others).append(path)
     return sorted(images, key=str)
 
 

@@ -1,4 +1,4 @@
-"""Reading cameras and GStreamer pipelines with OpenCV."""
+"""Reading with OpenCV: USB cameras, and GStreamer pipelines such as those of a Jetson's hardware."""
 
 import os
 from collections.abc import Generator
@@ -6,7 +6,10 @@ from itertools import count
 from typing import Any
 
 from edgefsl.errors import EdgeFSLError, InputError
-from edgefsl.video.frames import ArrayFrame, Clip, Frame, Size
+from edgefsl.images.resize import COARSE_MARGIN, Size
+from edgefsl.video.frames import ArrayFrame, Clip, Frame
+
+CSI_SIZE = (1920, 1080)
 
 
 def open_camera(device: int | str, name: str, size: Size | None) -> Clip:
@@ -25,12 +28,39 @@ def open_camera(device: int | str, name: str, size: Size | None) -> Clip:
     return Clip(_frames(capture, name, live=True), live=True)
 
 
+def open_csi(sensor: int, name: str, size: Size | None, side: int | None) -> Clip:
+    """A Jetson's CSI camera, whose frames will be downscaled to `side`."""
+    width, height = size = size or CSI_SIZE
+    camera = f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={width},height={height}"
+    return open_pipeline(f"{camera} ! {_scaling(size, side, live=True)}", name, live=True)
+
+
+def open_hardware_decoder(uri: str, name: str, size: Size, side: int, *, live: bool) -> Clip:
+    """A file or stream, decoded by a Jetson's hardware."""
+    quoted = uri.replace("\\", "\\\\").replace('"', '\\"')
+    decoder = f'uridecodebin uri="{quoted}" ! video/x-raw(memory:NVMM)'  # only that decoder has these caps
+    return open_pipeline(f"{decoder} ! {_scaling(size, side, live=live)}", name, live=live)
+
+
 def open_pipeline(pipeline: str, name: str, *, live: bool) -> Clip:
     """A GStreamer pipeline that ends in an appsink."""
     cv2 = _opencv()
     if not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):
         raise InputError("this OpenCV lacks GStreamer: on a Jetson use JetPack's, not pip's opencv-python")
     return Clip(_frames(_opened(cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER), name), name, live), live)
+
+
+def _scaling(size: Size, side: int | None, *, live: bool) -> str:
+    """The end of a pipeline, in which nvvidconv halves frames if that leaves twice `side` each way.
+
+    Halving averages every pixel. A larger step would skip some, and frames would no longer match examples.
+    """
+    halves = side and min(size) >= 2 * COARSE_MARGIN * side and not any(length % 4 for length in size)
+    scaled = f",width={size[0] // 2},height={size[1] // 2}" if halves else ""
+    return (
+        f"nvvidconv interpolation-method=1 ! video/x-raw,format=BGRx{scaled} ! videoconvert ! "
+        f"video/x-raw,format=BGR ! appsink drop={str(live).lower()} max-buffers=1 sync=false"
+    )
 
 
 def _opencv() -> Any:
@@ -60,9 +90,8 @@ def _frames(capture: Any, name: str, live: bool) -> Generator[Frame, None, None]
             if (bgr := capture.read()[1]) is None:
                 break
             position = None if live else capture.get(milliseconds) / 1000
-            yield ArrayFrame(
-                number=number, position=position, pixels=bgr[..., 2::-1] if bgr.ndim == 3 else bgr
-            )
+            pixels = bgr[..., 2::-1] if bgr.ndim == 3 else bgr
+            yield ArrayFrame(number=number, position=position, pixels=pixels)
     finally:
         capture.release()
     if not number:

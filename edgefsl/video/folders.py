@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from edgefsl._util.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from edgefsl.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -22,16 +23,20 @@ def is_clip(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def listed_files(folder: Path) -> list[Path]:
-    """The clips and images directly in `folder`, with frame2 before frame10."""
-    return [folder / name for name in sorted(_versions(folder), key=_natural_order)]
+def files_in(folder: Path, follow: bool | None, stopped: threading.Event) -> Iterator[Path]:
+    """The clips and images directly in `folder`, with frame2 before frame10.
 
-
-def arriving_files(folder: Path, stopped: threading.Event) -> Iterator[Path]:
-    """The files in `folder`, then each one that is added or rewritten, once it has stopped growing."""
+    With `follow`, which is the default where there are no clips, each file that is added or rewritten comes
+    too, once it has stopped growing.
+    """
+    before = _versions(folder)
+    if follow is False or (follow is None and any(is_clip(Path(name)) for name in before)):
+        if not before:
+            raise InputError(f"the folder {folder} has no clips or images: name the folder that holds them")
+        yield from (folder / name for name in sorted(before, key=_natural_order))
+        return
     log.info("Watching %s for new files, but not its subfolders", folder)
     given: dict[str, Version] = {}
-    before = _versions(folder)
     pause = POLL_SECONDS
     while not stopped.wait(pause):
         started = time.thread_time()

@@ -13,9 +13,10 @@ from typing import Literal
 from edgefsl._util.kinds import Kind, kind_of, wrong_kind
 from edgefsl._util.urls import public_address, scheme_of
 from edgefsl.errors import EdgeFSLError, InputError
+from edgefsl.images.resize import Size
 from edgefsl.jetson.board import find_board
-from edgefsl.video import cameras, folders, pipelines
-from edgefsl.video.frames import Clip, Frame, Size, Still
+from edgefsl.video import cameras, folders
+from edgefsl.video.frames import Clip, Frame, Still
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class VideoSource:
 
     @cached_property
     def kind(self) -> Literal["camera", "csi", "folder", "file", "url", "pipeline"]:
-        if re.fullmatch(r"\d{1,3}|/dev/(video\d+|v4l/.+)", self.text) or _is_device(self.text):
+        is_device = self.text.startswith("/dev/") and Path(self.text).is_char_device()
+        if is_device or re.fullmatch(r"\d{1,3}|/dev/(video\d+|v4l/.+)", self.text):
             return "camera"
         if re.fullmatch(r"csi(:\d+)?", self.text):
             return "csi"
@@ -75,14 +77,10 @@ class VideoSource:
         """
         name = str(self)
         if self.kind == "camera":
-            yield cameras.open_camera(
-                int(self.text) if self.text.isdigit() else self.text, name, self.resolution
-            )
+            device = int(self.text) if self.text.isdigit() else self.text
+            yield cameras.open_camera(device, name, self.resolution)
         elif self.kind == "csi":
-            sensor = int(self.text.partition(":")[2] or 0)
-            yield cameras.open_pipeline(
-                pipelines.csi_pipeline(sensor, self.resolution, side), name, live=True
-            )
+            yield cameras.open_csi(int(self.text.partition(":")[2] or 0), name, self.resolution, side)
         elif self.kind == "pipeline":
             yield cameras.open_pipeline(self.text, name, live=not self.text.lstrip().startswith("filesrc "))
         elif self.kind == "url":
@@ -90,21 +88,8 @@ class VideoSource:
         elif self.kind == "file":
             yield _open_file(Path(self.text), name, side)
         else:
-            for number, path in enumerate(self._files(stopped)):
+            for number, path in enumerate(folders.files_in(Path(self.text), self.follow, stopped)):
                 yield Clip(_frames_of_file(path, number, side))
-
-    def _files(self, stopped: threading.Event) -> Iterator[Path]:
-        folder = Path(self.text)
-        present = folders.listed_files(folder)
-        if self.follow or (self.follow is None and not any(map(folders.is_clip, present))):
-            return folders.arriving_files(folder, stopped)
-        if not present:
-            raise InputError(f"the folder {self} has no clips or images: name the folder that holds them")
-        return iter(present)
-
-
-def _is_device(text: str) -> bool:
-    return text.startswith("/dev/") and Path(text).is_char_device()
 
 
 def _open_file(path: Path, name: str, side: int | None) -> Clip:
@@ -141,13 +126,8 @@ def _open_video(location: Path | str, name: str, side: int | None) -> Clip:
         # Whatever the hardware cannot do, such as turn a frame upright, is left to PyAV.
         with closing(Video(address, name)) as probe, suppress(EdgeFSLError):
             if size := probe.plain_size():
-                uri, live = (
-                    location.resolve().as_uri() if isinstance(location, Path) else location,
-                    probe.live,
-                )
                 probe.close()  # a camera may allow only one connection
-                return cameras.open_pipeline(
-                    pipelines.decoder_pipeline(uri, size, side, live=live), name, live=live
-                )
+                uri = location.resolve().as_uri() if isinstance(location, Path) else location
+                return cameras.open_hardware_decoder(uri, name, size, side, live=probe.live)
     video = Video(address, name)
     return Clip(video.frames(), video.live)
