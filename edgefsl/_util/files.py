@@ -1,7 +1,6 @@
 """Writing files so that a mistyped name, a kill, a full disk or a second writer loses nothing."""
 
 import errno
-import hashlib
 import os
 import shutil
 import signal
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import platformdirs
+import xxhash
 
 from edgefsl._util.kinds import Kind, StrPath, kind_of
 from edgefsl.errors import InputError
@@ -26,9 +26,9 @@ def cache_dir() -> Path:
     return Path(os.environ.get("EDGEFSL_CACHE") or platformdirs.user_cache_path("edgefsl"))
 
 
-def file_sha256(path: Path) -> bytes:
-    """`hashlib.file_digest`, which Python 3.10 lacks."""
-    digest = hashlib.sha256()
+def file_checksum(path: Path) -> bytes:
+    """A quick hash of a file, which tells copies and damage but is no defence against forgery."""
+    digest = xxhash.xxh3_128()
     with path.open("rb") as stream:
         while block := stream.read(2**18):
             digest.update(block)

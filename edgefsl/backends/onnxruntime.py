@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from edgefsl._util.files import atomic_write, cache_dir, file_sha256
+from edgefsl._util.files import atomic_write, cache_dir, file_checksum
 from edgefsl._util.parallel import core_count, finished_before_exit, map_on_threads
 from edgefsl._util.text import one_line
 from edgefsl.backends.cuda.cache import fingerprint, read_checksummed, write_checksummed
@@ -151,12 +151,12 @@ def cached_session(bundle: Bundle, precision: str, graph: str, threads: int | No
         # The optimised layout depends on the width of the processor's vectors.
         abilities = re.findall("(?m)^(?:flags|Features).*", Path("/proc/cpuinfo").read_text())[:1]
         name = fingerprint(bundle.digest(precision, graph), version(), abilities)
-        path, checksum = (cache_dir() / "graphs" / f"{name}.{suffix}" for suffix in ("onnx", "sha256"))
-        if path.is_file() and file_sha256(path) == read_checksummed(checksum):
+        path, checksum = (cache_dir() / "graphs" / f"{name}.{suffix}" for suffix in ("onnx", "checksum"))
+        if path.is_file() and file_checksum(path) == read_checksummed(checksum):
             return open_session(path, threads=threads)
         with atomic_write(path) as stream:
             session = open_session(bundle.graph(precision, graph), threads=threads, save_to=stream)
-            write_checksummed(checksum, file_sha256(Path(f"/dev/fd/{stream.fileno()}")))
+            write_checksummed(checksum, file_checksum(Path(f"/dev/fd/{stream.fileno()}")))
         return session
     return open_session(bundle.graph(precision, graph), threads=threads)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from edgefsl._util.files import StrPath, file_sha256
+from edgefsl._util.files import StrPath, file_checksum
 from edgefsl._util.progress import progress_bar
 from edgefsl._util.text import printable
 from edgefsl.encoder import Encoder
@@ -123,6 +123,6 @@ def plot_by_shots(results: Sequence[tuple[str, Result]], path: StrPath) -> None:
 
 def _checksum(path: Path) -> bytes | Path:
     try:
-        return file_sha256(path)
+        return file_checksum(path)
     except OSError:
         return path  # the encoder names the fault
