@@ -7,6 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -95,25 +96,23 @@ class _ImageFinder:
         self._table_name = table_name
 
     def is_id(self, cell: str) -> bool:
-        return _name_key(cell) in self._by_name
+        return (None, _name_key(cell)) in self._by_name
 
     def find(self, name: str, label: str) -> list[Path]:
         # train.csv lists what is in train/, where test/ may have images of the same names.
         places = [self._folder / subfolder / name for subfolder in ("", label, self._table_name)]
         if exact := next((place for place in places if place.is_file()), None):
             return [exact]
-        named = self._by_name.get(_name_key(name), [])
-        for place in places:
-            if near := [path for path in named if path.parent == place.parent]:
-                return near
-        return [] if "/" in name else named
+        folders = [place.parent for place in places] + ([] if "/" in name else [None])
+        return next(filter(None, (self._by_name.get((folder, _name_key(name))) for folder in folders)), [])
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
+    def _by_name(self) -> dict[tuple[Path | None, str], list[Path]]:
+        """The images by their folder, or None for any, and their name with or without its suffix."""
         paths = defaultdict(list)
         for path in images_under(self._folder):
-            for name in (path.name, path.stem):
-                paths[_name_key(name)].append(path)
+            for key in product((path.parent, None), map(_name_key, (path.name, path.stem))):
+                paths[key].append(path)
         return dict(paths)
 
 

@@ -48,8 +48,9 @@ def _resize_frame(samples: np.ndarray, size: Size) -> np.ndarray:
         return np.asarray(to_image(_resize_frame(samples[..., ::-1], size)[..., ::-1]))
     width, height = size_of(samples)
     if _ratio(samples, size) >= 2 * COARSE_MARGIN and width % 2 == height % 2 == 0 and (cv2 := opencv()):
-        # At exactly a half, OpenCV gives the mean of each 2×2 block as fast as it can read them.
-        return _resize_frame(np.atleast_3d(cv2.resize(samples, (width // 2, height // 2))), size)
+        # At exactly a half, OpenCV gives the mean of each 2×2 block as fast as it can read them. It rounds
+        # up, so a second halving would turn a nearly white background pure white, which the network notices.
+        samples = np.atleast_3d(cv2.resize(samples, (width // 2, height // 2)))
     return np.atleast_3d(pic_scale.resize(_Unconverted(samples), size, pic_scale.Resampling.BICUBIC))
 
 

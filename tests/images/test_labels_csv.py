@@ -82,6 +82,13 @@ def test_ids_and_one_hot_columns_give_the_same_classes(tmp_path, content):
     assert read_labels(table, tmp_path) == {"0": [first, third], "1": [second]}
 
 
+def test_ids_that_recur_in_every_class_are_settled_by_their_folder(tmp_path):
+    first, second = make(tmp_path, "a/01.jpg", "b/01.png")
+    for content in "1,a\n1,b", "a/01,a\nb/01,b":
+        (table := tmp_path / "labels.csv").write_text(content)
+        assert read_labels(table, tmp_path) == {"a": [first], "b": [second]}
+
+
 def test_an_id_that_fits_two_images_is_settled_by_the_tables_name_or_refused(tmp_path):
     _, wanted = make(tmp_path, "test/x.jpg", "train/x.jpg")
     for name in ("train.csv", "labels.csv"):

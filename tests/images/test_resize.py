@@ -60,9 +60,9 @@ def test_a_small_or_large_image_gets_exactly_pillows_pixels(source):
 def test_a_frame_gets_nearly_pillows_pixels(machine, source, form):
     """The noise has a deviation of 46 levels, and block averaging alone changes it by over one."""
     frame = noise(*source, 1 if form == "grey" else 3)[..., :: -1 if form == "BGR" else 1]
-    difference = error(resize.resize(frame, (224, 224)), frame)
-    assert difference.std() < 2
-    assert abs(difference.mean()) < 0.3
+    resized = resize.resize(frame, (224, 224))
+    assert error(resized, frame).std() < 2
+    assert abs(error(resized, frame, reducing_gap=None).mean()) < 0.15  # Pillow's blocks round up too
 
 
 @pytest.mark.parametrize(
