@@ -24,33 +24,34 @@ MIN_PIC_SCALE_RATIO = 1.5  # in a milder downscaling it cuts the filter's tails 
 
 def resize(pixels: Pixels, size: Size) -> np.ndarray:
     """A Pillow image or uint8 samples (H, W, C), as new grey, RGB or CMYK samples of `size`."""
-    ratio = _ratio(pixels, size)
+    width, height = size_of(pixels)
+    across, down = max(width // (COARSE_MARGIN * size[0]), 1), max(height // (COARSE_MARGIN * size[1]), 1)
+
+    def pic_scale_can_follow(across: int, down: int) -> bool:
+        """After averaging such blocks. Unlike Pillow, it cannot allow for part of one at the edge."""
+        is_strong = min(width / size[0], height / size[1]) >= MIN_PIC_SCALE_RATIO
+        return is_strong and width % across == height % down == 0
+
     if isinstance(pixels, np.ndarray) and pixels.shape[2] in (1, 3):
-        if ratio >= MIN_PIC_SCALE_RATIO:
-            return _resize_frame(pixels, size)
-        if size_of(pixels) == size:
+        if (width, height) == size:
             return pixels.copy()
+        # OpenCV rounds means up. Halving twice would turn a nearly white background pure white.
+        pairs = min(across, 2), min(down, 2)
+        if pic_scale_can_follow(*pairs) and (pairs == (1, 1) or opencv()):
+            return _resize_frame(pixels, (width // pairs[0], height // pairs[1]), size)
     image = flatten(to_image(pixels))
-    if MIN_PIC_SCALE_RATIO <= ratio < 2 * COARSE_MARGIN and image.mode != "CMYK":
-        image = pic_scale.resize(image, size, pic_scale.Resampling.BICUBIC)
+    if pic_scale_can_follow(across, down) and image.mode != "CMYK":
+        image = pic_scale.resize(image.reduce((across, down)), size, pic_scale.Resampling.BICUBIC)
     else:
         image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=COARSE_MARGIN)
     return np.atleast_3d(np.asarray(image))
 
 
-def _ratio(pixels: Pixels, size: Size) -> float:
-    """By how many times the side that changes least is downscaled."""
-    return min(have / want for have, want in zip(size_of(pixels), size, strict=True))
-
-
-def _resize_frame(samples: np.ndarray, size: Size) -> np.ndarray:
+def _resize_frame(samples: np.ndarray, halved: Size, size: Size) -> np.ndarray:
     if is_bgr_view(samples):
-        return np.asarray(to_image(_resize_frame(samples[..., ::-1], size)[..., ::-1]))
-    width, height = size_of(samples)
-    if _ratio(samples, size) >= 2 * COARSE_MARGIN and width % 2 == height % 2 == 0 and (cv2 := opencv()):
-        # At exactly a half, OpenCV gives the mean of each 2×2 block as fast as it can read them. It rounds
-        # up, so a second halving would turn a nearly white background pure white, which the network notices.
-        samples = np.atleast_3d(cv2.resize(samples, (width // 2, height // 2)))
+        return np.asarray(to_image(_resize_frame(samples[..., ::-1], halved, size)[..., ::-1]))
+    if halved != size_of(samples):
+        samples = np.atleast_3d(opencv().resize(samples, halved))  # at a half, the mean of each pair
     return np.atleast_3d(pic_scale.resize(_Unconverted(samples), size, pic_scale.Resampling.BICUBIC))
 
 

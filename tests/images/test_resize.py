@@ -26,11 +26,9 @@ def as_image(samples):
     return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
-def error(resized, samples, reducing_gap=2):
+def error(resized, samples):
     """From Pillow's pixels, in grey levels."""
-    expected = as_image(samples).resize(
-        resized.shape[1::-1], Image.Resampling.BICUBIC, reducing_gap=reducing_gap
-    )
+    expected = as_image(samples).resize(resized.shape[1::-1], Image.Resampling.BICUBIC, reducing_gap=2)
     return resized - np.atleast_3d(expected).astype(int)
 
 
@@ -42,13 +40,12 @@ def test_an_image_gets_nearly_pillows_pixels(source, size, channels):
     samples = noise(*source, channels)
     resized = resize.resize(as_image(samples), size)
     assert resized.shape == (size[1], size[0], channels)
-    # With block averaging or without. A result of a few pixels has no others to even out its error.
-    least = min(np.abs(error(resized, samples, gap)).mean() for gap in (2, None))
-    assert least <= (1 if min(size) > 8 else 2)
+    # A result of a few pixels has no others to even out its error.
+    assert np.abs(error(resized, samples)).mean() <= (1 if min(size) > 8 else 2)
 
 
-@pytest.mark.parametrize("source", [(32, 32), (200, 200), (227, 227), (300, 900), (2000, 1500)])
-def test_a_small_or_large_image_gets_exactly_pillows_pixels(source):
+@pytest.mark.parametrize("source", [(32, 32), (200, 200), (227, 227), (300, 900), (2001, 1501)])
+def test_a_small_or_odd_image_gets_exactly_pillows_pixels(source):
     samples = noise(*source)
     assert not error(resize.resize(as_image(samples), (224, 224)), samples).any()
 
@@ -60,9 +57,9 @@ def test_a_small_or_large_image_gets_exactly_pillows_pixels(source):
 def test_a_frame_gets_nearly_pillows_pixels(machine, source, form):
     """The noise has a deviation of 46 levels, and block averaging alone changes it by over one."""
     frame = noise(*source, 1 if form == "grey" else 3)[..., :: -1 if form == "BGR" else 1]
-    resized = resize.resize(frame, (224, 224))
-    assert error(resized, frame).std() < 2
-    assert abs(error(resized, frame, reducing_gap=None).mean()) < 0.15  # Pillow's blocks round up too
+    difference = error(resize.resize(frame, (224, 224)), frame)
+    assert difference.std() < 1.5
+    assert abs(difference.mean()) < 0.12
 
 
 @pytest.mark.parametrize(
