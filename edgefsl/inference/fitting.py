@@ -15,6 +15,7 @@ from edgefsl.inference.enrolment import with_thumbnails
 from edgefsl.solvers import Features, Kernel, PooledHead, SolverOptions, adapt
 from edgefsl.solvers.heads import Head
 from edgefsl.solvers.inspection import InspectionHead
+from edgefsl.solvers.novelty import typical_spread
 from edgefsl.solvers.patches import Matches, References
 from edgefsl.support.support_set import SupportSet
 
@@ -22,6 +23,11 @@ log = logging.getLogger(__name__)
 _warn_once = cache(log.warning)
 
 MAX_AUGMENT = 100
+# Distances, as shares of the backbone's typical spread. Similar objects, such as two kinds of bird,
+# lie further apart than a part and its defects do, and inspection would pass one for the other.
+MAX_DEFECT_DISTANCE = 0.8
+MAX_DEFECT_GAP = 0.25  # that distance, less the one within the classes
+MAX_IDENTICAL_SPREAD = 0.1  # among identical parts under a fixed camera
 
 
 @dataclass(frozen=True)
@@ -85,22 +91,26 @@ def check_normal(support: SupportSet, bundle: Bundle) -> None:
 
 
 def keeping_inspection(before: SupportSet, support: SupportSet, bundle: Bundle) -> SupportSet:
-    """`support`, with its normal class named if that was a lone, inspected class and has gained defects.
+    """`support`, with its normal class named if that was a lone class in use and has gained defects.
 
-    New classes are defects if one of them lies no further from the lone class than images of one class
-    typically lie apart. Otherwise they are other objects, to be classified.
+    Classes that are added in turn before anything is inspected give what they would have given at once.
     """
     normal, was_inspected = before.normal, inspects(before, bundle, before.settings.reject)
     if not was_inspected or support.normal or normal not in support.classes:
         return support
-    pooled, labels = support.features.pooled, np.array(support.classes, object)[support.targets]
-    cosines = pooled @ pooled[labels == normal].mean(axis=0)
-    closest = max(cosines[labels == label].mean() for label in set(support.classes) - {normal, support.idle})
-    if 1 - closest > support.model.spread:
-        log.warning("Inspection is off: the new class is unlike %s. If it is a defect, set --normal", normal)
-        return support
-    log.info("The new class is taken for a defect of %s. If it is not, set --no-normal (normal=None)", normal)
-    return replace(support, settings=replace(support.settings, normal=normal))
+    good = support.features.pooled[support.targets == support.classes.index(normal)]
+    alike = [
+        _is_same_part(good, support.features.pooled[support.targets == target], support.model.spread)
+        for target, label in enumerate(support.classes)
+        if label not in (normal, support.idle)
+    ]
+    if "references" in before.derived and np.mean(alike) >= 0.5:
+        log.warning(
+            "The new class is taken for a defect of %s. If not, set --no-normal (normal=None)", normal
+        )
+        return replace(support, settings=replace(support.settings, normal=normal))
+    log.warning("Inspection is off: there is a second class. If it is a defect, set --normal %s", normal)
+    return support
 
 
 def pending_steps(
@@ -126,6 +136,17 @@ def pending_steps(
     if "calibration" in support.derived and support.calibration(as_saved) is None:
         steps.append(_without_calibration)
     return steps
+
+
+def _is_same_part(good: np.ndarray, other: np.ndarray, spread: float) -> bool:
+    """Whether the pooled features `other` may be those of defects, and not of a similar object."""
+    between = (1 - good.mean(axis=0) @ other.mean(axis=0)) / spread
+    within = [
+        typical_spread(rows, np.zeros(len(rows), int)) / spread for rows in (good, other) if len(rows) > 1
+    ]
+    if len(good) > 1 and within[0] < MAX_IDENTICAL_SPREAD:  # any mark moves such features far
+        return bool(between < 1)
+    return bool(between < MAX_DEFECT_DISTANCE and between - np.mean(within or 0) < MAX_DEFECT_GAP)
 
 
 def _with_references(support: SupportSet, encoder: Encoder, progress: bool) -> SupportSet:

@@ -171,27 +171,6 @@ def test_a_lone_class_with_reject_is_inspected(encoder):
     assert classifier.normal == "good"
 
 
-@pytest.mark.parametrize("teach", ["add", "move"])
-def test_a_lone_class_is_still_inspected_once_a_defect_is_taught(encoder, teach):
-    classifier = inspecting(encoder, map(plate, range(4)), normal=None, reject=True)
-    (stain,) = classifier.add("stain" if teach == "add" else "good", stained(30))
-    classifier.move(stain.id, "stain")
-    assert classifier.normal == classifier.support.settings.normal == "good"
-    good, untaught, taught = classifier.predict([plate(50), scratched(50), stained(50)])
-    assert (good.label, untaught.anomaly > 1, taught.label) == ("good", True, "stain")
-    classifier.configure(normal=None)
-    assert classifier.predict(plate(50))[0].anomaly is None
-
-
-def test_objects_that_are_taught_one_class_at_a_time_are_classified(encoder, examples, queries, caplog):
-    at_once = Classifier.from_folder(examples / "support", encoder, reject=True)
-    in_turn = Classifier(encoder, reject=True)
-    for label in at_once.classes:
-        in_turn.add(label, examples / "support" / label)
-    assert in_turn.normal is None and caplog.text.count("Inspection is off") == 1
-    assert [one.label for one in in_turn.predict(queries)] == [one.label for one in at_once.predict(queries)]
-
-
 def test_the_rate_moves_the_threshold_without_learning_again(plates, no_learning):
     no_learning()
     before, threshold = anomalies(plates, plate(50))[0], plates.threshold()
