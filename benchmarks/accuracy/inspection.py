@@ -1,6 +1,6 @@
 """The tables of docs/inspection.md, through the public API.
 
-    python -m benchmarks.accuracy.inspection DATA [--model NAME] [--draws 3] [--tables good taught drift]
+    python -m benchmarks.accuracy.inspection DATA [--model NAME] [--seeds 1 2] [--tables good taught drift]
 
 DATA holds `<set>/good`, `<set>/<defect>`, and perhaps `masks/<set>/<defect>/<image>.png`.
 """
@@ -102,11 +102,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="mobilenet")
-    parser.add_argument("--draws", type=int, default=DRAWS)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[None], help="shuffle the sets with each")
+    parser.add_argument("--draws", type=int, choices=range(1, DRAWS + 1), default=DRAWS)
     parser.add_argument("--shots", type=int, default=SHOTS)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     arguments = parser.parse_args()
-    sets, encoder = find_sets(arguments.data), Encoder(arguments.model)
+    encoder = Encoder(arguments.model)
+    sets = [part for seed in arguments.seeds for part in find_sets(arguments.data, seed)]
     figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for part in sets:
         for draw in range(arguments.draws):
@@ -115,11 +117,11 @@ def main() -> None:
             for table in (TABLES[name] for name in TABLES if name in arguments.tables):
                 for name, value in table(classifier, part, draw):
                     figures[name][part.name].append(100 * value)
-    rows = []
+    names, rows = sorted({part.name for part in sets}), []
     for name, by_set in figures.items():
         means = {part: np.mean(values) for part, values in by_set.items()}
-        rows.append([name, *(means.get(part.name) for part in sets), np.mean(list(means.values()))])
-    print(tabulate(rows, ["%", *(part.name for part in sets), "mean"], "github", floatfmt=".1f"))
+        rows.append([name, *map(means.get, names), np.mean(list(means.values()))])
+    print(tabulate(rows, ["%", *names, "mean"], "github", floatfmt=".1f"))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The protocol for sets of good and defective parts: three draws of ten examples, against the rest."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,11 +33,16 @@ class InspectionSet:
         return sum(wins) / len(wins)
 
 
-def find_sets(data: Path) -> list[InspectionSet]:
-    """Each subfolder that has a `good` folder. Its other folders are defects."""
+def find_sets(data: Path, seed: int | None = None) -> list[InspectionSet]:
+    """Each subfolder that has a `good` folder. Its other folders are defects. A seed shuffles the images."""
+
+    def images(folder: Path, count: int) -> list[Path]:
+        paths = sorted(folder.iterdir())[:count]
+        return paths if seed is None else random.Random(seed).sample(paths, len(paths))
+
     sets = []
     for good in sorted(data.glob("*/good")):
         defects = sorted(set(good.parent.iterdir()) - {good})
-        defective = [path for folder in defects for path in sorted(folder.iterdir())[:MAX_PER_DEFECT]]
-        sets.append(InspectionSet(good.parent.name, sorted(good.iterdir())[:MAX_GOOD], defective))
+        defective = [path for folder in defects for path in images(folder, MAX_PER_DEFECT)]
+        sets.append(InspectionSet(good.parent.name, images(good, MAX_GOOD), defective))
     return sets
