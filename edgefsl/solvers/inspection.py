@@ -61,7 +61,7 @@ class InspectionHead:
         self._defect_rows = np.flatnonzero((targets != normal) & (targets != pooled.idle))
         self._kinds, kinds = np.unique(targets[self._defect_rows], return_inverse=True)
         self._score = AnomalyScore(references.good, references.degraded, defects)
-        self._namer = DefectNamer(defects, kinds) if defects else None
+        self._namer = DefectNamer(defects, kinds, references.bank.patches) if defects else None
 
     def needs_patches(self, queries: Features) -> np.ndarray:
         """Which queries (Q,) must have their patches matched: all but those of the empty scene."""
@@ -175,12 +175,16 @@ class AnomalyScore:
 
 
 class DefectNamer:
-    """Tells the taught defects apart, by the default head on their descriptors."""
+    """Tells the taught defects apart, by the default head on their descriptors.
 
-    ROWS = MEAN_RESIDUAL, PEAK_RESIDUAL, PEAK_PATCH
+    The ways in which good patches differ tell where a defect lies, not what it is. So the descriptors are
+    whitened by the covariance of `good_patches` (B, D).
+    """
 
-    def __init__(self, defects: Matches, targets: np.ndarray) -> None:
-        self._head = PooledHead(Features(defects.unit(*self.ROWS)), targets, 1 - TYPICAL_LIKENESS, alone=True)
+    def __init__(self, defects: Matches, targets: np.ndarray, good_patches: np.ndarray) -> None:
+        self._mean_patch = good_patches.mean(axis=0, dtype=np.float32)
+        self._whitening = _whitening(good_patches - self._mean_patch)
+        self._head = PooledHead(self._features(defects), targets, 1 - TYPICAL_LIKENESS, alone=True)
         self._spots = defects.unit(PEAK_RESIDUAL)
         classmates = (targets[:, None] == targets) & ~np.eye(len(targets), dtype=bool)
         closest = np.where(classmates, self._spots @ self._spots.T, -1).max(axis=1)
@@ -190,9 +194,15 @@ class DefectNamer:
 
     def __call__(self, queries: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each image: its kinds' probabilities, whether it is like any example, and the nearest one."""
-        probabilities, _ = self._head.classify(Features(queries.unit(*self.ROWS)))
+        probabilities, _ = self._head.classify(self._features(queries))
         likeness = queries.unit(PEAK_RESIDUAL) @ self._spots.T
         return probabilities, (likeness >= self._min_likeness).any(axis=1), likeness.argmax(axis=1)
+
+    def _features(self, matches: Matches) -> Features:
+        centred = matches.descriptors.copy()
+        centred[:, PEAK_PATCH] -= self._mean_patch
+        whitened = Matches(matches.scores, centred @ self._whitening)
+        return Features(whitened.unit(MEAN_RESIDUAL, PEAK_RESIDUAL, PEAK_PATCH))
 
 
 class TaughtScore:
@@ -236,6 +246,13 @@ def _deviation(scores: np.ndarray) -> float:
     seen = max(float(scores.std(ddof=1)), PRIOR_DEVIATION / 4) if degrees else PRIOR_DEVIATION
     shrunk = seen * (PRIOR_DEVIATION / seen) ** (PRIOR_WEIGHT / (degrees + PRIOR_WEIGHT))
     return shrunk * math.sqrt(1 + 1 / len(scores))
+
+
+def _whitening(centred: np.ndarray) -> np.ndarray:
+    """The matrix (D, D) that whitens these rows, with their covariance shrunk halfway to a sphere."""
+    scatter = centred.T @ centred
+    scatter[np.diag_indices_from(scatter)] += scatter.diagonal().mean() + 1e-12
+    return np.linalg.cholesky(np.linalg.inv(scatter))
 
 
 def _spots(matches: Matches) -> np.ndarray:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from edgefsl.evaluation.scorecard import auroc
 from edgefsl.solvers.calibration import calibrated_threshold
-from edgefsl.solvers.inspection import AnomalyScore, hot_spot
+from edgefsl.solvers.inspection import AnomalyScore, DefectNamer, hot_spot
 from edgefsl.solvers.patches import (
     BANK_SIZE,
     DESCRIPTOR_ROWS,
@@ -69,6 +69,26 @@ def test_defect_examples_never_lower_a_score_or_move_the_threshold(seed, shots, 
     plain, taught = (AnomalyScore(good, good, matches(random, count, 1)) for count in (0, defects))
     assert np.all(taught(queries) >= plain(queries))
     assert taught.threshold(0.05) == plain.threshold(0.05)
+
+
+def test_a_defect_is_named_by_what_it_is_and_not_by_where_its_examples_lay():
+    place, kind = np.eye(64, dtype=np.float32)[:2]
+    good_patches = np.float16([place, -place])
+
+    def defects(*spots):
+        return Matches(
+            np.zeros(len(spots)), np.stack([np.tile(spot, (DESCRIPTOR_ROWS, 1)) for spot in spots])
+        )
+
+    namer = DefectNamer(defects(2 * place + kind, -2 * place - kind), np.arange(2), good_patches)
+    shares, _, _ = namer(defects(-2 * place + kind, 2 * place - kind))
+    assert shares.argmax(axis=1).tolist() == [0, 1]
+
+
+def test_defects_are_named_on_a_blank_part():
+    defects = matches(np.random.default_rng(0), 3)
+    shares, _, _ = DefectNamer(defects, np.arange(3), np.full((BANK_SIZE, 64), 0.125, np.float16))(defects)
+    assert shares.argmax(axis=1).tolist() == [0, 1, 2]
 
 
 @given(seed=SEEDS, count=st.integers(10, 200), rate=st.floats(0.001, 0.49))
