@@ -1,14 +1,16 @@
-"""Resizing 8-bit images with an antialiased bicubic filter, after block averaging where they are large.
+"""Resizing 8-bit images: block averaging down to twice the size, and then an antialiased bicubic filter.
 
-Pillow defines the result. Features are sensitive to the filter, so OpenCV and pic-scale take over only the
-steps in which they give nearly Pillow's pixels.
+That is what Pillow's `resize` does, and the pixels are Pillow's up to rounding, on any machine. The filter is
+a matrix product here, which is twice as fast. Features are sensitive to it: OpenCV's filters, or a resizer
+that is one grey level brighter on Arm, would set frames apart from examples that were enrolled from files.
 """
 
-from functools import cache
+import math
+from functools import cache, lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
-import pic_scale
 from PIL import Image
 
 from edgefsl.images.arrays import Pixels, is_bgr_view, size_of, to_image
@@ -19,49 +21,22 @@ Size = tuple[int, int]  # width, height
 # Reduced JPEG decoding and block averaging are quick but crude. Stopping them at twice the wanted size keeps
 # the features' cosine to those of a plain resize at about 0.999; at the size itself it falls to 0.97.
 COARSE_MARGIN = 2
-MIN_PIC_SCALE_RATIO = 1.5  # in a milder downscaling it cuts the filter's tails short
+MAX_FILTERED_PIXELS = 2**20  # a larger result is left to Pillow, which needs less memory
+# The rows that one product gives, and the values that it takes of each. BLAS starts no threads for so few.
+BAND, TILE = 8, 1536
 
 
 def resize(pixels: Pixels, size: Size) -> np.ndarray:
     """A Pillow image or uint8 samples (H, W, C), as new grey, RGB or CMYK samples of `size`."""
     width, height = size_of(pixels)
     across, down = max(width // (COARSE_MARGIN * size[0]), 1), max(height // (COARSE_MARGIN * size[1]), 1)
-
-    def pic_scale_can_follow(across: int, down: int) -> bool:
-        """After averaging such blocks. Unlike Pillow, it cannot allow for part of one at the edge."""
-        is_strong = min(width / size[0], height / size[1]) >= MIN_PIC_SCALE_RATIO
-        return is_strong and width % across == height % down == 0
-
-    if isinstance(pixels, np.ndarray) and pixels.shape[2] in (1, 3):
-        if (width, height) == size:
-            return pixels.copy()
-        # OpenCV rounds means up. Halving twice would turn a nearly white background pure white.
-        pairs = min(across, 2), min(down, 2)
-        if pic_scale_can_follow(*pairs) and (pairs == (1, 1) or opencv()):
-            return _resize_frame(pixels, (width // pairs[0], height // pairs[1]), size)
-    image = flatten(to_image(pixels))
-    if pic_scale_can_follow(across, down) and image.mode != "CMYK":
-        image = pic_scale.resize(image.reduce((across, down)), size, pic_scale.Resampling.BICUBIC)
-    else:
-        image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=COARSE_MARGIN)
-    return np.atleast_3d(np.asarray(image))
-
-
-def _resize_frame(samples: np.ndarray, halved: Size, size: Size) -> np.ndarray:
-    if is_bgr_view(samples):
-        return np.asarray(to_image(_resize_frame(samples[..., ::-1], halved, size)[..., ::-1]))
-    if halved != size_of(samples):
-        samples = np.atleast_3d(opencv().resize(samples, halved))  # at a half, the mean of each pair
-    return np.atleast_3d(pic_scale.resize(_Unconverted(samples), size, pic_scale.Resampling.BICUBIC))
-
-
-class _Unconverted:
-    """An array with what pic-scale reads of a Pillow image. Making a real one takes as long as resizing."""
-
-    def __init__(self, samples: np.ndarray) -> None:
-        self.mode = "RGB" if samples.shape[2] == 3 else "L"
-        self.size = size_of(samples)
-        self.tobytes = np.ascontiguousarray(samples).tobytes  # alone, that is slow on a crop
+    if math.prod(size) > MAX_FILTERED_PIXELS:
+        image = flatten(to_image(pixels)).resize(size, Image.Resampling.BICUBIC, reducing_gap=COARSE_MARGIN)
+        return np.atleast_3d(np.asarray(image))
+    if isinstance(pixels, np.ndarray) and pixels.shape[2] in (1, 3) and (across * down == 1 or opencv()):
+        return _resize_frame(pixels, int(math.log2(across)), int(math.log2(down)), size)
+    samples = np.atleast_3d(np.asarray(flatten(to_image(pixels)).reduce((across, down))))
+    return _bicubic(samples, (width / across, height / down), size)
 
 
 @cache
@@ -72,3 +47,64 @@ def opencv() -> Any:
     except Exception:  # built for another NumPy, it raises more than ImportError
         return None
     return cv2
+
+
+def _resize_frame(samples: np.ndarray, halvings_across: int, halvings_down: int, size: Size) -> np.ndarray:
+    """`resize` for a grey or RGB array. OpenCV averages its blocks by halving, far faster than Pillow."""
+    if size_of(samples) == size:
+        return samples.copy()
+    order = -1 if is_bgr_view(samples) else 1
+    (width, height), across, down = size_of(samples), 2**halvings_across, 2**halvings_down
+    goal = width // across, height // down
+    small = samples[: goal[1] * down, : goal[0] * across, ::order]
+    while size_of(small) != goal:  # at exactly a half, the bilinear filter gives the mean of each pair
+        half = max(small.shape[1] // 2, goal[0]), max(len(small) // 2, goal[1])
+        small = np.atleast_3d(opencv().resize(small, half))
+    # A mean of n integers that is rounded half up gains 1/2n. Pillow gains that once, and halving at every
+    # step. Left in, the excess would turn a nearly white background pure white, which the network notices.
+    fewer, more = sorted((halvings_across, halvings_down))
+    excess = fewer / 8 + (more - fewer) / 4 - 1 / (2 * across * down)
+    offset = min(max(excess, 0), 0.45)  # under a half, so that a flat colour keeps its value
+    return _bicubic(small, (width / across, height / down), size, order, offset)
+
+
+def _bicubic(
+    samples: np.ndarray, span: tuple[float, float], size: Size, order: int = 1, offset: float = 0
+) -> np.ndarray:
+    """Resize `samples` (H, W, C), in which the image spans `span` pixels, give or take part of one.
+
+    An `order` of -1 reverses the channels, and `offset` is taken from every value.
+    """
+    if span == size:
+        return samples
+    height, width, channels = samples.shape
+    columns = _filter_rows(samples.reshape(height, -1), span[1], size[1])
+    planes = _filter_rows(columns.reshape(width, -1), span[0], size[0])
+    planes += 0.5 - offset
+    rounded = planes.clip(0, 255, out=planes).astype(np.uint8)
+    return np.dstack(list(rounded.reshape(channels, size[1], size[0])[::order]))
+
+
+def _filter_rows(values: np.ndarray, span: float, count: int) -> np.ndarray:
+    """Resample `values` (L, N) to `count` rows. The result is transposed, ready for the other axis."""
+    bands, length = _bands(len(values), span, count), values.shape[1]
+    result = np.empty((length, len(bands), BAND), np.float32)
+    for start, (band, (rows, weights)) in product(range(0, length, TILE), enumerate(bands)):
+        tile = slice(start, start + TILE)
+        np.matmul(values[rows, tile].astype(np.float32, copy=False).T, weights, out=result[tile, band])
+    return result.reshape(length, -1)[:, :count]
+
+
+@lru_cache(maxsize=64)
+def _bands(length: int, span: float, count: int) -> list[tuple[slice, np.ndarray]]:
+    """The filter's matrix is zero but for a diagonal band. Cut it into K rows and their weights (K, BAND)."""
+    scale = span / count
+    stretch = max(scale, 1)  # a filter that downscales is as much wider
+    outputs = np.arange(math.ceil(count / BAND) * BAND).clip(max=count - 1)
+    centres = (outputs.reshape(-1, 1, BAND) + 0.5) * scale - 0.5
+    taps = min(math.ceil((BAND - 1) * scale + 4 * stretch), length)
+    firsts = np.ceil(centres[:, 0, 0] - 2 * stretch).astype(int).clip(0, length - taps)
+    x = np.abs(np.add.outer(firsts, np.arange(taps))[..., None] - centres) / stretch
+    cubic = np.where(x < 1, (1.5 * x - 2.5) * x**2 + 1, -0.5 * (x - 1) * (x - 2) ** 2) * (x < 2)  # a = -0.5
+    weights = (cubic / cubic.sum(axis=1, keepdims=True)).astype(np.float32)
+    return [(slice(first, first + taps), band) for first, band in zip(firsts.tolist(), weights, strict=True)]

@@ -26,40 +26,27 @@ def as_image(samples):
     return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
-def error(resized, samples):
-    """From Pillow's pixels, in grey levels."""
-    expected = as_image(samples).resize(resized.shape[1::-1], Image.Resampling.BICUBIC, reducing_gap=2)
-    return resized - np.atleast_3d(expected).astype(int)
+def by_pillow(samples, size):
+    return np.atleast_3d(as_image(samples).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)).astype(int)
 
 
 @given(source=st.tuples(sides, sides), size=st.tuples(sides, sides), channels=st.sampled_from([1, 3]))
 @example(source=(1001, 777), size=(50, 61), channels=3)
-@example(source=(350, 700), size=(224, 224), channels=3)
-@example(source=(700, 2), size=(3, 1), channels=1)
-def test_an_image_gets_nearly_pillows_pixels(source, size, channels):
+@example(source=(1300, 1200), size=(1100, 1000), channels=3)
+def test_an_image_gets_pillows_pixels(source, size, channels):
     samples = noise(*source, channels)
-    resized = resize.resize(as_image(samples), size)
-    assert resized.shape == (size[1], size[0], channels)
-    # A result of a few pixels has no others to even out its error.
-    assert np.abs(error(resized, samples)).mean() <= (1 if min(size) > 8 else 2)
-
-
-@pytest.mark.parametrize("source", [(32, 32), (200, 200), (227, 227), (300, 900), (2001, 1501)])
-def test_a_small_or_odd_image_gets_exactly_pillows_pixels(source):
-    samples = noise(*source)
-    assert not error(resize.resize(as_image(samples), (224, 224)), samples).any()
+    assert np.abs(resize.resize(as_image(samples), size) - by_pillow(samples, size)).max() <= 1
 
 
 @pytest.mark.parametrize(
     "source", [(224, 224), (640, 480), (1280, 720), (1920, 1080), (1080, 1920), (3840, 2160)]
 )
 @pytest.mark.parametrize("form", ["grey", "RGB", "BGR"])
-def test_a_frame_gets_nearly_pillows_pixels(machine, source, form):
-    """The noise has a deviation of 46 levels, and block averaging alone changes it by over one."""
+def test_a_frame_gets_pillows_pixels(machine, source, form):
     frame = noise(*source, 1 if form == "grey" else 3)[..., :: -1 if form == "BGR" else 1]
-    difference = error(resize.resize(frame, (224, 224)), frame)
-    assert difference.std() < 1.5
-    assert abs(difference.mean()) < 0.12
+    difference = resize.resize(frame, (224, 224)) - by_pillow(frame, (224, 224))
+    assert np.abs(difference).max() <= 2
+    assert abs(difference.mean()) < 0.1
 
 
 @pytest.mark.parametrize(
