@@ -10,11 +10,12 @@ import numpy as np
 from edgefsl._util.files import StrPath
 from edgefsl.encoder import Encoder, Encoding
 from edgefsl.errors import ImageError, InputError
-from edgefsl.images import Images, NetworkInput, Region, as_sources, read_each
+from edgefsl.images import Images, Region, as_sources, read_each
 from edgefsl.images.datasets import labelled_images
 from edgefsl.inference.copies import Copies
 from edgefsl.inference.enrolment import with_thumbnails
 from edgefsl.inference.fitting import Method, fit_head, inspects
+from edgefsl.inference.grey import GreyFilter
 from edgefsl.prediction import Prediction, Status
 from edgefsl.solvers.calibration import MIN_CALIBRATION_IMAGES
 from edgefsl.solvers.features import Features
@@ -40,6 +41,7 @@ class Predictor:
     def __init__(self, support: SupportSet, encoder: Encoder, progress: bool, copies: Copies | None) -> None:
         self.support, self._encoder, self._progress = support, encoder, progress
         self.copies = copies or Copies(encoder, progress)
+        self._grey_filter = GreyFilter(support)
         self._heads: dict[Method, Head] = {}
 
     def head(self, method: Method) -> Head:
@@ -52,10 +54,9 @@ class Predictor:
         """Embed images as queries, unless that is done already."""
         if isinstance(images, Encoding):
             return images
-        framing = self.support.framing
-        alter = NetworkInput.in_grey if framing.form and framing.form.all_grey else None
+        sources, framing = as_sources(images), self.support.framing
         return self._encoder.encode(
-            as_sources(images), framing, alter=alter, keep_going=keep_going, progress=self._progress
+            sources, framing, alter=self._grey_filter, keep_going=keep_going, progress=self._progress
         )
 
     def predict(
@@ -115,7 +116,10 @@ class Predictor:
     def _by_colour(self, queries: Encoding, method: Method) -> Iterator[Batch]:
         """Grey images, as from a camera at night, go to a head that knows grey copies of the examples."""
         grey = np.array([one.grey and not one.flat for one in queries.appearances], bool)
-        grey &= grey.any() and not self._has_grey_class
+        grey &= grey.any() and len(self._grey_classes) < len(self.support.classes)
+        if grey.any() and self._grey_classes:  # being grey may be what marks those, so they come first
+            answers = self.head(Method()).predict(queries.features).answers
+            grey &= ~np.isin(answers, self._grey_classes)
         positions, clipped = np.array(queries.indices), np.array([one.clipped for one in queries.appearances])
         for in_grey in set(grey.tolist()):
             rows = slice(None) if (grey == in_grey).all() else grey == in_grey
@@ -167,11 +171,12 @@ class Predictor:
             )
 
     @cached_property
-    def _has_grey_class(self) -> bool:
-        """Whether some class is all in grey, so that being grey may be what marks it."""
+    def _grey_classes(self) -> list[int]:
+        """The classes whose examples are all in grey."""
         seen = [(example.label, example.appearance) for example in with_thumbnails(self.support).examples]
         grey = {label for label, one in seen if one and one.grey and not one.flat}
-        return bool(grey - {label for label, one in seen if one and not one.grey})
+        grey -= {label for label, one in seen if one and not one.grey}
+        return [target for target, label in enumerate(self.support.classes) if label in grey]
 
 
 def _box(heatmap: np.ndarray, region: Region) -> Region:
