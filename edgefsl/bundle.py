@@ -11,6 +11,7 @@ import numpy as np
 
 from edgefsl._util.archive import Archive, Format, array_bytes, write_archive
 from edgefsl._util.files import StrPath, cache_dir
+from edgefsl._util.urls import scheme_of
 from edgefsl.errors import BackendError, BundleError
 
 FORMAT = Format("bundle", version=2, error=BundleError, fix="copy or export it again")
@@ -211,6 +212,8 @@ def open_bundle(model: StrPath | Bundle) -> Bundle:
     """The bundle for a backbone's name or a file. If there is none, the error says how to make it."""
     if isinstance(model, Bundle):
         return model
+    if scheme_of(str(model)):  # the messages below would repeat its password
+        raise BundleError("the model is a URL: download the bundle, and name that file")
     path = locate(model)
     if path.is_file():
         return Bundle(path)

@@ -26,6 +26,7 @@ from edgefsl.images import (
 )
 from edgefsl.images.decoding import MAX_PIXELS
 from edgefsl.images.resize import Size
+from edgefsl.images.sources import named
 from edgefsl.inference import enrolment
 from edgefsl.inference.fitting import Method, check_normal, inspects, keeping_inspection, pending_steps
 from edgefsl.inference.predictor import Predictor
@@ -365,7 +366,7 @@ class Classifier:
             image: The image. If it is unreadable, ImageError is raised.
             max_pixels: A larger image is refused from its header.
         """
-        support = self.support
+        support, image = self.support, named(image, copy=True)  # a camera may fill its buffer again
         return read_input(image, support.model.preprocessing, support.framing, max_pixels)
 
     def encode(self, images: Images, *, keep_going: bool = False) -> Encoding:

@@ -95,6 +95,12 @@ def test_a_missing_bundle_says_what_to_run_and_copy(cache):
         open_bundle("models/x")
 
 
+def test_a_url_is_refused_without_its_password():
+    with pytest.raises(BundleError, match="is a URL") as refusal:
+        open_bundle("https://user:SECRET@models.invalid/a.bundle")
+    assert "SECRET" not in str(refusal.value)
+
+
 @pytest.mark.parametrize("wrong", [[[1, 0], [1, 0]], [[1, 0], [0, 2]], [[1, 0], [0, np.nan]], [[1, 0]]])
 def test_the_probe_checks_every_row(wrong):
     with pytest.raises(BackendError):

@@ -179,6 +179,24 @@ def test_images_can_be_read_and_embedded_ahead_of_predicting(classifier, queries
         classifier.read(queries[0], max_pixels=1000)
 
 
+def test_an_image_that_is_read_ahead_outlives_its_buffer(classifier, queries):
+    buffer, ready = np.empty((64, 64, 3), np.uint8), []
+    for path in queries[:4]:
+        buffer[:] = Image.open(path).resize((64, 64))
+        ready.append(classifier.read(buffer))
+    assert len(classifier.add("new", ready)) == 4
+
+
+def test_two_writers_spell_a_new_class_alike(saved, encoder, queries, tmp_path):
+    path = shutil.copy(saved, tmp_path)
+    first, second = (Classifier.load(path, encoder) for _ in range(2))
+    for writer, label, image in (first, "Cans", queries[0]), (second, "cans", queries[1]):
+        writer.add(label, image)
+        writer.save(path)
+    merged = Classifier.load(path, encoder)
+    assert len(merged.classes) == 5 and len(merged.support.of_class("cans")) == 2
+
+
 def test_a_prediction_turns_into_json(classifier, queries):
     [prediction] = classifier.predict(queries[0])
     record = json.loads(prediction.to_json())

@@ -63,17 +63,14 @@ def command(
 ) -> None:
     """Label images from a few examples of each class."""
     from edgefsl.bundle import open_bundle
-    from edgefsl.images import as_sources, find_images, sorting
+    from edgefsl.images import as_sources, sorting
     from edgefsl.images.reading import reading_early
     from edgefsl.reporting import overlays
 
     paths = [*query, *more_queries]
     if not any(path.exists() for path in paths):
         raise click.BadParameter(f"{str(paths[0])!r} does not exist", param_hint="--query")
-    # Overlays that an earlier run wrote among the queries are not queries.
-    images = as_sources(
-        [path for path in find_images(paths) if path in paths or not path.name.endswith(overlays.SUFFIX)]
-    )
+    images = as_sources(_find_queries(paths, sort_into))
     opening = {name: arguments.pop(name) for name in ("backend", "precision", "roi")}
     opening |= options.pop_settings(arguments)
     bundle = open_bundle(ready_model(arguments.pop("model"), support))
@@ -106,6 +103,18 @@ def command(
     if unreadable := [prediction for prediction in predictions if prediction.error]:
         first = f"{unreadable[0].path}: {unreadable[0].error}"
         raise InputError(f"{len(unreadable)} of {len(predictions)} images could not be read, such as {first}")
+
+
+def _find_queries(paths: Sequence[Path], sort_into: Path | None) -> list[Path]:
+    """The images in `paths`, less the overlays and sorted copies that an earlier run wrote among them."""
+    from edgefsl.images import find_images
+    from edgefsl.reporting.overlays import SUFFIX
+
+    found, named = find_images(paths), set(paths)
+    written = {path for path in found if path.name.endswith(SUFFIX)}
+    if sort_into and not any(path.resolve().is_relative_to(sort_into.resolve()) for path in paths):
+        written |= {path for path in found if path.parent.resolve().is_relative_to(sort_into.resolve())}
+    return [path for path in found if path in named or path not in written]
 
 
 def _write_table(

@@ -78,4 +78,8 @@ def open_classifier(support: Path, model: "str | Bundle | None", **options: Any)
     from edgefsl.classifier import Classifier
 
     build = Classifier.load if is_saved(support) else Classifier.from_folder
-    return build(support, ready_model(model, support) if isinstance(model, str | None) else model, **options)
+    model = ready_model(model, support) if isinstance(model, str | None) else model
+    classifier = build(support, model, **options)
+    if options.get("idle"):
+        classifier.support.of_class(options["idle"])  # refuses a misspelt label
+    return classifier

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from edgefsl.errors import InputError
-from edgefsl.support.example import Example
+from edgefsl.support.example import Example, classes_for
 from edgefsl.support.support_set import SupportSet
 
 
@@ -35,7 +35,8 @@ def merged(base: SupportSet, ours: SupportSet, theirs: SupportSet) -> SupportSet
     if before.keys() == after.keys() and result.crop == ours.crop:
         return result
     kept = [example for key, example in _by_key(ours).items() if key in after or key not in before]
-    added = [example for key, example in after.items() if key not in before]
+    labels = classes_for(set(theirs.classes), sorted({example.label for example in kept}))
+    added = [replace(one, label=labels[one.label]) for key, one in after.items() if key not in before]
     return result.with_examples([*result.adopted(ours, kept), *result.adopted(theirs, added)])
 
 

@@ -84,6 +84,7 @@ def test_names_stay_text(run_cli, support_copy, bundle_path, queries, tmp_path):
         (["--tolerance", "nan"], 1, "tolerance"),
         (["--model", "gone.bundle"], 1, "no bundle file at gone.bundle"),
         (["--model", "nope"], 1, "nope"),
+        (["--idle", "emtpy"], 1, "no class named emtpy"),
         (["--precision", "int8"], 1, "--int8"),
         (["--output", "/dev/full"], 1, "No space left"),
         (["--output", "same", "--report", "same"], 2, "same path"),
@@ -155,3 +156,10 @@ print(max(pool["num_threads"] for pool in threadpool_info()))
     quota = {"LOKY_MAX_CPU_COUNT": "1"}  # counted like a cgroup's
     output = subprocess.check_output([sys.executable, "-c", program], env=inherited | quota, text=True)
     assert output.splitlines()[-1] == "1"
+
+
+def test_sorting_a_folder_into_itself_again_adds_no_copies(classify, examples, tmp_path):
+    photos = Path(shutil.copytree(examples / "query", tmp_path / "photos"))
+    for _ in range(2):
+        classify("--query", photos, "--sort-into", photos / "sorted")
+        assert len(list(photos.glob("sorted/*/*.jpg"))) == 12
