@@ -23,7 +23,7 @@ Size = tuple[int, int]  # width, height
 COARSE_MARGIN = 2
 MAX_FILTERED_PIXELS = 2**20  # a larger result is left to Pillow, which needs less memory
 # The rows that one product gives, and the values that it takes of each. BLAS starts no threads for so few.
-BAND, TILE = 8, 1536
+BAND, TILE = 8, 720
 
 
 def resize(pixels: Pixels, size: Size) -> np.ndarray:
