@@ -24,6 +24,8 @@ from edgefsl.solvers.inspection import InspectionHead, hot_spot
 from edgefsl.support.example import class_for, without_examples
 from edgefsl.support.support_set import Settings, SupportSet
 
+MAX_MEDIAN_SHIFT = 0.05  # of the band of values that thermal examples fill
+
 
 class Batch(NamedTuple):
     """Queries that go through one head together."""
@@ -145,12 +147,13 @@ class Predictor:
 
     def _predictions(self, batch: Batch, names: Sequence[str], settings: Settings) -> Iterator[Prediction]:
         scores = batch.head.predict(batch.features, settings.false_rejects, settings.reject)
+        is_shifted = _shifted(batch.features, self.support)
         for row, (position, clipped) in enumerate(zip(batch.positions, batch.clipped, strict=True)):
             answer, confidence = scores.answers[row], float(scores.confidence[row])
             status: Status = "ok"
             if answer == UNKNOWN or (settings.reject and clipped):
                 status = "unknown"
-            elif confidence < settings.min_confidence or clipped:
+            elif confidence < settings.min_confidence or clipped or is_shifted[row]:
                 status = "review"
             anomaly = heatmap = box = None
             if scores.anomaly is not None and scores.heatmaps is not None and batch.region:
@@ -177,6 +180,20 @@ class Predictor:
         grey = {label for label, one in seen if one and one.grey and not one.flat}
         grey -= {label for label, one in seen if one and not one.grey}
         return [target for target, label in enumerate(self.support.classes) if label in grey]
+
+
+def _shifted(queries: Features, support: SupportSet) -> np.ndarray:
+    """Which thermal images (Q,) leave the examples' band, and are hotter or colder than each of them."""
+    window = support.window
+    known = window and window.is_stretched and [one.statistics for one in support.examples if one.statistics]
+    if not (window and known) or queries.thumbnails is None:
+        return np.zeros(len(queries), bool)
+    levels = np.quantile(queries.thumbnails, [0, 0.5, 1], axis=(1, 2, 3))
+    darkest, median, brightest = window.black + levels / 255 * (window.white - window.black)
+    (lowest, lowest_median, _), (_, highest_median, highest) = np.min(known, axis=0), np.max(known, axis=0)
+    margin = MAX_MEDIAN_SHIFT * (highest - lowest)
+    colder = (darkest < lowest) & (median < lowest_median - margin)
+    return colder | ((brightest > highest) & (median > highest_median + margin))
 
 
 def _box(heatmap: np.ndarray, region: Region) -> Region:
