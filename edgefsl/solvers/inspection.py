@@ -145,7 +145,8 @@ class AnomalyScore:
     def __init__(self, good: Matches, degraded: Matches, defects: Matches | None = None) -> None:
         degrading = max(degraded.scores.mean() - good.scores.mean(), 0)
         margin = LONE_EXAMPLE_MARGIN if len(good) == 1 else DEGRADED_SHARE * degrading
-        self.mean, self.deviation = float(good.scores.mean() + margin), _deviation(good.scores)
+        self.mean = float(good.scores.mean() + margin)
+        self.deviation = _deviation(good.scores, degraded.scores)
         overall = np.concatenate([good.overall, degraded.overall])
         self._centre = overall.mean(axis=0)
         self._variance = overall.var(axis=0).sum() + PRIOR_VARIANCE / len(good) ** 2
@@ -240,12 +241,17 @@ def hot_spot(heat: np.ndarray) -> tuple[int, int, int, int]:
     return min(columns), min(rows), max(columns) + 1 - min(columns), max(rows) + 1 - min(rows)
 
 
-def _deviation(scores: np.ndarray) -> float:
-    """A new score's deviation from the mean of these. The fewer they are, the nearer it is to the usual."""
-    degrees = len(scores) - 1
-    seen = max(float(scores.std(ddof=1)), PRIOR_DEVIATION / 4) if degrees else PRIOR_DEVIATION
+def _deviation(*scores: np.ndarray) -> float:
+    """A new score's deviation from the mean, given the examples' scores (G,) in one view or more.
+
+    The fewer the examples, the nearer it is to the usual.
+    """
+    count = len(scores[0])
+    degrees = count - 1
+    seen = math.sqrt(np.var(scores, axis=1, ddof=1).mean()) if degrees else PRIOR_DEVIATION
+    seen = max(seen, PRIOR_DEVIATION / 4)
     shrunk = seen * (PRIOR_DEVIATION / seen) ** (PRIOR_WEIGHT / (degrees + PRIOR_WEIGHT))
-    return shrunk * math.sqrt(1 + 1 / len(scores))
+    return shrunk * math.sqrt(1 + 1 / count)
 
 
 def _whitening(centred: np.ndarray) -> np.ndarray:

@@ -62,6 +62,13 @@ def test_ten_examples_give_about_the_rate_that_is_asked_for(rate):
     assert np.mean(rates) == pytest.approx(rate, abs=0.02)
 
 
+def test_examples_that_score_alike_by_chance_get_a_wider_threshold_from_their_degraded_copies():
+    random = np.random.default_rng(0)
+    good, degraded = matches(random, 10, deviation=0.02), matches(random, 10, -0.2)
+    assert AnomalyScore(good, degraded).mean == AnomalyScore(good, good).mean
+    assert AnomalyScore(good, degraded).deviation > 1.5 * AnomalyScore(good, good).deviation
+
+
 @given(seed=SEEDS, shots=st.integers(1, 6), defects=st.integers(1, 4))
 def test_defect_examples_never_lower_a_score_or_move_the_threshold(seed, shots, defects):
     random = np.random.default_rng(seed)
