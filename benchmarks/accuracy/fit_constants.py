@@ -1,11 +1,12 @@
 """Fit the default solver's constants by likelihood, through the product's own code.
 
 Gauss-Newton steps start from the current values and maximise the likelihood of the queries' true classes.
-In the `rare` mix each class counts equally, or the fit would learn to overlook rare classes. The regression's
-constants are fitted first, on single queries.
+There are three stages: the regression's constants on single queries, those that decide the labels in a
+folder, and the one that calibrates a folder's confidence.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,33 +16,38 @@ from benchmarks.accuracy.pools import Pool, load_pools, parser
 from edgefsl.evaluation.metrics import recall_weights
 from edgefsl.solvers import SolverOptions, tim_adm
 from edgefsl.solvers.constants import FITTED, Constants
-from edgefsl.solvers.graph import build_graph
+from edgefsl.solvers.graph import build_graph, variance_within
 from edgefsl.solvers.ridge import ridge_scores
 from edgefsl.solvers.task import GramTask, softmax
 
-INDUCTIVE = ("ridge_penalty", "small_class_boost", "ridge_scale")
+INDUCTIVE = ("ridge_penalty", "small_class_boost", "logit_scale")
 TRANSDUCTIVE = tuple(name for name in Constants._fields if name not in INDUCTIVE)
-# How much each 5-way mix counts, if not 1, and how much the other cases do.
-MIX_WEIGHTS = {"balanced": 3, "dirichlet": 5, "skewed": 2, "two-classes": 2, "rare": 6, "single": 0}
-GROUP_WEIGHTS = {"2 ways": 1, "2 and 3 shots": 2}
-OTHER_WEIGHT = 0.3
-# The chance that a transductive answer is unrelated to the truth. Without it, the few episodes whose classes
-# swap places would outweigh all the others.
-OUTLIERS = 0.15
-NUDGE, MAX_STEP, DAMPING = 0.01, 0.5, 3e-4  # in the constants' logarithms
+SINGLE_SHOTS = [(1,) * 5, (5,) * 5, (1, 1), (5, 5), (1,) * 10, (5,) * 10, (20,) * 3]
+SINGLE_SHOTS += [(2, 1), (5, 1), (30, 1), (20, 3), (45, 8), (30, 30, 1, 1, 1), (10, 5, 3, 2, 1)]
+MIX_WEIGHTS = {"balanced": 4, "dirichlet": 4, "rare": 4, "two-classes": 3, "skewed": 2, "few": 1}
+MIX_WEIGHTS |= {"one-class": 0.5}  # it rewards overlooking the other classes
+OTHER_WEIGHT = 0.25  # of a case that is not 5-way at 1 or 5 shots
+# The chance that an answer is unrelated to the truth. With it the likelihood follows the number of errors,
+# and not the few episodes whose classes swap places.
+OUTLIERS = 0.6
+NUDGE, MAX_STEP, DAMPING = 0.01, 0.5, 1e-4  # in the constants' logarithms
 
 
 class Batch(NamedTuple):
-    task: GramTask
+    task: GramTask  # standardised, if `inductive`
     truth: np.ndarray  # (B, K, Q) one-hot
     weights: np.ndarray  # (B, 1, Q) of each answer
     inductive: bool
+    outliers: float = 0
 
     def log_probabilities(self, constants: Constants) -> np.ndarray:
+        task = self.task
         if self.inductive:
-            return np.log(softmax(constants.ridge_scale * ridge_scores(self.task, constants)) + 1e-30)
-        solved = tim_adm.solve(self.task, SolverOptions(), constants)
-        return np.log((1 - OUTLIERS) * solved + OUTLIERS / self.task.classes)
+            within = variance_within(task.gram[..., : task.examples, : task.examples], task.onehot)
+            solved = softmax(constants.logit_scale * ridge_scores(task, within, constants))
+        else:
+            solved = tim_adm.solve(task, SolverOptions(), constants)
+        return np.log((1 - self.outliers) * solved + self.outliers / task.classes + 1e-30)
 
 
 def draw_batch(pools: Sequence[Pool], case: Case, episodes: int, weight: float, inductive: bool) -> Batch:
@@ -54,6 +60,7 @@ def draw_batch(pools: Sequence[Pool], case: Case, episodes: int, weight: float, 
     grams = [GramTask.drawn(pool.gram, batch.indices, batch.targets).gram for pool, batch in drawn]
     task = GramTask(drawn[0][1].targets, np.concatenate(grams))
     truth = np.concatenate([batch.truth for _, batch in drawn])
+    # In the `rare` mix each class counts equally, or the fit would learn to overlook rare classes.
     weights = recall_weights(truth) if case.mix == "rare" else np.full(truth.shape, 1 / truth.shape[1])
     return Batch(
         build_graph(task, 0).task if inductive else task,
@@ -72,45 +79,44 @@ def loss(batches: list[Batch], constants: Constants) -> float:
     return -sum((batch.weights * batch.truth * batch.log_probabilities(constants)).sum() for batch in batches)
 
 
-def improve(batches: list[Batch], constants: Constants, names: Sequence[str]) -> Constants:
-    """One Gauss-Newton step, with the derivatives taken by finite differences."""
-    gradient, information = np.zeros(len(names)), DAMPING * np.eye(len(names))
+def improve(batches: list[Batch], constants: Constants, names: Sequence[str], rounds: int) -> Constants:
+    """Gauss-Newton steps on the constants `names`, with the derivatives taken by finite differences."""
     total = sum(batch.weights.sum() for batch in batches)
-    for batch in batches:
-        current, weights = batch.log_probabilities(constants), batch.weights / total
-        nudged = np.array([batch.log_probabilities(scaled(constants, [name], [NUDGE])) for name in names])
-        derivatives = ((nudged - current) / NUDGE).reshape(len(names), -1)
-        gradient += derivatives @ (weights * batch.truth).ravel()
-        information += derivatives * (weights * np.exp(current)).ravel() @ derivatives.T
-    step = np.linalg.solve(information, gradient)
-    steps = (np.clip(length * step, -MAX_STEP, MAX_STEP) for length in (0, 0.5, 1, 2))
-    return min((scaled(constants, names, each) for each in steps), key=lambda each: loss(batches, each))
+    for _ in range(rounds):
+        gradient, information = np.zeros(len(names)), DAMPING * np.eye(len(names))
+        for batch in batches:
+            current, weights = batch.log_probabilities(constants), batch.weights / total
+            nudged = np.array([batch.log_probabilities(scaled(constants, [name], [NUDGE])) for name in names])
+            derivatives = ((nudged - current) / NUDGE).reshape(len(names), -1)
+            gradient += derivatives @ (weights * batch.truth).ravel()
+            information += derivatives * (weights * np.exp(current)).ravel() @ derivatives.T
+        step = np.linalg.solve(information, gradient)
+        steps = (np.clip(length * step, -MAX_STEP, MAX_STEP) for length in (0, 0.5, 1, 2))
+        constants = min((scaled(constants, names, each) for each in steps), key=partial(loss, batches))
+    return constants
 
 
 def fit(pools: Sequence[Pool], constants: Constants, episodes: int, rounds: int) -> Constants:
     """Start from `constants`. One that is 0 stays so, which ablates its term."""
-    supports = dict.fromkeys(case.shots for case in USUAL if all(case.shots))
-    single = [draw_batch(pools, Case("", shots, "balanced", 5), 3 * episodes, 1, True) for shots in supports]
-    folders = [
-        draw_batch(pools, case, episodes, weight, False)
-        for case in FIVE_WAY
-        if (weight := MIX_WEIGHTS.get(case.mix, 1))
-    ]
+    single = [draw_batch(pools, Case("", shots, "balanced", 5), episodes, 1, True) for shots in SINGLE_SHOTS]
+    constants = improve(single, constants, INDUCTIVE, rounds)
+
+    folders = []
     for case in USUAL:
-        if case not in FIVE_WAY and all(case.shots):
-            weight, count = GROUP_WEIGHTS.get(case.group, OTHER_WEIGHT), episodes
-            folders.append(
-                draw_batch(pools, case, count if weight >= 1 else max(2, count // 4), weight, False)
-            )
-    for batches, names in (single, INDUCTIVE), (folders, TRANSDUCTIVE):
-        for _ in range(rounds):
-            constants = improve(batches, constants, names)
-    return constants
+        if all(case.shots) and case.mix in MIX_WEIGHTS:
+            weight = MIX_WEIGHTS[case.mix] * (1 if case in FIVE_WAY else OTHER_WEIGHT)
+            folders.append(draw_batch(pools, case, round(episodes * min(weight, 1)), weight, False))
+    # The outliers make for sharper logits than are calibrated, so this stage gets a scale of its own.
+    noisy = [batch._replace(outliers=OUTLIERS) for batch in folders]
+    sharper = constants._replace(logit_scale=2 * constants.logit_scale, softening=constants.softening / 2)
+    deciding = improve(noisy, sharper, (*TRANSDUCTIVE, "logit_scale"), rounds)
+    constants = deciding._replace(logit_scale=constants.logit_scale, softening=constants.softening)
+    return improve(folders, constants, ["softening"], rounds)
 
 
 def main() -> None:
-    arguments = parser(__doc__, episodes=20)
-    arguments.add_argument("--rounds", type=int, default=4)
+    arguments = parser(__doc__, episodes=40)
+    arguments.add_argument("--rounds", type=int, default=3)
     options = arguments.parse_args()
     for name, value in fit(load_pools(options), FITTED, options.episodes, options.rounds)._asdict().items():
         print(f"{name}: float = {float(f'{value:.3g}')}")

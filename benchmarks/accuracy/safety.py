@@ -15,23 +15,21 @@ from edgefsl.solvers import SolverOptions
 Solver = Callable[[Episodes, SolverOptions], np.ndarray]
 
 
-def gains(pool: Pool, case: Case, episodes: int, seed: int, *solvers: Solver) -> dict[str, np.ndarray]:
-    """Each solver's gain in each measure: over prototypes, but over equal shots for `small recall`."""
+def gains(pool: Pool, case: Case, episodes: int, solver: Solver) -> dict[str, float]:
+    """The gain in each measure: over prototypes, but over equal shots for `small recall`."""
 
-    def right(solver: Solver, batch: Episodes, name: str) -> np.ndarray:
+    def right(batch: Episodes, name: str) -> np.ndarray:
         return (solver(batch, SolverOptions(name)).argmax(axis=1) == batch.truth).astype(float)
 
     found = defaultdict(list)
-    for batch in case.draw(pool, episodes, seed):
-        ours = np.array([right(solver, batch, "tim-adm") for solver in solvers])
-        prototypes = right(solvers[0], batch, "prototype")
+    for batch in case.draw(pool, episodes, seed=0):
+        ours, prototypes = right(batch, "tim-adm"), right(batch, "prototype")
         for measure, weights in case.measures(batch.truth).items():
             reference = prototypes
             if measure == "small recall":
-                equal = with_shots(batch, (min(case.shots),) * len(case.shots))
-                reference = right(solvers[0], equal, "tim-adm")
-            found[measure].extend(((ours - reference) * weights).sum(axis=-1).T)
-    return {measure: 100 * np.mean(values, axis=0) for measure, values in found.items()}
+                reference = right(with_shots(batch, (min(case.shots),) * len(case.shots)), "tim-adm")
+            found[measure].extend(((ours - reference) * weights).sum(axis=-1))
+    return {measure: 100 * float(np.mean(values)) for measure, values in found.items()}
 
 
 def main() -> None:
@@ -42,7 +40,7 @@ def main() -> None:
     for pool in load_pools(options):
         solver = EpisodeSolver(pool.features)
         for case in LARGE if options.large else USUAL:
-            for measure, (gain,) in gains(pool, case, options.episodes, 0, solver.solve).items():
+            for measure, gain in gains(pool, case, options.episodes, solver.solve).items():
                 found[case, measure][f"{pool.model} {pool.name}"] = gain
     rows = [
         [

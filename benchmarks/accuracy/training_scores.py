@@ -54,7 +54,7 @@ def scores_from_class_means(features: np.ndarray, targets: np.ndarray, iteration
         accuracies = []
         for episodes in draw_episodes(targets, protocol):
             task = GramTask.drawn(gram, episodes.indices, episodes.targets)
-            weights = tim_adm(task, task.class_means(), None, iterations, None, SCALE)
+            weights = tim_adm(task, task.class_means(), None, SolverOptions(iterations=iterations), SCALE)
             answers = task.logits(weights).argmax(axis=1)
             accuracies.append((answers == episodes.truth).mean(axis=1))
         results.append(shown(Estimate.of(np.concatenate(accuracies))))

@@ -15,7 +15,7 @@ FOLDERS = {
 }
 EVEN, LONE, DOMINATED = FOLDERS
 USUAL_SHOTS = [(1,) * 5, (2,) * 5, (5,) * 5]
-OTHER_SHOTS = [(1, 1), (2, 2), (5, 5), (15, 3), (30, 1)]
+OTHER_SHOTS = [(1, 1), (1, 1, 1), (2, 2), (5, 5), (15, 3), (30, 1)]
 ROWS = [
     *((shots, EVEN, True) for shots in [*USUAL_SHOTS, (1,), (2,), (5,), (15,), *OTHER_SHOTS]),
     *((shots, folder, False) for shots in USUAL_SHOTS for folder in FOLDERS),

@@ -6,10 +6,10 @@ parts under a fixed camera lie from each other. So thumbnails are compared too, 
 
 import numpy as np
 
+from edgefsl.solvers.constants import NEAR_DUPLICATE
 from edgefsl.solvers.features import Features
 from edgefsl.solvers.task import one_hot, row_dots
 
-NEAR_DUPLICATE = 0.1  # the distance between near-duplicates' features, as a share of that between classes
 MAX_COPY_ERROR = 2.5  # grey levels, root mean square, between the thumbnails of copies
 MAX_COPY_CHANGE = 0.15  # the same, as a share of their contrast
 DRIFT = 4.0  # times the square of that share: how far a shaking camera moves the features

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from edgefsl.solvers import duplicates, graph, prior, prototype, ridge, task, tim_adm
+from edgefsl.solvers import constants, graph, prototype, ridge, task, tim_adm
 from edgefsl.solvers.options import SolverOptions
 
 # The numbers that a kernel's source may name, beside the fields of `constants.FITTED`.
@@ -13,14 +13,12 @@ SHARED_CONSTANTS: dict[str, float] = {
     "TINY": task.TINY,
     "SHARPENING": tim_adm.SHARPENING,
     "SUPPORT_WEIGHT": tim_adm.SUPPORT_WEIGHT,
-    "MAX_MASS_PER_CLASS": graph.MAX_MASS_PER_CLASS,
+    "MAX_MASS_PER_CLASS": constants.MAX_MASS_PER_CLASS,
     "FLOOR": graph.FLOOR,
-    "MAX_WITHIN": ridge.MAX_WITHIN,
     "MIN_VARIANCE": ridge.MIN_VARIANCE,
-    "STEPS": prior.STEPS,
-    "INERTIA": prior.INERTIA,
-    "NEAR_DUPLICATE": duplicates.NEAR_DUPLICATE,
-    "STANDARD_SCALE": tim_adm.STANDARD_SCALE,
+    "STEPS": constants.STEPS,
+    "NEAR_DUPLICATE": constants.NEAR_DUPLICATE,
+    "STANDARD_SCALE": constants.STANDARD_SCALE,
 }
 
 

@@ -5,29 +5,32 @@ typical member gets 1. Novelty is 1 minus the best fit: about 0 for a known imag
 out of distribution. docs/methods.md gives the equations.
 """
 
+import math
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
 from edgefsl.errors import InputError
-from edgefsl.solvers.constants import FITTED
+from edgefsl.solvers.constants import FITTED, STEPS
 from edgefsl.solvers.features import THUMBNAIL_SIDE
 from edgefsl.solvers.graph import build_graph
-from edgefsl.solvers.prior import STEPS, trust_in
-from edgefsl.solvers.ridge import MAX_WITHIN, MIN_VARIANCE, Regression
+from edgefsl.solvers.prior import trust_in
+from edgefsl.solvers.ridge import MIN_VARIANCE, Regression
 from edgefsl.solvers.sampling import MAX_EXAMPLES, Sample, draw_sample, sample_size
 from edgefsl.solvers.task import FeatureTask, one_hot, sigmoid
 
 FALSE_REJECTS = 0.05
 PENALTY = 0.2
 # What stands in where the examples are too few
+MAX_WITHIN = 0.9  # of the spread between classes: the most that is assumed within one
 DEVIATION = 0.42  # of known images' novelty, if the two spreads were equal
 ALLOWANCE = 1.15  # deviations that a class of one is allowed beside a large class
 PRIOR_SCORES = 3.0  # the held-out scores that a guessed deviation is worth, at most
 # Transduction
 STRETCH = 0.45  # smoothing narrows the scores; this keeps the one threshold right for them
-SURPLUS = 1.2
-SHIFT_GATE = 8.0
+SURPLUS = 1.5
+SHIFT_GATE = 60.0
 # Blank images, in grey levels of their thumbnails
 MAX_BLANK_CONTRAST = 2.0
 MAX_BLANK_DIFFERENCE = 30.0  # from the colour of an example that it matches
@@ -80,6 +83,7 @@ class Novelty:
     def __init__(self, support: np.ndarray, targets: np.ndarray, spread: float) -> None:
         self._support, self._targets, self._onehot = support, targets, one_hot(targets)
         self._shots = self._onehot.sum(axis=1, keepdims=True)
+        self._spread = spread
         self._within, self._between = _spreads(support, targets, spread)
         self._deviations = DEVIATION * (1 + 0.6 / len(self._shots)) * self._within / self._between
         # The larger classes set the threshold, and a smaller one is less well known than they are.
@@ -101,20 +105,22 @@ class Novelty:
 
     def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:
         """The novelty that about the share `false_rejects` of known images lie above."""
-        from statistics import NormalDist  # slow to import, and only rejecting needs it
-
         if not 0 < false_rejects < 1:
             raise InputError(f"the rate of false rejects must lie between 0 and 1, not {false_rejects}")
-        held_out = self._held_out_scores
+        held_out, deviations = self._held_out_scores, -NormalDist().inv_cdf(false_rejects)
+        if not len(held_out):
+            # Classes that lie close together cannot vary much, and the more there are, the surer that is.
+            closeness = max(self._between, self._spread) ** math.log(max(len(self._shots) - 1, 1))
+            return float(deviations * self._deviations.mean() * closeness)
         # The guessed deviation is cautious. It counts for less as real scores come in, and finally for one.
         guessed = float(np.interp(len(held_out), [3, 9], [PRIOR_SCORES, 1]))
         weight = len(held_out) + guessed
         mean = held_out.sum() / weight
         variance = (np.square(held_out - mean).sum() + guessed * self._deviations.mean() ** 2) / weight
-        normal = float(mean - NormalDist().inv_cdf(false_rejects) * np.sqrt(variance))
+        normal = float(mean + deviations * np.sqrt(variance))
         # Scores are not quite normal. With enough of them in the tail, their own quantile takes over.
         in_tail = len(held_out) * false_rejects
-        quantile = float(np.quantile(held_out, 1 - false_rejects, method="weibull")) if in_tail else 0.0
+        quantile = float(np.quantile(held_out, 1 - false_rejects, method="weibull"))
         return (in_tail**2 * quantile + PRIOR_SCORES**2 * normal) / (in_tail**2 + PRIOR_SCORES**2)
 
     @cached_property
@@ -141,7 +147,7 @@ class Novelty:
         shares = graph.mass[0] / graph.mass.sum()
         of_examples, of_queries = np.split(graph.task.gram[:, examples:] @ shares, [examples])
         surplus = of_queries - of_queries @ shares + task.onehot @ of_examples[:, None] / task.shots
-        surplus *= SURPLUS * sigmoid(-SHIFT_GATE * graph.shift) * trust_in(graph.distinct, FITTED)
+        surplus *= SURPLUS * sigmoid(-SHIFT_GATE * graph.shift) * trust_in(graph, FITTED)
         own = self._novelty(self._weights @ sample.features.T - surplus / self._levels)
 
         # Neighbours are known or unknown together. An image with none keeps its own score.

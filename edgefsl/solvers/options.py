@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
 from numbers import Integral, Real
 from typing import Protocol, cast
@@ -25,11 +24,6 @@ class Method(Protocol):
 
     def solve(self, task: Task, options: "SolverOptions") -> np.ndarray:
         """Probabilities (..., K, Q), for one task or a batch, of two classes or more."""
-
-
-@cache
-def _method(solver: str) -> Method:
-    return cast(Method, import_module(f"edgefsl.solvers.{solver.replace('-', '_')}"))
 
 
 @dataclass(frozen=True)
@@ -60,7 +54,7 @@ class SolverOptions:
 
     @property
     def method(self) -> Method:
-        return _method(self.solver)
+        return cast(Method, import_module(f"edgefsl.solvers.{self.solver.replace('-', '_')}"))
 
     @property
     def steps(self) -> int:

@@ -4,82 +4,87 @@ docs/methods.md gives the equations, with the symbols that the comments here use
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from edgefsl.solvers.constants import Constants
-from edgefsl.solvers.graph import Graph, build_graph
+from edgefsl.solvers.constants import STANDARD_SCALE, STEPS, Constants
+from edgefsl.solvers.graph import Graph, build_graph, variance_within
 from edgefsl.solvers.ridge import ridge_scores
-from edgefsl.solvers.task import GramTask, sigmoid, softmax, transposed
-
-STEPS = 8
-INERTIA = 0.2  # the part of its labels that a step keeps
-
-# From a standardised task, first weights (..., K, N) and a prior (..., K, 1) to TIM's logits (..., K, Q).
-Tim = Callable[[GramTask, np.ndarray, np.ndarray], np.ndarray]
+from edgefsl.solvers.task import GramTask, row_dots, sigmoid, softmax, transposed
 
 
-class Guess(NamedTuple):
-    """The state of label propagation. Each part is (..., K, Q)."""
+class Prior(NamedTuple):
+    """What TIM starts from, and how its logits then join the other evidence."""
 
-    labels: np.ndarray  # P: probabilities
-    votes: np.ndarray  # V: the neighbouring queries' labels
-    crowds: np.ndarray  # C: the logarithm of how many other queries each class has
-    logits: np.ndarray  # s: what the next labels follow
+    task: GramTask  # standardised
+    weights: np.ndarray  # (..., K, N) as coefficients of the images
+    counts: np.ndarray  # (..., K, 1) the class proportions that the queries are pulled toward
+    within: np.ndarray  # u (..., 1, 1): the variance within the guessed classes
+    gain: np.ndarray  # (..., 1, 1) on TIM's logits
+    bias: np.ndarray  # (..., K, Q) the other terms of the answer
+
+    def answer(self, logits: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Calibrated probabilities (..., K, Q), from TIM's `logits` and its `weights` (..., K, N)."""
+        # A mean of few images is noisy, and so far from every query. Unless that is taken off the distances,
+        # large classes win, the more so as the classes overlap. No mean is noisier than a single image.
+        noise = self.within * np.minimum(row_dots(weights, weights), 1)
+        return softmax(self.gain * (logits + STANDARD_SCALE / 2 * noise) + self.bias)
 
 
-def with_estimated_prior(task: GramTask, tim: Tim, constants: Constants) -> np.ndarray:
-    """Calibrated probabilities (..., K, Q) from `tim`, started from and pulled toward a first guess."""
+def estimate_prior(task: GramTask, constants: Constants) -> Prior:
     graph = build_graph(task, constants.affinity_sharpness)
-    ridge = ridge_scores(graph.task, constants)
-    scarcity = float((1 / task.shots).mean())  # ξ: 1 at one shot, and 0 at very many
-    guess = propagate(graph, ridge, scarcity, constants)
+    ridge = ridge_scores(graph.task, graph.within, constants)
+    labels, votes, crowds = propagate(graph, ridge, constants)
 
     onehot = np.broadcast_to(task.onehot, (*task.batch, *task.onehot.shape))
-    members = np.concatenate([onehot, guess.labels * graph.mass], axis=-1)
-    prior = guess.labels @ task.presence.T + 1
-    logits = constants.tim_weight * tim(graph.task, members / members.sum(axis=-1, keepdims=True), prior)
-    logits += constants.propagation_weight * guess.logits
-    logits += constants.vote_weight * (1 - scarcity) * guess.votes
-    # Neighbours vote for large classes. Without this, rare ones, such as defects, would be outvoted.
-    logits -= constants.rare_class_boost / math.sqrt(task.classes) * guess.crowds
+    members = np.concatenate([onehot, labels * graph.mass], axis=-1)
+    # Neighbours vote for large classes. Without the second term, rare ones, such as defects, would lose.
+    evidence = constants.tim_weight * votes - constants.rare_class_boost / math.sqrt(task.classes) * crowds
+    trust = trust_in(graph, constants) * (1 - _dominance(graph, labels))
+    scale = constants.logit_scale / (1 + constants.softening * trust)
+    return Prior(
+        graph.task,
+        weights=members / members.sum(axis=-1, keepdims=True),
+        counts=labels @ task.presence.T + 1,
+        within=variance_within(graph.task.gram, members),
+        gain=scale * trust * constants.tim_weight,
+        bias=scale * (ridge + trust * evidence),
+    )
 
-    # A very large class has members close to every image. They would take over the rare classes.
-    excess = 1 / graph.mass.sum(axis=-1, keepdims=True) - 1 / graph.distinct
-    largest = (guess.labels @ transposed(graph.mass)).max(axis=-2, keepdims=True)
-    trust = trust_in(graph.distinct, constants) / (1 + (2 * excess * largest) ** 4)
-    return softmax(trust * logits + (1 - trust) * constants.ridge_scale * ridge)
 
+def propagate(graph: Graph, ridge: np.ndarray, constants: Constants) -> tuple[np.ndarray, ...]:
+    """Spread the examples' labels along the graph, evening out the classes only if they look even.
 
-def propagate(graph: Graph, ridge: np.ndarray, scarcity: float, constants: Constants) -> Guess:
-    """Spread the examples' labels along the graph, evening out the classes only if they look even."""
-    examples = graph.task.examples
-    anchors = constants.example_pull * graph.task.onehot @ graph.affinities[..., :examples, :]
-    anchors += constants.ridge_pull * (1 - scarcity) * ridge
-    balancing = constants.balancing * (1 - 1 / graph.task.classes)
-    shift_evidence = constants.shift_gate * graph.shift
+    Returns:
+        The queries' labels P, their neighbours' votes V, and the crowds C, each (..., K, Q).
+    """
+    task = graph.task
+    shots = float(1 / (1 / task.shots).mean())  # n: the more examples there are, the firmer their say
+    pulls = constants.neighbour_pull * graph.affinities
+    from_examples, from_queries = np.split(pulls, [task.examples], axis=-2)
+    anchors = shots * (task.onehot @ from_examples + constants.ridge_pull * ridge)
 
-    def guess_from(labels: np.ndarray) -> Guess:
+    labels = np.full_like(ridge, 1 / task.classes)
+    for step in range(STEPS + 1):
         counts = labels @ transposed(graph.mass)
-        evenness = sigmoid(-shift_evidence - constants.skew_gate * _skew(counts))
-        votes = labels @ graph.affinities[..., examples:, :]
-        crowds = np.log1p(np.maximum(counts - labels, 0))
-        logits = anchors + constants.query_pull * scarcity * votes
-        logits += (constants.crowding - balancing * evenness) * crowds
-        return Guess(labels, votes, crowds, logits)
-
-    guess = guess_from(np.full_like(ridge, 1 / graph.task.classes))
-    for _ in range(STEPS):
-        guess = guess_from(INERTIA * guess.labels + (1 - INERTIA) * softmax(guess.logits))
-    return guess
+        votes, crowds = labels @ from_queries, np.log1p(np.maximum(counts - labels, 0))
+        if step < STEPS:
+            crowding = _crowding(counts, graph.shift, shots, constants)
+            labels = softmax(anchors + votes / math.sqrt(shots) + crowding * crowds)
+    return labels, votes, crowds
 
 
-def trust_in(distinct: np.ndarray, constants: Constants) -> np.ndarray:
-    """t (..., 1, 1): how far to heed the other queries. A handful say little, and one alone says nothing."""
-    others = np.square(distinct - 1)
-    return others / (others + constants.half_trust**2)
+def trust_in(graph: Graph, constants: Constants) -> np.ndarray:
+    """How far (..., 1, 1) to heed the other queries. A handful say little, and one alone says nothing."""
+    others = graph.distinct - 1
+    return others / (others + constants.half_trust)
+
+
+def _crowding(counts: np.ndarray, shift: np.ndarray, shots: float, constants: Constants) -> np.ndarray:
+    """The weight of a class's size: 1, as in Bayes' rule, but below 0 in a folder that looks even."""
+    evenness = sigmoid(-constants.gate_sharpness * (shift + (1 - 1 / shots) * _skew(counts)))
+    return 1 - constants.balancing * math.sqrt(shots) * evenness
 
 
 def _skew(counts: np.ndarray) -> np.ndarray:
@@ -89,3 +94,9 @@ def _skew(counts: np.ndarray) -> np.ndarray:
     shares /= shares.sum(axis=-2, keepdims=True)
     divergence = (shares * np.log(shares * classes)).sum(axis=-2, keepdims=True) / math.log(classes)
     return np.sqrt(divergence + 1e-4)  # the root is too steep at 0 for rounding errors
+
+
+def _dominance(graph: Graph, labels: np.ndarray) -> np.ndarray:
+    """From 0 toward 1 as one class fills a large folder. Such a class has members close to every image."""
+    largest = (labels @ transposed(graph.mass)).max(axis=-2, keepdims=True)
+    return largest * (1 / graph.mass.sum(axis=-1, keepdims=True) - 1 / graph.distinct)

@@ -10,7 +10,6 @@ from edgefsl.solvers.constants import FITTED, Constants
 from edgefsl.solvers.task import BLOCK, GramTask, row_dots, softmax, transposed
 
 MIN_VARIANCE = 1e-4  # float32 dot products cannot resolve examples that lie closer
-MAX_WITHIN = 0.9  # of the spread between classes: the most that is assumed within one
 EXAMPLES_PER_BLOCK = 512  # many examples are never copied whole
 
 
@@ -43,21 +42,18 @@ def variance_about(centre_square: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.maximum((1 - centre_square) / (1 - shares @ shares), MIN_VARIANCE)
 
 
-def small_class_boost(shots: np.ndarray, scatter: np.ndarray, constants: Constants) -> np.ndarray:
-    """Regression underrates a class with few examples, the more so as examples `scatter` within classes."""
-    within = np.clip(scatter / max(shots.sum() - len(shots), 1), 0, MAX_WITHIN)
-    return constants.small_class_boost * (1 + 2 / len(shots)) * (1 + within) / np.sqrt(shots)
+def small_class_boost(shots: np.ndarray, within: np.ndarray, constants: Constants) -> np.ndarray:
+    """Regression underrates a class with few examples, the more so as they vary `within` their classes."""
+    return constants.small_class_boost / (1 - 1 / len(shots)) * (1 + within) / np.sqrt(1 + shots)
 
 
-def ridge_scores(task: GramTask, constants: Constants) -> np.ndarray:
+def ridge_scores(task: GramTask, within: np.ndarray, constants: Constants) -> np.ndarray:
     """The scores r (..., K, Q) of a standardised task."""
     among_examples, to_queries = np.split(task.gram[..., : task.examples, :], [task.examples], axis=-1)
     system = among_examples + constants.ridge_penalty * np.eye(task.examples, dtype=np.float32)
     outputs = np.broadcast_to(task.onehot.T - 1 / task.classes, (*task.batch, task.examples, task.classes))
     coefficients = np.linalg.solve(system, outputs)
-    less_class_mean = np.eye(task.examples, dtype=np.float32) - task.onehot.T @ (task.onehot / task.shots)
-    scatter = (among_examples * less_class_mean).sum(axis=(-2, -1), keepdims=True)
-    return transposed(coefficients) @ to_queries + small_class_boost(task.shots, scatter, constants)
+    return transposed(coefficients) @ to_queries + small_class_boost(task.shots, within, constants)
 
 
 def ridge_classifier(features: np.ndarray, membership: np.ndarray) -> LinearClassifier:
@@ -70,14 +66,13 @@ def ridge_classifier(features: np.ndarray, membership: np.ndarray) -> LinearClas
     shares = centre_shares(membership)
     centre = shares @ features
     variance = float(variance_about(centre @ centre, shares))
-    outputs = np.sign(membership.T) - 1 / len(membership)
-    weights = Regression(features, FITTED.ridge_penalty * variance, centre, membership.sum(axis=0)).weights(
-        outputs
-    )
+    regression = Regression(features, FITTED.ridge_penalty * variance, centre, membership.sum(axis=0))
+    weights = regression.weights(np.sign(membership.T) - 1 / len(membership))
     shots = membership.sum(axis=1)
     scatter = (shots - np.square(membership @ features).sum(axis=1) / shots).sum() / variance
-    bias = small_class_boost(shots, scatter, FITTED) - weights @ centre
-    return LinearClassifier(FITTED.ridge_scale * weights, FITTED.ridge_scale * bias)
+    within = np.clip(scatter / max((shots - 1).sum(), 1), 0, 1)
+    bias = small_class_boost(shots, within, FITTED) - weights @ centre
+    return LinearClassifier(FITTED.logit_scale * weights, FITTED.logit_scale * bias)
 
 
 class Regression:

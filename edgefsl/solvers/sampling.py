@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgefsl.solvers.checks import Rows
+from edgefsl.solvers.constants import FITTED
 from edgefsl.solvers.ridge import MIN_VARIANCE, LinearClassifier, Regression
 from edgefsl.solvers.task import BLOCK
 
@@ -18,7 +19,6 @@ SAMPLE_PER_CLASS = 20
 MAX_EXAMPLES = 2048  # past this, the queries add little to what the examples say, and a graph is too large
 WAVES = 8
 FREQUENCY = 3.0  # radians for each deviation of the features: more is fairer to the classes, but less stable
-EXTENSION_PENALTY = 0.3
 
 
 class Sample(NamedTuple):
@@ -30,7 +30,7 @@ class Sample(NamedTuple):
         presence = self.presence[0]
         shares = presence / presence.sum()
         centre, mean = shares @ self.features, values @ shares
-        penalty = EXTENSION_PENALTY * max(1 - float(centre @ centre), MIN_VARIANCE)
+        penalty = FITTED.ridge_penalty * max(1 - float(centre @ centre), MIN_VARIANCE)
         weights = Regression(self.features, penalty, centre, presence).weights(values.T - mean)
         return LinearClassifier(weights, mean - weights @ centre)
 

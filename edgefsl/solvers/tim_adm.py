@@ -2,39 +2,30 @@
 
 import numpy as np
 
-from edgefsl.solvers.constants import FITTED, Constants
+from edgefsl.solvers.constants import FITTED, STANDARD_SCALE, Constants
 from edgefsl.solvers.options import SolverOptions
-from edgefsl.solvers.prior import with_estimated_prior
+from edgefsl.solvers.prior import estimate_prior
 from edgefsl.solvers.prototype import SCALE, estimate_prototypes
 from edgefsl.solvers.task import TINY, Convergence, Task, softmax
 
 ITERATIONS, TRANSDUCTIVE, NEEDS_FEATURES = 10, True, False
 SHARPENING = 1.1
 SUPPORT_WEIGHT = 0.1 / 1.1
-STANDARD_SCALE = 6.0  # on standardised features: the paper's temperature, where their variance is 0.4
 
 
 def solve(task: Task, options: SolverOptions, constants: Constants = FITTED) -> np.ndarray:
-    scale = STANDARD_SCALE if options.estimates_prior else SCALE
-
-    def logits(task: Task, start: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
-        return scale * task.logits(tim_adm(task, start, prior, options.steps, options.tolerance, scale))
-
     if options.estimates_prior:
-        return with_estimated_prior(task.with_gram(), logits, constants)
+        prior = estimate_prior(task.with_gram(), constants)
+        weights = tim_adm(prior.task, prior.weights, prior.counts, options, STANDARD_SCALE)
+        return prior.answer(STANDARD_SCALE * prior.task.logits(weights), weights)
     task = task.cheapest()
-    return softmax(logits(task, estimate_prototypes(task), None))
+    return softmax(SCALE * task.logits(tim_adm(task, estimate_prototypes(task), None, options, SCALE)))
 
 
 def tim_adm(
-    task: Task,
-    coefficients: np.ndarray,
-    prior: np.ndarray | None,
-    iterations: int,
-    tolerance: float | None,
-    scale: float,
+    task: Task, coefficients: np.ndarray, prior: np.ndarray | None, options: SolverOptions, scale: float
 ) -> np.ndarray:
-    """The weights (..., K, N) after `iterations` steps from `coefficients`.
+    """The weights (..., K, N) that the steps lead to from `coefficients`.
 
     `prior` (..., K, 1) holds the class proportions that the queries are pulled toward; None is the paper.
     """
@@ -49,15 +40,15 @@ def tim_adm(
     all_classes = np.ones((task.classes, task.classes), np.float32)
 
     weights = scale * coefficients
-    convergence = Convergence(tolerance)
-    for _ in range(iterations):
+    convergence = Convergence(options.tolerance)
+    for _ in range(options.steps):
         p = task.dots(weights)
         p -= product(p * weights, halves)
         if prior is not None:  # with the paper's unit features, an image's best logit is small already
             p -= p.max(axis=-2, keepdims=True)
         np.exp(p, p)
         p /= product(all_classes, p)
-        if tolerance and convergence.reached(p[..., examples:]):
+        if convergence.reached(p[..., examples:]):
             break
         q = p**sharpening
         q[..., :examples] = task.onehot  # which the next steps leave as it is

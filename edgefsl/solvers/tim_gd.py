@@ -6,9 +6,9 @@ import numpy as np
 
 from edgefsl.solvers.constants import FITTED
 from edgefsl.solvers.options import SolverOptions
-from edgefsl.solvers.prior import with_estimated_prior
+from edgefsl.solvers.prior import estimate_prior
 from edgefsl.solvers.prototype import SCALE, estimate_prototypes
-from edgefsl.solvers.task import TINY, Convergence, FeatureTask, Task, row_dots, softmax
+from edgefsl.solvers.task import TINY, Convergence, FeatureTask, row_dots, softmax
 
 ITERATIONS, TRANSDUCTIVE, NEEDS_FEATURES = 1000, True, True
 CROSS_ENTROPY_WEIGHT = 0.1
@@ -18,22 +18,20 @@ MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's
 
 
 def solve(task: FeatureTask, options: SolverOptions) -> np.ndarray:
-    def query_logits(_: Task, start: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
-        weights = tim_gd(task, task.weights(start), prior, options.steps, options.tolerance)
-        return logits(task, weights)[..., task.examples :]
-
     if options.estimates_prior:
-        return with_estimated_prior(task.with_gram(), query_logits, FITTED)
-    return softmax(query_logits(task, estimate_prototypes(task), None))
+        prior = estimate_prior(task.with_gram(), FITTED)
+        return prior.answer(tim_gd(task, prior.weights, prior.counts, options), prior.weights)
+    return softmax(tim_gd(task, estimate_prototypes(task), None, options))
 
 
 def tim_gd(
-    task: FeatureTask, weights: np.ndarray, prior: np.ndarray | None, iterations: int, tolerance: float | None
+    task: FeatureTask, coefficients: np.ndarray, prior: np.ndarray | None, options: SolverOptions
 ) -> np.ndarray:
-    """The weights (..., K, D) after `iterations` steps of Adam. `prior` is as for `tim_adm`."""
+    """The queries' logits (..., K, Q) after the steps of Adam. The arguments are as for `tim_adm`."""
+    weights = task.weights(coefficients)
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
-    convergence = Convergence(tolerance)
-    for step in range(1, iterations + 1):
+    convergence = Convergence(options.tolerance)
+    for step in range(1, options.steps + 1):
         p = softmax(logits(task, weights))
         if convergence.reached(p[..., task.examples :]):
             break
@@ -42,7 +40,7 @@ def tim_gd(
         square += (1 - SQUARE_DECAY) * (by_weights * by_weights - square)
         size = np.sqrt(square) / math.sqrt(1 - SQUARE_DECAY**step) + EPSILON
         weights = convergence.advance(weights, weights - RATE / (1 - MEAN_DECAY**step) * mean / size)
-    return weights
+    return logits(task, weights)[..., task.examples :]
 
 
 def logits(task: FeatureTask, weights: np.ndarray) -> np.ndarray:

@@ -104,6 +104,45 @@ def test_confidence_stays_calibrated_with_unequal_shots(labelled_sets, shots):
         assert (~right & (confidence > 0.9))[:, 0].mean() < 0.07, name
 
 
+@pytest.mark.parametrize("shots", [2, 5])
+def test_rare_images_are_not_outvoted_where_classes_overlap(labelled_sets, shots):
+    gains, rare = [], 46 * np.arange(1, 5)
+    for support, targets, queries in real_tasks(*labelled_sets["trashnet"], [shots] * 5, 400, queries=46):
+        folder = queries[np.r_[:46, rare]]
+        ours, prototypes = (
+            solve(support, targets, folder, solver=name)[46:].argmax(axis=1) == np.arange(1, 5)
+            for name in ("tim-adm", "prototype")
+        )
+        gains.append(ours.mean() - prototypes.mean())
+    assert np.mean(gains) > -0.03
+
+
+@pytest.mark.parametrize("shots", [[30, 1], [20, 3]], ids=str)
+def test_a_small_class_keeps_its_recall_where_classes_overlap(labelled_sets, shots):
+    losses = []
+    for support, targets, queries in real_tasks(*labelled_sets["trashnet"], shots, 300, queries=10):
+        equal, unequal = (
+            solve(support[rows], targets[rows], queries)[10:].argmax(axis=1).mean()
+            for rows in (slice(-2 * shots[1], None), slice(None))
+        )
+        losses.append(equal - unequal)
+    assert np.mean(losses) < 0.06
+
+
+def test_frames_that_are_not_quite_copies_still_gain_from_each_other():
+    gains = []
+    for seed in range(150):
+        support, labels, stills, truth = clusters([1] * 5, [2] * 5, seed=seed)
+        shakes = np.random.default_rng(seed).normal(scale=0.025, size=(80, stills.shape[1]))
+        frames = unit(stills.repeat(8, axis=0) + shakes)
+        ours, prototypes = (
+            solve(support, labels, frames, solver=name).argmax(axis=1) == truth.repeat(8)
+            for name in ("tim-adm", "prototype")
+        )
+        gains.append(ours.mean() - prototypes.mean())
+    assert np.mean(gains) > 0.02
+
+
 def test_adapting_works_beside_very_many_examples():
     support, labels, unlabelled, _, later, truth = clusters(
         [MAX_EXAMPLES, 1, 1], [40] * 3, [200] * 3, noise=1.2

@@ -14,9 +14,11 @@ def softmax(logits):
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def tim_logits(x, y, weights, prior):
+def tim(x, y, weights, prior):
+    """The queries' logits, and the weights as coefficients of the images."""
+
     def logits(points):
-        return -3 * np.square(points[:, None] - weights).sum(axis=2)
+        return -3 * np.square(points[:, None] - weights @ x).sum(axis=2)
 
     importance = np.r_[[0.1 / 1.1] * len(y), [len(y) / (len(x) - len(y))] * (len(x) - len(y))]
     for _ in range(10):
@@ -24,15 +26,22 @@ def tim_logits(x, y, weights, prior):
         q = p[len(y) :] ** 1.1
         q *= np.sqrt(prior / q.sum(axis=0))
         wanted = np.vstack([y, q / q.sum(axis=1, keepdims=True)])
-        pulls = wanted[..., None] * x[:, None] + p[..., None] * (weights - x[:, None])
+        images = np.eye(len(x))[:, None]
+        pulls = wanted[..., None] * images + p[..., None] * (weights - images)
         weights = np.tensordot(importance, pulls, 1) / (importance @ wanted)[:, None]
-    return logits(x[len(y) :])
+    return logits(x[len(y) :]), weights
+
+
+def variance_within(x, members):
+    means = members.T @ x / members.sum(axis=0)[:, None]
+    scatter = (members * np.square(x[:, None] - means).sum(axis=2)).sum()
+    return min(scatter / max(members.sum() - len(means), 1), 1)
 
 
 def documented(support, targets, queries, c=FITTED):
     z, y = np.vstack([support, queries]).astype(float), np.eye(targets.max() + 1)[targets]
     (examples, classes), shots = y.shape, y.sum(axis=0)
-    s, q, scarcity = slice(examples), slice(examples, None), np.mean(1 / shots)
+    s, q, n = slice(examples), slice(examples, None), 1 / np.mean(1 / shots)
 
     # 1. Standardise
     a = 1 / (classes * shots[targets])
@@ -40,20 +49,22 @@ def documented(support, targets, queries, c=FITTED):
     x = (z - a @ z[s]) / np.sqrt(variance)
 
     # 2. Regress
-    within = min(np.square(x[s] - y @ (y.T @ x[s] / shots[:, None])).sum() / max(examples - classes, 1), 0.9)
+    within = variance_within(x[s], y)
     ridge = (
         x[q] @ x[s].T @ np.linalg.solve(x[s] @ x[s].T + c.ridge_penalty * np.eye(examples), y - 1 / classes)
     )
-    ridge += c.small_class_boost * (1 + 2 / classes) * (1 + within) / np.sqrt(shots)
+    ridge += c.small_class_boost * classes / (classes - 1) * (1 + within) / np.sqrt(1 + shots)
 
     # 3. Link
     copies = np.exp(-np.square((1 - z @ z.T) / (0.1 * variance)))
     m = 1 / copies[q, q].sum(axis=1)
     count, pairs = m.sum(), np.outer(m, m) * (1 - copies[q, q])
-    shift = (pairs * (x[q] @ x[q].T)).sum() / pairs.sum() / (a @ a) - 1
+    shift = (pairs * (z[q] @ (z[q] - a @ z[s]).T)).sum() / pairs.sum() / variance
     m = np.r_[classes * a, m * min(1, 15 * classes / count)]
-    directions = x / np.linalg.norm(x, axis=1, keepdims=True)
-    edges = (1 - copies) * np.exp(c.affinity_sharpness * directions @ directions.T)
+    offsets = np.r_[within * (a - a @ a), np.zeros(len(queries))]
+    dots = x @ x.T + offsets + offsets[:, None]
+    cosines = np.minimum(dots / np.sqrt(np.outer(dots.diagonal(), dots.diagonal())), 1)
+    edges = (1 - copies) * np.exp(c.affinity_sharpness * (cosines - copies))
     affinities = m * edges / np.sqrt(np.outer(edges @ m, edges @ m))
 
     # 4. Propagate
@@ -62,24 +73,22 @@ def documented(support, targets, queries, c=FITTED):
         counts = m[q] @ labels
         shares = (counts + 1) / (counts + 1).sum()
         skew = np.sqrt(shares @ np.log(classes * shares) / np.log(classes) + 1e-4)
-        evenness = 1 / (1 + np.exp(c.shift_gate * shift + c.skew_gate * skew))
-        votes, crowds = affinities[q, q] @ labels, np.log(1 + np.maximum(counts - labels, 0))
-        logits = c.example_pull * affinities[q, s] @ y + c.ridge_pull * (1 - scarcity) * ridge
-        logits += c.query_pull * scarcity * votes
-        logits += (c.crowding - c.balancing * (1 - 1 / classes) * evenness) * crowds
+        evenness = 1 / (1 + np.exp(c.gate_sharpness * (shift + (1 - 1 / n) * skew)))
+        votes = c.neighbour_pull * affinities[q, q] @ labels
+        crowds = np.log(1 + np.maximum(counts - labels, 0))
+        logits = n * (c.neighbour_pull * affinities[q, s] @ y + c.ridge_pull * ridge) + votes / np.sqrt(n)
         if step < 8:
-            labels = 0.2 * labels + 0.8 * softmax(logits)
+            labels = softmax(logits + (1 - c.balancing * np.sqrt(n) * evenness) * crowds)
 
     # 5. Refine
     members = np.vstack([y, m[q, None] * labels])
-    tim = tim_logits(x, y, members.T @ x / members.sum(axis=0)[:, None], 1 + labels.sum(axis=0))
+    logits, weights = tim(x, y, (members / members.sum(axis=0)).T, 1 + labels.sum(axis=0))
+    logits += 3 * variance_within(x, members) * np.minimum(np.square(weights).sum(axis=1), 1)
 
     # 6. Answer
-    together = c.tim_weight * tim + c.propagation_weight * logits + c.vote_weight * (1 - scarcity) * votes
-    together -= c.rare_class_boost / np.sqrt(classes) * crowds
-    trust = (count - 1) ** 2 / ((count - 1) ** 2 + c.half_trust**2)
-    trust /= 1 + (2 * (1 / m[q].sum() - 1 / count) * counts.max()) ** 4
-    return softmax(trust * together + (1 - trust) * c.ridge_scale * ridge)
+    evidence = c.tim_weight * (logits + votes) - c.rare_class_boost / np.sqrt(classes) * crowds
+    trust = (count - 1) / (count - 1 + c.half_trust) * (1 - (1 / m[q].sum() - 1 / count) * counts.max())
+    return softmax(c.logit_scale * (ridge + trust * evidence) / (1 + c.softening * trust))
 
 
 @given(

@@ -54,7 +54,9 @@ def test_tim_gd_follows_adam_on_its_loss(prior):
         adam.zero_grad()
         tim_loss(weights, support, labels, queries, prior).backward()
         adam.step()
-    np.testing.assert_allclose(tim_gd.tim_gd(task, start, prior, 50, None), weights.detach(), atol=2e-5)
+    found = tim_gd.tim_gd(task, task.class_means(), prior, SolverOptions("tim-gd", iterations=50))
+    expected = tim_gd.logits(task, weights.detach().numpy())[:, task.examples :]
+    np.testing.assert_allclose(found, expected, atol=2e-4)
 
 
 @pytest.mark.parametrize("compaction", [0.0, 3.0])

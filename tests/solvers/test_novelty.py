@@ -57,6 +57,15 @@ def test_the_bundle_sets_the_threshold_for_a_single_example():
     assert (loose.scores(queries) > loose.threshold()).mean() < 0.1
 
 
+def test_single_examples_of_classes_that_lie_close_make_the_threshold_stricter():
+    def threshold(cosine):
+        examples = np.linalg.cholesky(cosine + (1 - cosine) * np.eye(5)).astype(np.float32)
+        return Novelty(examples, np.arange(5), SPREAD).threshold()
+
+    assert threshold(0.5) < 0.6 * threshold(0.1)
+    assert threshold(0.99) == pytest.approx(threshold(0.7))  # but no stricter than the bundle's spread allows
+
+
 @given(
     shots=st.lists(st.integers(1, 4), min_size=1, max_size=4),
     noise=st.sampled_from([0, 1, 9]),
@@ -109,7 +118,7 @@ def test_an_impossible_rate_is_refused(rate):
 
 
 @pytest.mark.parametrize("alone", [True, False])
-@pytest.mark.parametrize("shots", [[1], [2], [1, 1], [2, 2], [1] * 5, [2] * 5, [30, 1]], ids=str)
+@pytest.mark.parametrize("shots", [[1], [2], [1, 1], [2, 2], [1] * 3, [1] * 5, [2] * 5, [30, 1]], ids=str)
 def test_few_known_images_are_rejected_with_one_or_two_examples(labelled_sets, encoder, shots, alone):
     for name, images in labelled_sets.items():
         found = []

@@ -27,10 +27,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const Rows weights = arena.rows(), bias = arena.rows();
     float* prior = arena.vector();
 
-    float scale = SCALE, gain = 1;
+    float scale = SCALE;
+    Prior estimate{1, 0};
     if (estimates_prior) {
         scale = STANDARD_SCALE;
-        gain = estimate_prior(task, gram + stride * stride, weights, prior, bias, arena);
+        estimate = estimate_prior(task, gram + stride * stride, weights, prior, bias, arena);
     } else {
         by_warp(classes, [&](int k) {
             store(&prior[k], 1);
@@ -42,11 +43,14 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 
     const Rows scores = arena.rows();
     float* squares = arena.vector();
-    measure(task, weights, scores, squares);
+    by_warp(classes, [&](int k) {
+        const float noise = fminf(sum_over(0, size, [&](int n) { return weights[k][n] * weights[k][n]; }), 1);
+        store(&squares[k], multiply(weights[k], gram, stride, scores[k]) - estimate.within * noise);
+    });
     probabilities += size_t(blockIdx.x) * task.queries() * classes;
     by_thread(examples, size, [&](int n) {
         softmax(classes, scores, n,
-                [&](int k) { return gain * scale * (scores[k][n] - squares[k] / 2) + bias[k][n]; });
+                [&](int k) { return estimate.gain * scale * (scores[k][n] - squares[k] / 2) + bias[k][n]; });
     });
     by_thread(0, task.queries() * classes,
               [&](int entry) { probabilities[entry] = scores[entry % classes][examples + entry / classes]; });

@@ -18,19 +18,8 @@ __device__ inline void eliminate(const Task& task, Rows system, Rows sides) {
     by_warp(task.classes, [&](int k) { by_lane(0, examples, [&](int n) { sides[k][n] /= system[n][n]; }); });
 }
 
-// The examples' variance about their class means.
-__device__ inline float variance_within(const Task& task, const float* shots) {
-    const float scatter = sum_over(0, task.examples, [&](int n) {
-        const int k = task.targets[n];
-        float to_class = 0;
-        for (int m = 0; m < task.examples; ++m) to_class += task.onehot(k, m) * task.gram[m * task.stride + n];
-        return task.gram[n * task.stride + n] - to_class / shots[k];
-    });
-    return fminf(fmaxf(scatter / fmaxf(task.examples - task.classes, 1), 0), MAX_WITHIN);
-}
-
-__device__ inline void ridge_scores(const Task& task, const float* shots, Rows system, Rows scores,
-                                    Arena arena) {
+__device__ inline void ridge_scores(const Task& task, const float* shots, float within, Rows system,
+                                    Rows scores, Arena arena) {
     const Rows coefficients = arena.rows(), gram{task.gram, task.stride};
     by_warp(task.examples, [&](int n) {
         by_lane(0, task.examples,
@@ -43,9 +32,8 @@ __device__ inline void ridge_scores(const Task& task, const float* shots, Rows s
     });
     eliminate(task, system, coefficients);
     by_warp(task.classes, [&](int k) { multiply(coefficients[k], task.gram, task.stride, scores[k]); });
-    const float within = variance_within(task, shots);
-    const float boost = fitted::small_class_boost * (1 + 2.0f / task.classes) * (1 + within);
+    const float boost = fitted::small_class_boost / (1 - 1.0f / task.classes) * (1 + within);
     by_warp(task.classes, [&](int k) {
-        by_lane(0, task.size, [&](int n) { scores[k][n] += boost / sqrtf(shots[k]); });
+        by_lane(0, task.size, [&](int n) { scores[k][n] += boost / sqrtf(1 + shots[k]); });
     });
 }
