@@ -71,7 +71,9 @@ def ridge_classifier(features: np.ndarray, membership: np.ndarray) -> LinearClas
     shots = membership.sum(axis=1)
     scatter = (shots - np.square(membership @ features).sum(axis=1) / shots).sum() / variance
     within = np.clip(scatter / max((shots - 1).sum(), 1), 0, 1)
-    effective_shots = shots**2 / np.square(membership).sum(axis=1)  # many light rows make a steady mean
+    # Many light rows make a steadier mean than their weight says. A heavier class still outweighs them.
+    sizes = shots**2 / np.square(membership).sum(axis=1)
+    effective_shots = np.minimum(sizes, shots / shots.max() * sizes.max())
     bias = small_class_boost(effective_shots, within, FITTED) - weights @ centre
     return LinearClassifier(FITTED.logit_scale * weights, FITTED.logit_scale * bias)
 
