@@ -10,6 +10,7 @@ import numpy as np
 
 from edgefsl.errors import InputError
 from edgefsl.solvers.calibration import calibrated_threshold
+from edgefsl.solvers.confidence import fit_temperature, softened
 from edgefsl.solvers.dispatch import solve_task
 from edgefsl.solvers.duplicates import duplicate_groups, merge_groups
 from edgefsl.solvers.features import Features
@@ -143,7 +144,7 @@ class PooledHead:
                 examples, labels = np.concatenate(views), np.tile(self._labels, len(views))
             probabilities = solve_task(examples, labels, pooled, options, self.kernel)
             novelty = self._novelty.scores(pooled, transductive=options.takes_prior)
-        return probabilities, _with_blanks(novelty, queries, self._objects)
+        return softened(probabilities, self._temperature), _with_blanks(novelty, queries, self._objects)
 
     @cached_property
     def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
@@ -154,6 +155,10 @@ class PooledHead:
     @cached_property
     def _novelty(self) -> Novelty:
         return Novelty(*self._distinct, self.spread)
+
+    @cached_property
+    def _temperature(self) -> float:
+        return fit_temperature(*self._distinct) if self.options.estimates_prior else 1.0
 
     @cached_property
     def _linear(self) -> LinearClassifier:

@@ -6,15 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from edgefsl.solvers.confidence import fit_temperature, held_out_logits
 from edgefsl.solvers.duplicates import duplicate_groups, merge_groups
 from edgefsl.solvers.features import Features
-from edgefsl.solvers.ridge import ridge_classifier
-from edgefsl.solvers.task import one_hot
+from edgefsl.solvers.task import softmax
 from edgefsl.support.support_set import SupportSet
 
 MAX_MISPLACED_RATIO = 0.8  # an example's squared distance to another class, over that to its own
 MAX_ALIKE_RATIO = 0.08  # the squared distance between two classes, over the scatter within them
-FOLDS = 5
 MAX_DOUBTS = 10  # of each kind; more would bury the ones that matter
 
 
@@ -60,14 +59,7 @@ def held_out(support: Features, targets: np.ndarray, spread: float) -> np.ndarra
     """
     groups = duplicate_groups(support, targets, spread)
     features, targets = merge_groups(support.pooled, targets, groups)
-    onehot = one_hot(targets)
-    places = (onehot * onehot.cumsum(axis=1)).sum(axis=0)  # within its class
-    folds = np.where(np.bincount(targets)[targets] > 1, places % FOLDS, -1)
-    probabilities = np.full(onehot.T.shape, np.nan, np.float32)
-    for fold in set(folds) - {-1}:
-        out = folds == fold
-        probabilities[out] = ridge_classifier(features[~out], onehot[:, ~out]).probabilities(features[out])
-    return probabilities[groups]
+    return softmax(held_out_logits(features, targets) / fit_temperature(features, targets)).T[groups]
 
 
 def misplaced_examples(features: np.ndarray, targets: np.ndarray) -> list[tuple[int, int]]:
