@@ -35,7 +35,7 @@ from edgefsl.solvers import SolverOptions
 from edgefsl.solvers.inspection import InspectionHead
 from edgefsl.support.example import Example, class_for, classes_for
 from edgefsl.support.merging import merged
-from edgefsl.support.storage import read_support, saved_model, write_support
+from edgefsl.support.storage import has_content, read_support, saved_model, write_support
 from edgefsl.support.support_set import Model, Settings, SupportSet
 
 ModelLike = StrPath | Bundle | Encoder
@@ -142,7 +142,7 @@ class Classifier:
             reenroll: As for `load`.
             **options: As for `load`.
         """
-        if Path(path).exists():
+        if has_content(path):
             return cls.load(path, model, reenroll=reenroll, **options)
         classifier = cls(model or DEFAULT_MODEL, **options)
         classifier._last_seen[Path(path).resolve()] = SupportSet(classifier._support.model)
@@ -158,7 +158,7 @@ class Classifier:
         check_output(path, Kind.CLASSIFIER)
         with self._lock, locked(file):
             support = self._support
-            if file in self._last_seen and file.exists():
+            if file in self._last_seen and has_content(file):
                 support = merged(self._last_seen[file], support, read_support(file))
             write_support(path, support)
             self._support = self._last_seen[file] = support

@@ -82,10 +82,10 @@ def _names_a_file(label: str) -> bool:
 def _change(output: Path, asked: SimpleNamespace, settings: dict[str, Any]) -> "SupportSet":
     from edgefsl.classifier import Classifier
     from edgefsl.support.audit import doubts
-    from edgefsl.support.storage import read_support
+    from edgefsl.support.storage import has_content, read_support
 
     donor = read_support(asked.support) if asked.support and is_saved(asked.support) else None
-    is_new = not output.exists()
+    is_new = not has_content(output)
     model = ready_model(asked.model, asked.support if is_new else output)
     opening = {"backend": asked.backend, "precision": asked.precision, "roi": asked.roi, "progress": True}
     with Classifier.open(output, model, reenroll=bool(donor), **opening) as classifier:
@@ -93,10 +93,16 @@ def _change(output: Path, asked: SimpleNamespace, settings: dict[str, Any]) -> "
         if donor and is_new:
             classifier.configure(**vars(donor.settings))
             classifier.set_roi(asked.roi or donor.roi, donor.frame_size)
+            if donor.unlabelled is not None and not asked.adapt:
+                log.warning("The adaptation of %s is not copied: use --adapt again", asked.support)
+            if "calibration" in donor.derived and not asked.calibrate:
+                log.warning("The calibration of %s is not copied: use --calibrate again", asked.support)
         classifier.configure(**settings)
+        # With reject on, a class that the removals leave alone would be taken for the good parts, and the
+        # additions for its defects. So it is off meanwhile, unless such a class is inspected already.
         reject = classifier.support.settings.reject
         if "normal" in settings or not classifier.normal:
-            classifier.configure(reject=False)  # or a class that is alone for a moment would be inspected
+            classifier.configure(reject=False)
         for label in asked.remove:
             classifier.remove(label)
         for example in asked.remove_example:

@@ -66,11 +66,12 @@ def is_saved(support: Path) -> bool:
 
 def ready_model(model: str | None, support: Path | None) -> str:
     """The model that the user named, or else the saved classifier's, or else the default; with its bundle."""
-    from edgefsl.support.storage import saved_model
+    from edgefsl.support.storage import has_content, saved_model
 
-    chosen = model or (saved_model(support) if support and is_saved(support) else DEFAULT_MODEL)
-    ensure_bundle(chosen)
-    return chosen
+    if not model and support and is_saved(support) and has_content(support):
+        model = saved_model(support)
+    ensure_bundle(model or DEFAULT_MODEL)
+    return model or DEFAULT_MODEL
 
 
 def open_classifier(support: Path, model: "str | Bundle | None", **options: Any) -> "Classifier":

@@ -44,6 +44,11 @@ def write_support(path: StrPath, support: SupportSet) -> None:
     write_archive(path, FORMAT, manifest, _members(support))
 
 
+def has_content(path: StrPath) -> bool:
+    """Whether there is something to read at `path`. An empty file, as `mktemp` makes, only holds a name."""
+    return Path(path).exists() and Path(path).stat().st_size > 0
+
+
 def read_support(path: StrPath) -> SupportSet:
     """Open a saved classifier of any format. Its examples' images stay in the file until they are needed."""
     archive = Archive(path, FORMAT)

@@ -85,3 +85,14 @@ def test_a_file_of_another_kind_is_never_replaced(run_cli, examples, tmp_path):
 )
 def test_an_incomplete_request_is_wrong_usage(run_cli, file, arguments):
     assert "--add" in run_cli("enroll", "--output", file, *arguments, status=2).stderr
+
+
+def test_an_empty_file_is_a_place_for_a_new_classifier(run_cli, file, tmp_path):
+    (output := tmp_path / "reserved").touch()
+    run_cli("enroll", "--output", output, "--support", file)
+    assert read_support(output).classes == read_support(file).classes
+
+
+def test_a_copy_says_that_it_leaves_the_adaptation_behind(run_cli, file, examples, tmp_path):
+    run_cli("enroll", "--output", file, "--adapt", examples / "query")
+    assert "--adapt again" in run_cli("enroll", "--output", tmp_path / "copy.fsl", "--support", file).stderr
