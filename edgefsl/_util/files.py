@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import platformdirs
 import xxhash
 
-from edgefsl._util.kinds import Kind, StrPath, kind_of
+from edgefsl._util.kinds import Kind, StrPath, holds_results, kind_of
 from edgefsl.errors import InputError
 
 PARTIAL_PREFIX = ".edgefsl-"
@@ -44,6 +44,9 @@ def check_output(path: StrPath, kind: Kind | None) -> None:
         return  # however damaged it is, exporting again must mend it
     if kind and (present := kind_of(path)) not in (kind, Kind.EMPTY):
         raise InputError(f"{path} is {present.value}, and would be lost: choose another name, or remove it")
+    is_appended_to = os.fspath(path).startswith(OPEN_FILES)
+    if kind is Kind.TEXT and present is Kind.TEXT and not (is_appended_to or holds_results(path)):
+        raise InputError(f"{path} holds no results, and would be lost: choose another name, or remove it")
     if not os.access(path, os.W_OK):  # a rename would ignore the protection
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
 

@@ -72,6 +72,12 @@ _TEXT_TYPES = {
     "text/html": Kind.PAGE,
     **dict.fromkeys(("text/plain", "text/csv", "text/tab-separated-values", "application/json"), Kind.TEXT),
 }
+_RESULT_SUFFIXES = (".csv", ".json", ".jsonl", ".log", ".out", ".tsv", ".txt")
+# How the commands' results begin: as a table, as CSV, as JSON, and as the GPU report.
+_RESULTS = re.compile(
+    rb"(.*\n)?-+  -+|(path|model|images|true class),|\[?\s*\{\s*\"(path|model|images|healthy|hardware)\""
+    rb"|# edgefsl on a GPU"
+)
 
 
 def kind_of(path: StrPath) -> Kind:
@@ -98,6 +104,12 @@ def kind_of(path: StrPath) -> Kind:
     if suffix in _BINARY_SUFFIXES:
         return _BINARY_SUFFIXES[suffix]
     return Kind.ZIP if b"manifest.json" not in head and zipfile.is_zipfile(path) else Kind.OTHER
+
+
+def holds_results(path: Path) -> bool:
+    """Whether a text file is named or begins as results do, unlike a README or a Makefile."""
+    with path.open("rb") as stream:
+        return path.suffix.lower() in _RESULT_SUFFIXES or bool(_RESULTS.match(stream.read(HEAD_BYTES)))
 
 
 def wrong_kind(path: StrPath, wanted: str) -> str:

@@ -65,6 +65,29 @@ def test_only_the_same_kind_or_an_empty_file_is_replaced(tmp_path, saved):
     assert path.read_bytes() == b"second"
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("README.md", "Title\n-----\n"),
+        ("Makefile", "all:"),
+        ("a.toml", "[tool]"),
+        ("a.ipynb", '{"cells": []}'),
+    ],
+)
+def test_results_never_replace_other_text(tmp_path, name, content):
+    (path := tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match="would be lost"):
+        check_output(path, Kind.TEXT)
+
+
+@pytest.mark.parametrize("output_format", ["table", "csv", "json"])
+def test_results_replace_earlier_ones_under_any_name(run_cli, saved, queries, tmp_path, output_format):
+    path = tmp_path / "results"
+    for query in queries[:2]:
+        run_cli("classify", "--support", saved, "--query", query, "--format", output_format, "--output", path)
+        assert query.name in path.read_text()
+
+
 def test_saving_a_classifier_spares_other_files(tmp_path, classifier, queries, bundle_path):
     for original in (queries[0], bundle_path):
         shutil.copy(original, path := tmp_path / "parts.fsl")
