@@ -105,7 +105,8 @@ def fit(pools: Sequence[Pool], constants: Constants, episodes: int, rounds: int)
     for case in USUAL:
         if all(case.shots) and case.mix in MIX_WEIGHTS:
             weight = MIX_WEIGHTS[case.mix] * (1 if case in FIVE_WAY else OTHER_WEIGHT)
-            folders.append(draw_batch(pools, case, round(episodes * min(weight, 1)), weight, False))
+            count = max(2, round(episodes * min(weight, 1)))
+            folders.append(draw_batch(pools, case, count, weight, False))
     # The outliers make for sharper logits than are calibrated, so this stage gets a scale of its own.
     noisy = [batch._replace(outliers=OUTLIERS) for batch in folders]
     sharper = constants._replace(logit_scale=2 * constants.logit_scale, softening=constants.softening / 2)
