@@ -15,6 +15,11 @@ MAX_COPY_CHANGE = 0.15  # the same, as a share of their contrast
 DRIFT = 4.0  # times the square of that share: how far a shaking camera moves the features
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # JPEG keeps it far better than colour
 EXAMPLES_PER_BLOCK = 256
+# Augmented copies, such as flips and crops. A gap is the ratio of the distances to two successive classmates.
+MIN_AUGMENTED_EXAMPLES = 12  # fewer show gaps by chance
+MAX_AUGMENTED_COPIES = 7  # of one image
+MAX_TYPICAL_GAP = 0.45  # different images give 0.7 to 0.9
+MAX_COPY_GAP = 0.75
 
 
 def is_near_duplicate(image: Features, others: Features, spread: float) -> bool:
@@ -40,11 +45,15 @@ def duplicate_groups(support: Features, targets: np.ndarray, spread: float) -> n
     # Each example follows the first leader that it is a near-duplicate of, or else becomes a leader. Joining
     # every near pair instead would make one group of all the frames of a slow pan.
     order = np.lexsort((to_own_class, targets))  # the most typical first, whatever their names
-    leaders = np.arange(len(targets))
+    leaders, radii = np.arange(len(targets)), None
+    if support.thumbnails is not None and len(targets) >= MIN_AUGMENTED_EXAMPLES:
+        radii = _augmentation_radii(support.pooled, targets, order)
     for start in range(0, len(order), EXAMPLES_PER_BLOCK):
         first, stop = targets[order].searchsorted(targets[order[start]]), start + EXAMPLES_PER_BLOCK
         block, earlier = order[start:stop], order[first:stop]
         near = _near_duplicates(support[block], support[earlier], scales[block])
+        if radii is not None:
+            near |= 1 - support.pooled[block] @ support.pooled[earlier].T < radii[block, None]
         near = np.tril(near & (targets[block, None] == targets[earlier]), start - first - 1)
         for row in np.flatnonzero(near.any(axis=1)):
             if len(found := earlier[near[row] & (leaders[earlier] == earlier)]):
@@ -66,19 +75,43 @@ def merge_groups(
     return merged, targets[firsts]
 
 
+def _augmentation_radii(features: np.ndarray, targets: np.ndarray, order: np.ndarray) -> np.ndarray | None:
+    """The distance (S,) within which an example's classmates are its augmented copies, if most have some.
+
+    Such copies have other thumbnails. They show as a gap, after the same number of classmates throughout.
+    """
+
+    def nearest(rows: np.ndarray) -> np.ndarray:
+        distances = np.where(targets[rows, None] == targets, 1 - features[rows] @ features.T, np.nan)
+        return np.maximum(np.sort(distances)[:, 1 : MAX_AUGMENTED_COPIES + 2], 1e-6)
+
+    sample = nearest(order[:: 1 + len(order) // EXAMPLES_PER_BLOCK])
+    gaps = np.median(np.nan_to_num(sample[:, :-1] / sample[:, 1:], nan=1), axis=0)
+    if gaps.min(initial=1) > MAX_TYPICAL_GAP:
+        return None
+    copies = np.flatnonzero(gaps <= MAX_TYPICAL_GAP)[-1] + 1
+    blocks = np.split(np.arange(len(targets)), range(EXAMPLES_PER_BLOCK, len(targets), EXAMPLES_PER_BLOCK))
+    return MAX_COPY_GAP * np.concatenate([nearest(block)[:, copies] for block in blocks])
+
+
 def _near_duplicates(left: Features, right: Features, scales: np.ndarray) -> np.ndarray:
     """Which pairs (L, R) are near-duplicates, given the distance `scales` (L,) of different things."""
     distances, limits = 1 - left.pooled @ right.pooled.T, scales[:, None]
     if left.thumbnails is None or right.thumbnails is None:
         return distances <= NEAR_DUPLICATE * limits
     first, second = _grey(left.thumbnails), _grey(right.thumbnails)
-    squares = row_dots(first, first) + row_dots(second, second).T - 2 * first @ second.T
-    errors = np.sqrt(np.maximum(squares, 0) / first.shape[1])
-    changes = errors / np.maximum(first.std(axis=1, keepdims=True), 1)
-    copies = (errors <= MAX_COPY_ERROR) & (changes <= MAX_COPY_CHANGE)
+    errors, contrasts = _errors(first, second), np.maximum(first.std(axis=1, keepdims=True), 1)
+    least = np.minimum(errors, _errors(_grey(left.thumbnails[:, :, ::-1]), second))  # a copy may be mirrored
+    copies, changes = least <= np.minimum(MAX_COPY_ERROR, MAX_COPY_CHANGE * contrasts), errors / contrasts
     # If the features move though the view hardly does, it is another part under a fixed camera.
     drifts = np.minimum(DRIFT * np.square(changes), NEAR_DUPLICATE)
     return copies | ((changes < 1) & (distances <= drifts * limits))
+
+
+def _errors(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The root mean square difference (L, R) of each pair of rows."""
+    squares = row_dots(first, first) + row_dots(second, second).T - 2 * first @ second.T
+    return np.sqrt(np.maximum(squares, 0) / first.shape[1])
 
 
 def _grey(thumbnails: np.ndarray) -> np.ndarray:

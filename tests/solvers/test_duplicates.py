@@ -35,6 +35,15 @@ def shaken(image, random):
     )
 
 
+def mirrored(image, _):
+    return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+
+
+def augmented(image, random):
+    box = (np.array([0, 0, 1, 1]) + random.uniform(0, 0.15, 4) * [1, 1, -1, -1]) * np.tile(image.size, 2)
+    return image.resize(image.size, box=tuple(box)).transpose(Image.Transpose(random.integers(2)))
+
+
 every_change = pytest.mark.parametrize("change", [saved_again, resized, with_sensor_noise, shaken])
 
 
@@ -61,6 +70,21 @@ def test_copies_of_the_examples_reject_no_more_known_images(
     known, spread = encode(encoder, queries[: 3 * classes]), encoder.bundle.manifest.spread
     without = rejected(support[: len(paths)], targets[: len(paths)], known, spread)
     assert rejected(support, targets, known, spread) <= without + 1 / 12
+
+
+@pytest.mark.parametrize(
+    ("change", "shots", "copies"), [(mirrored, 1, 1), (augmented, 5, 1), (augmented, 3, 2)]
+)
+def test_augmented_copies_count_as_one_example(encoder, examples, queries, change, shots, copies):
+    paths = [
+        path
+        for folder in sorted((examples / "support").iterdir())
+        for path in sorted(folder.iterdir())[:shots]
+    ]
+    support = Features.concatenate([encode(encoder, paths), encode(encoder, paths * copies, change)])
+    targets, spread = np.tile(np.arange(4).repeat(shots), 1 + copies), encoder.bundle.manifest.spread
+    assert len(set(duplicate_groups(support, targets, spread))) == len(paths)
+    assert rejected(support, targets, encode(encoder, queries), spread) <= 1 / 12
 
 
 @pytest.mark.parametrize("name", ["eurosat", "neu"])
