@@ -9,13 +9,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from edgefsl.errors import InputError
+from edgefsl.solvers.blanks import unmatched_blanks
 from edgefsl.solvers.calibration import calibrated_threshold
 from edgefsl.solvers.confidence import fit_temperature, softened
 from edgefsl.solvers.dispatch import solve_task
 from edgefsl.solvers.duplicates import duplicate_groups, merge_groups
 from edgefsl.solvers.features import Features
 from edgefsl.solvers.kernel import Kernel
-from edgefsl.solvers.novelty import BLANK_NOVELTY, FALSE_REJECTS, Novelty, unmatched_blanks
+from edgefsl.solvers.novelty import FALSE_REJECTS, Novelty
 from edgefsl.solvers.options import SolverOptions
 from edgefsl.solvers.ridge import LinearClassifier, ridge_classifier
 from edgefsl.solvers.sampling import MAX_EXAMPLES
@@ -24,6 +25,7 @@ from edgefsl.solvers.task import one_hot, sigmoid
 log = logging.getLogger(__name__)
 
 UNKNOWN = -1  # the answer for an image that fits no class
+BLANK_NOVELTY = 10.0  # above any threshold
 BLOCK = 2048  # queries compared with every example at a time
 LONE_CLASS_LOGIT = 3.0  # at a novelty of 0: a confidence of 95%, which falls to 50% at the threshold
 # Of the distances to the nearest idle example and to the nearest other. Compression, noise and light leave

@@ -13,7 +13,6 @@ import numpy as np
 
 from edgefsl.errors import InputError
 from edgefsl.solvers.constants import FITTED, STEPS
-from edgefsl.solvers.features import THUMBNAIL_SIDE
 from edgefsl.solvers.graph import build_graph
 from edgefsl.solvers.prior import trust_in
 from edgefsl.solvers.ridge import MIN_VARIANCE, Regression
@@ -31,10 +30,6 @@ PRIOR_SCORES = 3.0  # the held-out scores that a guessed deviation is worth, at 
 STRETCH = 0.45  # smoothing narrows the scores; this keeps the one threshold right for them
 SURPLUS = 1.5
 SHIFT_GATE = 60.0
-# Blank images, in grey levels of their thumbnails
-MAX_BLANK_CONTRAST = 2.0
-MAX_BLANK_DIFFERENCE = 30.0  # from the colour of an example that it matches
-BLANK_NOVELTY = 10.0  # above any threshold
 
 
 def typical_spread(features: np.ndarray, targets: np.ndarray) -> float:
@@ -42,33 +37,6 @@ def typical_spread(features: np.ndarray, targets: np.ndarray) -> float:
     shots = np.bincount(targets)
     sums = (one_hot(targets) @ features).astype(float)
     return float(1 - (np.square(sums).sum() - shots.sum()) / (shots @ (shots - 1)))
-
-
-def unmatched_blanks(queries: np.ndarray, examples: np.ndarray) -> np.ndarray:
-    """Which thumbnails (Q,) are blank, though no example is nearly blank in a like colour.
-
-    A blank frame has features all the same, and they can pass for those of a plain surface.
-    """
-    colours, contrasts = _colours_and_contrasts(queries)
-    blank = contrasts < MAX_BLANK_CONTRAST
-    if blank.any():
-        known_colours, known_contrasts = _colours_and_contrasts(examples)
-        plain = known_colours[known_contrasts < 2 * MAX_BLANK_CONTRAST]
-        blank[blank] = [
-            (np.abs(plain - each).max(axis=1) > MAX_BLANK_DIFFERENCE).all() for each in colours[blank]
-        ]
-    return blank
-
-
-def _colours_and_contrasts(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each thumbnail's mean colour (N, 3), and the largest deviation (N,) of its channels."""
-    colours, squares = np.empty((2, len(thumbnails), 3), np.float32)
-    shares = np.full(THUMBNAIL_SIDE**2, THUMBNAIL_SIDE**-2, np.float32)
-    for start in range(0, len(thumbnails), 1024):
-        block = slice(start, start + 1024)
-        cells = thumbnails[block].reshape(-1, len(shares), 3).astype(np.float32)
-        colours[block], squares[block] = shares @ cells, shares @ np.square(cells)
-    return colours, np.sqrt(np.maximum(squares - np.square(colours), 0).max(axis=1))
 
 
 class Novelty:
@@ -110,8 +78,8 @@ class Novelty:
         held_out, deviations = self._held_out_scores, -NormalDist().inv_cdf(false_rejects)
         if not len(held_out):
             # Classes that lie close together cannot vary much, and the more there are, the surer that is.
-            closeness = max(self._between, self._spread) ** math.log(max(len(self._shots) - 1, 1))
-            return float(deviations * self._deviations.mean() * closeness)
+            tightening = max(self._between, self._spread) ** math.log(max(len(self._shots) - 1, 1))
+            return float(deviations * self._deviations.mean() * tightening)
         # The guessed deviation is cautious. It counts for less as real scores come in, and finally for one.
         guessed = float(np.interp(len(held_out), [3, 9], [PRIOR_SCORES, 1]))
         weight = len(held_out) + guessed

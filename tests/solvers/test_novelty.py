@@ -145,3 +145,10 @@ def test_a_blank_frame_is_rejected_unless_an_example_is_like_it(alone):
     assert rejects(textured, blank) == [True] * 4
     assert rejects(textured, textured) == [False] * 4
     assert rejects(np.concatenate([blank[:1] + 9, textured[1:]]), blank) == [False, True, True, True]
+    assert rejects(np.concatenate([blank[:1] + 25, textured[1:]]), blank)[0]
+    captioned, vignetted = blank.copy(), blank // 2 + 60
+    captioned[:, 0, :7] = 255 - blank[:, 0, :7]
+    vignetted -= (np.square(np.indices((16, 16)) - 7.5).sum(axis=0) / 3).astype(np.uint8)[..., None]
+    assert rejects(textured, captioned) == rejects(textured, vignetted) == [True] * 4
+    water = np.concatenate([blank[1:2] + np.uint8([0, 12, 28]), textured[1:]])
+    assert rejects(water, np.concatenate([water[:1] + 9, blank[1:]])) == [False, True, True, True]
