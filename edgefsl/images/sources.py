@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -48,9 +49,10 @@ def as_sources(images: Images) -> list[NamedImage]:
         items = [images]
     elif not isinstance(images, Iterable):
         raise InputError(f"expected paths, bytes, Pillow images or arrays, not {type(images).__name__}")
-    # Any other iterable may give each image in the same object or buffer.
-    lasting = isinstance(items, list | tuple | np.ndarray)
-    return [named(item, index, copy=not lasting) for index, item in enumerate(items)]
+    if isinstance(items, list | tuple | np.ndarray):
+        return [named(item, index) for index, item in enumerate(items)]
+    # Any other iterable may give each image in the same object, buffer or file.
+    return [named(item, index, copy=True) for index, item in enumerate(_refusing_rewrites(items))]
 
 
 def named(source: Any, index: int = 0, *, copy: bool = False) -> NamedImage:
@@ -85,6 +87,18 @@ def blaming(name: str) -> Iterator[None]:
         raise ImageError(name, "there is not enough memory to decode it") from None
     except Exception as error:
         raise ImageError(name, getattr(error, "strerror", None) or one_line(error) or repr(error)) from error
+
+
+def _refusing_rewrites(items: Iterable[Any]) -> Iterator[Any]:
+    """Files are read after the last item, when one that was rewritten holds only its last image."""
+    versions: dict[Path, tuple[int, int]] = {}
+    for item in items:
+        if isinstance(item, str | os.PathLike) and os.path.isfile(item):  # noqa: PTH113
+            status = (path := Path(item)).stat()
+            version = status.st_mtime_ns, status.st_size
+            if versions.setdefault(path, version) != version:
+                raise InputError(f"{path} was rewritten between two images: give each one's bytes instead")
+        yield item
 
 
 def _name_of(source: object) -> str | None:

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from edgefsl import Classifier
+from edgefsl.errors import InputError
 from edgefsl.images import NamedImage, as_sources, read_image
 
 
@@ -64,6 +65,19 @@ def test_each_frame_of_an_animation_is_its_own_image(kind):
     first.save(stream := io.BytesIO(), kind, save_all=True, append_images=rest, lossless=True)
     frames = as_sources(ImageSequence.Iterator(Image.open(stream)))
     assert [read_image(frame).samples((1, 1))[0, 0, 0] for frame in frames] == [0, 100, 200]
+
+
+def test_an_iterator_that_rewrites_one_file_is_refused(encoder, queries, tmp_path):
+    def snapshots():
+        for query in queries[:2]:
+            (path := tmp_path / "frame.jpg").write_bytes(query.read_bytes())
+            yield path
+
+    with pytest.raises(InputError, match=r"frame\.jpg was rewritten"):
+        encoder.embed(snapshots())
+    expected = encoder.embed(queries[:2])
+    np.testing.assert_array_equal(encoder.embed(path.read_bytes() for path in snapshots()), expected)
+    np.testing.assert_array_equal(encoder.embed(iter([queries[0]] * 2)), expected[[0, 0]])
 
 
 def test_an_iterator_may_reuse_its_image_or_buffer(encoder, queries, tmp_path):
