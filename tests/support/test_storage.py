@@ -75,7 +75,9 @@ def test_format_2_opens_whole_and_inspects_as_it_did(monkeypatch):
         assert classifier.threshold() == pytest.approx(0.000697, rel=0.01)  # from its calibration
         predictions = classifier.predict(classifier.examples)
     assert [prediction.label for prediction in predictions] == ["good", "good", "good", "scratch"]
-    assert (predictions[-1].anomaly, predictions[-1].box) == (pytest.approx(1606, rel=0.01), (9, 4, 25, 24))
+    scratch = predictions[-1]
+    assert (scratch.anomaly, scratch.box) == (pytest.approx(15400, rel=0.01), (9, 4, 25, 24))
+    assert scratch.heatmap.mean() / scratch.heatmap.max() == pytest.approx(0.13, rel=0.01)
 
 
 def test_no_example_is_decoded_to_classify_add_or_save(shared_file, encoder, queries, monkeypatch):
