@@ -1,8 +1,8 @@
 """Resizing 8-bit images: block averaging down to twice the size, and then an antialiased bicubic filter.
 
-That is what Pillow's `resize` does, and the pixels are Pillow's up to rounding, on any machine. The filter is
-a matrix product here, which is twice as fast. Features are sensitive to it: OpenCV's filters, or a resizer
-that is one grey level brighter on Arm, would set frames apart from examples that were enrolled from files.
+That is what Pillow's `resize` does, and a file gets Pillow's pixels up to rounding. A wide frame's blocks may
+be larger, for speed. The filter is a matrix product here, which is twice as fast. Features are sensitive to
+it: OpenCV's filters would set frames apart from examples that were enrolled from files.
 """
 
 import math
@@ -21,6 +21,8 @@ Size = tuple[int, int]  # width, height
 # Reduced JPEG decoding and block averaging are quick but crude. Stopping them at twice the wanted size keeps
 # the features' cosine to those of a plain resize at about 0.999; at the size itself it falls to 0.97.
 COARSE_MARGIN = 2
+MIN_FRAME_MARGIN = 1.2  # for one side of a wide frame, where the filter is sharpened to match
+SHARPENING = 0.35  # gives fine detail the contrast that it has from Pillow
 MAX_FILTERED_PIXELS = 2**20  # a larger result is left to Pillow, which needs less memory
 # The rows that one product gives, and the values that it takes of each. BLAS starts no threads for so few.
 BAND, TILE = 8, 720
@@ -36,7 +38,7 @@ def resize(pixels: Pixels, size: Size) -> np.ndarray:
     if isinstance(pixels, np.ndarray) and pixels.shape[2] in (1, 3) and (across * down == 1 or opencv()):
         return _resize_frame(pixels, int(math.log2(across)), int(math.log2(down)), size)
     samples = np.atleast_3d(np.asarray(flatten(to_image(pixels)).reduce((across, down))))
-    return _bicubic(samples, (width / across, height / down), size)
+    return _bicubic(samples, (width, height), (across, down), size)
 
 
 @cache
@@ -54,7 +56,11 @@ def _resize_frame(samples: np.ndarray, halvings_across: int, halvings_down: int,
     if size_of(samples) == size:
         return samples.copy()
     order = -1 if is_bgr_view(samples) else 1
-    (width, height), across, down = size_of(samples), 2**halvings_across, 2**halvings_down
+    (width, height), most = size_of(samples), max(halvings_across, halvings_down)
+    # Halving both sides at once is three times quicker than halving one, and leaves less to filter.
+    if min(width / size[0], height / size[1]) >= MIN_FRAME_MARGIN * 2**most:
+        halvings_across = halvings_down = most
+    across, down = 2**halvings_across, 2**halvings_down
     goal = width // across, height // down
     small = samples[: goal[1] * down, : goal[0] * across, ::order]
     while size_of(small) != goal:  # at exactly a half, the bilinear filter gives the mean of each pair
@@ -65,29 +71,32 @@ def _resize_frame(samples: np.ndarray, halvings_across: int, halvings_down: int,
     fewer, more = sorted((halvings_across, halvings_down))
     excess = fewer / 8 + (more - fewer) / 4 - 1 / (2 * across * down)
     offset = min(max(excess, 0), 0.45)  # under a half, so that a flat colour keeps its value
-    return _bicubic(small, (width / across, height / down), size, order, offset)
+    return _bicubic(small, (width, height), (across, down), size, order, offset)
 
 
 def _bicubic(
-    samples: np.ndarray, span: tuple[float, float], size: Size, order: int = 1, offset: float = 0
+    samples: np.ndarray, source: Size, block: Size, size: Size, order: int = 1, offset: float = 0
 ) -> np.ndarray:
-    """Resize `samples` (H, W, C), in which the image spans `span` pixels, give or take part of one.
+    """Resize `samples` (H, W, C), each of which is the mean of a `block` of an image of size `source`.
 
     An `order` of -1 reverses the channels, and `offset` is taken from every value.
     """
-    if span == size:
+    if source == size:
         return samples
     height, width, channels = samples.shape
-    columns = _filter_rows(samples.reshape(height, -1), span[1], size[1])
-    planes = _filter_rows(columns.reshape(width, -1), span[0], size[0])
+    columns = _filter_rows(samples.reshape(height, -1), source[1] / block[1], size[1], block[1])
+    planes = _filter_rows(columns.reshape(width, -1), source[0] / block[0], size[0], block[0])
     planes += 0.5 - offset
     rounded = planes.clip(0, 255, out=planes).astype(np.uint8)
     return np.dstack(list(rounded.reshape(channels, size[1], size[0])[::order]))
 
 
-def _filter_rows(values: np.ndarray, span: float, count: int) -> np.ndarray:
+def _filter_rows(values: np.ndarray, span: float, count: int, block: int) -> np.ndarray:
     """Resample `values` (L, N) to `count` rows. The result is transposed, ready for the other axis."""
-    bands, length = _bands(len(values), span, count), values.shape[1]
+    # Keys' parameter is Pillow's -0.5, sharpened to undo the blur of blocks that are twice Pillow's.
+    is_coarse = block > 1 and span < COARSE_MARGIN * count
+    a = -0.5 - is_coarse * SHARPENING * (count / span) ** 2
+    bands, length = _bands(len(values), span, count, a), values.shape[1]
     result = np.empty((length, len(bands), BAND), np.float32)
     for start, (band, (rows, weights)) in product(range(0, length, TILE), enumerate(bands)):
         tile = slice(start, start + TILE)
@@ -96,7 +105,7 @@ def _filter_rows(values: np.ndarray, span: float, count: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
-def _bands(length: int, span: float, count: int) -> list[tuple[slice, np.ndarray]]:
+def _bands(length: int, span: float, count: int, a: float) -> list[tuple[slice, np.ndarray]]:
     """The filter's matrix is zero but for a diagonal band. Cut it into K rows and their weights (K, BAND)."""
     scale = span / count
     stretch = max(scale, 1)  # a filter that downscales is as much wider
@@ -105,6 +114,6 @@ def _bands(length: int, span: float, count: int) -> list[tuple[slice, np.ndarray
     taps = min(math.ceil((BAND - 1) * scale + 4 * stretch), length)
     firsts = np.ceil(centres[:, 0, 0] - 2 * stretch).astype(int).clip(0, length - taps)
     x = np.abs(np.add.outer(firsts, np.arange(taps))[..., None] - centres) / stretch
-    cubic = np.where(x < 1, (1.5 * x - 2.5) * x**2 + 1, -0.5 * (x - 1) * (x - 2) ** 2) * (x < 2)  # a = -0.5
+    cubic = np.where(x < 1, ((a + 2) * x - a - 3) * x**2 + 1, a * (x - 1) * (x - 2) ** 2) * (x < 2)
     weights = (cubic / cubic.sum(axis=1, keepdims=True)).astype(np.float32)
     return [(slice(first, first + taps), band) for first, band in zip(firsts.tolist(), weights, strict=True)]
