@@ -49,6 +49,12 @@ class Bank:
     patches: np.ndarray  # (B, D)
     owners: np.ndarray  # (B,) the example that each patch came from
 
+    def __post_init__(self) -> None:
+        rows, width = self.patches.shape
+        shapes = self.centre.shape, self.scales.shape, self.basis.shape[:-1], self.owners.shape
+        if shapes != ((width,), (width,), (width,), (rows,)):
+            raise ValueError("the arrays of its bank of patches differ in size")
+
     @classmethod
     def empty(cls, normalisation: Normalisation) -> "Bank":
         """A bank of zeros, for runs that only extract features."""

@@ -19,6 +19,7 @@ from edgefsl.images.framing import Appearance
 from edgefsl.images.intensity import IntensityStatistics, IntensityWindow
 from edgefsl.images.resize import Size
 from edgefsl.solvers.features import THUMBNAIL_SIDE, Features
+from edgefsl.solvers.patches import References
 from edgefsl.support.example import Example
 from edgefsl.support.format_1 import Reduction, upgraded_manifest
 from edgefsl.support.support_set import Derived, Model, Settings, SupportSet
@@ -138,6 +139,8 @@ def _derived(archive: Archive, group: str, key: str, arrays: list[str]) -> Deriv
     found = {name: archive.read_array(f"{group}/{name}.npy") for name in arrays}
     if not all(np.isfinite(array).all() for array in found.values()):
         raise ValueError(f"its {group} should be finite numbers")
+    if group == "references":
+        References.from_arrays(found)  # refused now, while the error can name the file
     return Derived(key, found)
 
 

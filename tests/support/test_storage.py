@@ -185,6 +185,16 @@ def test_a_damaged_file_is_refused(shared_file):
             Classifier.load(shared_file)
 
 
+def test_a_bank_whose_arrays_do_not_match_is_refused(tmp_path):
+    support = read_support(Path(__file__).with_name("format-2.classifier"))
+    arrays = support.derived["references"].arrays
+    write_support(
+        tmp_path / "odd.fsl", support.with_derived("references", {**arrays, "basis": arrays["basis"][1:]})
+    )
+    with pytest.raises(InputError, match=r"odd\.fsl is damaged .*differ in size"):
+        read_support(tmp_path / "odd.fsl")
+
+
 def test_an_example_that_holds_more_than_it_declares_is_not_inflated(shared_file):
     Image.new("1", (9000, 9000)).save(png := io.BytesIO(), "PNG")
     support = read_support(shared_file)
