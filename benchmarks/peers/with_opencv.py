@@ -1,5 +1,6 @@
 """A plain OpenCV and onnxruntime loop: `with_opencv.py SUPPORT VIDEO MODEL.onnx FRAMES`. Prints labels."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import numpy as np
 import onnxruntime
 
 MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
-session = onnxruntime.InferenceSession(sys.argv[3], providers=["CPUExecutionProvider"])
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = len(os.sched_getaffinity(0))  # by default it ignores taskset
+session = onnxruntime.InferenceSession(sys.argv[3], options, providers=["CPUExecutionProvider"])
 
 
 def embed(bgr: np.ndarray) -> np.ndarray:
