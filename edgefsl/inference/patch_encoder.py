@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from edgefsl._util.parallel import map_on_threads
 from edgefsl._util.progress import progress_bar
@@ -41,6 +42,7 @@ MOVING_VIEWS, MAX_BACKDROPS = 30, 3  # an idle class means that parts move, and 
 MIN_GRID = 4  # patches along a side
 MIN_GROUPS, MAX_COPIES = 3, 2  # fewer groups of near-duplicates, with more copies in one, may all be one part
 SAME_PART_CORRELATION = 0.5  # between the pixels of two frames
+NOISE_BLOCK, MAX_SAME_PART_CHANGE = 8, 2.5  # pixels a side; grey levels, in nine blocks of ten
 
 
 class Frame(NamedTuple):
@@ -188,9 +190,7 @@ def _first_of_each_part(support: SupportSet, frame: Callable[[int], Frame]) -> n
     _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
     if len(firsts) >= MIN_GROUPS or sizes.max() <= MAX_COPIES:
         return firsts[groups]
-    # Plain parts look alike but each has its own grain. Frames of one part share their fine detail too.
-    one, other = (frame(row).pixels.mean(axis=2) for row in np.flatnonzero(groups == sizes.argmax())[:2])
-    if np.mean((one - one.mean()) * (other - other.mean())) < SAME_PART_CORRELATION * one.std() * other.std():
+    if not _is_same_part(*(frame(row).pixels for row in np.flatnonzero(groups == sizes.argmax())[:2])):
         return np.arange(len(good))
     log.warning(
         "The %d examples of %s seem to show one part, so the threshold is wide and faint defects will pass: "
@@ -199,6 +199,16 @@ def _first_of_each_part(support: SupportSet, frame: Callable[[int], Frame]) -> n
         support.normal,
     )
     return np.zeros(len(good), np.intp)
+
+
+def _is_same_part(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two frames differ only by noise. Plain parts look alike, but each has its own grain."""
+    one, other = first.mean(axis=2), second.mean(axis=2)
+    if np.mean((one - one.mean()) * (other - other.mean())) < SAME_PART_CORRELATION * one.std() * other.std():
+        return False
+    # A shared outline makes different parts correlate too. Averaging blocks removes noise, and leaves grain.
+    change = np.asarray(Image.fromarray((one - other).astype(np.float32)).reduce(NOISE_BLOCK))
+    return bool(np.quantile(np.abs(change - np.median(change)), 0.9) < MAX_SAME_PART_CHANGE)
 
 
 def input_size(sizes: Sequence[Size], resolution: int, layout: PatchLayout) -> Size:

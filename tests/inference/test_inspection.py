@@ -320,3 +320,15 @@ def test_frames_of_one_part_count_as_one_example(encoder, examples, caplog, part
     assert anomalies(classifier, stained(50))[0] > 1
     assert classifier.threshold() == pytest.approx(inspecting(encoder, first).threshold(), rel=0.3)
     assert caplog.text.count("5 examples of good seem to show one part") == 1
+
+
+def test_plain_parts_with_one_outline_are_different_parts(encoder, caplog):
+    def on_dark_ground(seed):
+        grain = np.random.default_rng(seed).normal(150, 5, (24, 24)).astype(np.uint8)
+        frame = Image.new("L", (320, 240), 40)
+        frame.paste(Image.fromarray(grain).resize((200, 200)), (60, 20))
+        return frame
+
+    classifier = inspecting(encoder, list(map(on_dark_ground, range(6))))
+    assert classifier.threshold() < inspecting(encoder, on_dark_ground(0)).threshold() / 1.5
+    assert "one part" not in caplog.text
