@@ -20,6 +20,8 @@ from edgefsl.errors import InputError
 PARTIAL_PREFIX = ".edgefsl-"
 OPEN_FILES = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
+Version = tuple[int, ...]
+
 
 def cache_dir() -> Path:
     """Where bundles, engines and compiled kernels are kept."""
@@ -33,6 +35,15 @@ def file_checksum(path: Path) -> bytes:
         while block := stream.read(2**18):
             digest.update(block)
     return digest.digest()
+
+
+def file_version(path: Path) -> Version:
+    """A value that changes whenever the file does."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):  # missing, or no name that a file could have
+        return ()
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def check_output(path: StrPath, kind: Kind | None) -> None:

@@ -112,8 +112,9 @@ def _find_queries(paths: Sequence[Path], sort_into: Path | None) -> list[Path]:
 
     found, named = find_images(paths), set(paths)
     written = {path for path in found if path.name.endswith(SUFFIX)}
-    if sort_into and not any(path.resolve().is_relative_to(sort_into.resolve()) for path in paths):
-        written |= {path for path in found if path.parent.resolve().is_relative_to(sort_into.resolve())}
+    copies = sort_into and sort_into.resolve()
+    if copies and not any(path.resolve().is_relative_to(copies) for path in paths):
+        written |= {path for path in found if path.parent.resolve().is_relative_to(copies)}
     return [path for path in found if path in named or path not in written]
 
 

@@ -102,9 +102,10 @@ def command(
 def _open_file(
     path: Path, model: str | None, backend: str, precision: str, **settings: Any
 ) -> "ClassifierFile":
+    from edgefsl._util.files import file_version
     from edgefsl.classifier import Classifier
     from edgefsl.images.datasets import is_dataset
-    from edgefsl.video.reloading import ClassifierFile, file_version
+    from edgefsl.video.reloading import ClassifierFile
 
     if path.exists() and is_dataset(path):
         raise InputError(

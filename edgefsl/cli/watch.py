@@ -99,8 +99,9 @@ def command(
     **settings: Any,
 ) -> None:
     """Label a camera's or a video's frames: one JSON line a frame, or a part."""
+    from edgefsl._util.files import file_version
     from edgefsl.service.delivery import open_deliveries
-    from edgefsl.video.reloading import ClassifierFile, file_version
+    from edgefsl.video.reloading import ClassifierFile
     from edgefsl.video.sources import VideoSource
     from edgefsl.video.watcher import Watcher
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from edgefsl._util.files import StrPath
+from edgefsl._util.files import StrPath, Version, file_version
 from edgefsl._util.text import one_line
 from edgefsl.errors import ImageError, InputError
 from edgefsl.images.arrays import is_bgr_view
@@ -91,11 +91,10 @@ def blaming(name: str) -> Iterator[None]:
 
 def _refusing_rewrites(items: Iterable[Any]) -> Iterator[Any]:
     """Files are read after the last item, when one that was rewritten holds only its last image."""
-    versions: dict[Path, tuple[int, int]] = {}
+    versions: dict[Path, Version] = {}
     for item in items:
-        if isinstance(item, str | os.PathLike) and os.path.isfile(item):  # noqa: PTH113
-            status = (path := Path(item)).stat()
-            version = status.st_mtime_ns, status.st_size
+        if isinstance(item, str | os.PathLike):
+            version = file_version(path := Path(item))
             if versions.setdefault(path, version) != version:
                 raise InputError(f"{path} was rewritten between two images: give each one's bytes instead")
         yield item

@@ -100,7 +100,7 @@ def keeping_inspection(before: SupportSet, support: SupportSet, bundle: Bundle) 
         return support
     good = support.features.pooled[support.targets == support.classes.index(normal)]
     alike = [
-        _is_same_part(good, support.features.pooled[support.targets == target], support.model.spread)
+        _may_be_defects(good, support.features.pooled[support.targets == target], support.model.spread)
         for target, label in enumerate(support.classes)
         if label not in (normal, support.idle)
     ]
@@ -138,7 +138,7 @@ def pending_steps(
     return steps
 
 
-def _is_same_part(good: np.ndarray, other: np.ndarray, spread: float) -> bool:
+def _may_be_defects(good: np.ndarray, other: np.ndarray, spread: float) -> bool:
     """Whether the pooled features `other` may be those of defects, and not of a similar object."""
     between = (1 - good.mean(axis=0) @ other.mean(axis=0)) / spread
     within = [

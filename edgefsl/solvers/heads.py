@@ -105,7 +105,7 @@ class PooledHead:
         threshold = self.threshold(false_rejects) if reject else np.inf
         if self.classes == 1:
             logits = LONE_CLASS_LOGIT * (1 - np.maximum(novelty, 0) / max(threshold, 1e-6))
-            probabilities = (1 + np.tanh(logits[:, None] / 2)) / 2
+            probabilities = sigmoid(logits[:, None])
         answers = np.where(novelty > threshold, UNKNOWN, probabilities.argmax(axis=1))
         nearest, _ = _nearest(queries, self.support)
         return Scores(probabilities, novelty, answers, probabilities.max(axis=1), nearest)

@@ -11,6 +11,7 @@ from edgefsl.solvers.features import Features
 from edgefsl.solvers.heads import UNKNOWN, PooledHead, Scores
 from edgefsl.solvers.novelty import FALSE_REJECTS, typical_spread
 from edgefsl.solvers.patches import MEAN_RESIDUAL, PEAK_PATCH, PEAK_RESIDUAL, Matches, References
+from edgefsl.solvers.task import sigmoid
 
 # An image's score
 SHIFT_ALLOWANCE = 4.5  # an image this many variances from the good ones overall scores as their mean does
@@ -80,7 +81,7 @@ class InspectionHead:
         scores = self._score(matches, *self._pooled_evidence(queries)) if reject else self._score(matches)
         anomaly = np.exp(scores, dtype=float) / threshold
         logits = LOGISTIC_PER_NORMAL * np.log(anomaly) / self._score.deviation
-        failure = np.clip((1 + np.tanh(logits / 2)) / 2, 1 - MAX_CONFIDENCE, MAX_CONFIDENCE)
+        failure = np.clip(sigmoid(logits), 1 - MAX_CONFIDENCE, MAX_CONFIDENCE)
         novelty = self._pooled.classify(queries)[1] if queries.pooled.size else None
 
         probabilities = np.zeros((len(queries), self._pooled.classes))

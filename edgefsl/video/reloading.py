@@ -5,13 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from edgefsl._util.files import Version, file_version
 from edgefsl._util.kinds import Kind, kind_of
 from edgefsl.classifier import Classifier
 from edgefsl.errors import EdgeFSLError
 
 log = logging.getLogger(__name__)
-
-Version = tuple[int, ...]
 
 
 class ClassifierFile:
@@ -58,12 +57,3 @@ class ClassifierFile:
         """Write the classifier to the file. `poll` does not take that for a change."""
         self.classifier.save(self.path)
         self._version = file_version(self.path)
-
-
-def file_version(path: Path) -> Version:
-    """A value that changes whenever the file does."""
-    try:
-        status = path.stat()
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_ctime_ns
