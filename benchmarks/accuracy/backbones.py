@@ -37,7 +37,7 @@ def plot(rows: list[list], runtime: str, path: str) -> None:
 
 def main() -> None:
     arguments = parser(__doc__, episodes=1000)
-    arguments.add_argument("--plot", default="docs/backbones.png")
+    arguments.add_argument("--plot", default="docs/reference/backbones.png")
     options = arguments.parse_args()
     pools, rows = load_pools(options), []
     for model in options.models:

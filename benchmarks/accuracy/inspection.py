@@ -1,4 +1,4 @@
-"""The tables of docs/inspection.md, through the public API.
+"""The tables of docs/reference/inspection.md, through the public API.
 
     python -m benchmarks.accuracy.inspection DATA [--model NAME] [--seeds 1 2] [--tables good taught drift]
 

@@ -1,4 +1,4 @@
-"""Train every checkpoint of docs/training.md: `training_runs.py OMNIGLOT WORK`. Run it again to resume.
+"""Train every checkpoint of the training page: `training_runs.py OMNIGLOT WORK`. Run it again to resume.
 
 OMNIGLOT holds a folder `ALPHABET_characterNN` for each class.
 """

@@ -1,4 +1,4 @@
-"""The limits that docs/service.md states."""
+"""The limits that docs/reference/service.md states."""
 
 MEGABYTE = 1_000_000
 

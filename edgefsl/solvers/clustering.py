@@ -1,4 +1,4 @@
-"""Clustering images into an unknown number of kinds. docs/labelling.md gives the method.
+"""Clustering images into an unknown number of kinds. docs/reference/labelling.md gives the method.
 
 Images are compared with a sample of them, the anchors, so the cost is linear in their number.
 """

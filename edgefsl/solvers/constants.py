@@ -1,4 +1,4 @@
-"""The default solver's constants, under the symbols that docs/methods.md uses in its equations.
+"""The default solver's constants, under the symbols that docs/reference/methods.md uses in its equations.
 
 Lengths are in units of the examples' own spread, so one set of constants serves every backbone.
 """

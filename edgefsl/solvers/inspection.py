@@ -1,4 +1,4 @@
-"""The inspection head: pass or fail first, then the defect's name. docs/inspection.md gives the equations."""
+"""The inspection head: pass or fail first, then the name of the defect."""
 
 import math
 from functools import cached_property

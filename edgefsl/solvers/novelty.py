@@ -2,7 +2,7 @@
 
 A ridge regression from the features to the classes gives each image a fit to each class, scaled so that a
 typical member gets 1. Novelty is 1 minus the best fit: about 0 for a known image, and higher for one that is
-out of distribution. docs/methods.md gives the equations.
+out of distribution. docs/reference/methods.md gives the equations.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Labelling from nothing: groups of alike images, the questions that teach most, and new kinds of object.
 
 Questions follow uncertainty herding (Bae, Oliveira and Sutherland, arXiv 2412.20644), weighted toward rare
-classes. docs/labelling.md gives the equations, with the symbols that the comments here use.
+classes. docs/reference/labelling.md gives the equations, with the symbols that the comments here use.
 """
 
 from collections.abc import Collection, Sequence

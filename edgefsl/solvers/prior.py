@@ -1,6 +1,6 @@
 """The estimated prior: class proportions and first weights for TIM, with no assumption of equal classes.
 
-docs/methods.md gives the equations, with the symbols that the comments here use.
+docs/reference/methods.md gives the equations, with the symbols that the comments here use.
 """
 
 import math

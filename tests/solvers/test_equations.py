@@ -1,4 +1,4 @@
-"""The default solver against the equations of docs/methods.md, written plainly in float64."""
+"""The default solver against the equations of docs/reference/methods.md, written plainly in float64."""
 
 import numpy as np
 from clusters import clusters
