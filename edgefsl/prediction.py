@@ -12,6 +12,7 @@ from edgefsl.reporting.records import record
 from edgefsl.support.example import Example
 
 Status = Literal["ok", "review", "unknown", "error"]
+Verdict = Literal["pass", "fail", "fault"]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -29,7 +30,14 @@ class Prediction:
         nearest: The example that is most like it.
         anomaly: When inspecting, how unlike the good examples it is. Above 1 it fails.
         box: The (x, y, width, height) of a failure's worst spot, in the pixels of the upright image.
-        heatmap: When inspecting, the anomaly (h, w) of each patch of the roi, or of the whole image.
+        heatmap: When inspecting, the anomaly (h, w) of each patch of `region`.
+        verdict: When inspecting or counting: "pass", "fail", or "fault" where it can't be told.
+        reason: Why the verdict is "fault", why an image needs review, or how the count is wrong.
+        boxes: A box for each separate defect, the worst first.
+        region: The (x, y, width, height) that the answer is about, unless that is the whole image.
+        name: The name of a fixed region.
+        objects: With regions or finding, a prediction for each region or object.
+        count: With regions or finding, the number of objects. An empty region holds none.
     """
 
     path: str
@@ -42,6 +50,13 @@ class Prediction:
     anomaly: float | None = None
     box: Region | None = None
     heatmap: np.ndarray | None = field(default=None, repr=False)
+    verdict: Verdict | None = None
+    reason: str | None = None
+    boxes: tuple[Region, ...] = field(default=(), repr=False)
+    region: Region | None = None
+    name: str | None = None
+    objects: tuple["Prediction", ...] = field(default=(), repr=False)
+    count: int | None = None
     _classes: tuple[str, ...] = field(default=(), repr=False)
     _row: np.ndarray | None = field(default=None, repr=False)
 

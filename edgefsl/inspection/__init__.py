@@ -1,0 +1,1 @@
+"""Inspection: the bank of good patches, the score, the threshold, and naming defects."""

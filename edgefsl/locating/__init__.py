@@ -1,0 +1,1 @@
+"""Where to look in an image: fixed regions, found objects, and their alignment."""
