@@ -36,8 +36,7 @@ folder_option = partial(click.option, type=click.Path(file_okay=False, path_type
 )
 @click.argument("more_queries", nargs=-1, type=QUERY, metavar="")
 @options.classifier_options
-@options.verdict_options
-@options.idle_option
+@options.settings_options
 @options.solver_options
 @click.option(
     "--augment", type=click.IntRange(min=0), default=0, help="For cosine: altered copies an example."
@@ -71,7 +70,7 @@ def command(
     if not any(path.exists() for path in paths):
         raise click.BadParameter(f"{str(paths[0])!r} does not exist", param_hint="--query")
     images = as_sources(_find_queries(paths, sort_into))
-    opening = {name: arguments.pop(name) for name in ("backend", "precision", "roi")}
+    opening = {name: arguments.pop(name) for name in ("backend", "precision")}
     opening |= options.pop_settings(arguments)
     bundle = open_bundle(ready_model(arguments.pop("model"), support))
     with reading_early([] if opening.get("normal") else images, bundle.manifest.preprocessing):

@@ -43,13 +43,13 @@ path_option = partial(once_option, type=options.EXISTING, metavar="DIR")
 @path_option("--calibrate", help="Set the threshold from labelled images.")
 @click.option("--list", "listing", is_flag=True, help="List the settings and every example.")
 @options.classifier_options
-@options.verdict_options
-@options.idle_option
+@options.settings_options
 def command(output: Path, listing: bool, **arguments: Any) -> None:
     """Save a classifier to a file, or change or list a saved one."""
     from edgefsl.support.storage import read_support
 
     settings, asked = options.pop_settings(arguments), SimpleNamespace(**arguments)
+    asked.roi = settings.pop("roi", None)
     if asked.label is not None and _names_a_file(asked.label):
         raise click.UsageError(
             f"--add takes the label first, and {asked.label!r} is a file: --add LABEL IMAGES"

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -38,19 +39,6 @@ def combine(*decorators: Decorator) -> Decorator:
         return function
 
     return decorate
-
-
-def _parse_roi(
-    context: click.Context, parameter: click.Parameter, text: str | None
-) -> tuple[int, ...] | None:
-    if text is None:
-        return None
-    from edgefsl.images import Region
-
-    try:
-        return Region.of([int(number) for number in text.split(",")])
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not X,Y,W,H in whole pixels, such as 0,0,640,480") from None
 
 
 def only_once(context: click.Context, parameter: click.Parameter, values: tuple[Any, ...]) -> Any:
@@ -104,21 +92,76 @@ classifier_options = combine(
     ),
     backend_option,
     precision_option,
-    click.option(
-        "--roi", metavar="X,Y,W,H", callback=_parse_roi, help="Look only at this part of each image."
-    ),
 )
+
+
+def _region(text: str) -> tuple[int, ...]:
+    from edgefsl.images import Region
+
+    try:
+        return Region.of([int(number) for number in text.split(",")])
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not X,Y,W,H in whole pixels, such as 0,0,640,480") from None
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise click.BadParameter(f"{text!r} is not a number of objects")
+    return int(text)
+
+
+def _grid(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
+    if (text := only_once(context, parameter, texts)) is None:
+        return None
+    if not (sides := re.fullmatch(r"([1-9]\d*)[x×]([1-9]\d*)", text, re.IGNORECASE)):
+        raise click.BadParameter(f"{text!r} is not COLUMNSxROWS, such as 4x2")
+    return int(sides[1]), int(sides[2])
+
+
+def _one_or_named(parse: Callable[[str], Any]) -> Callable[..., Any]:
+    """The callback of an option that takes one VALUE, or any number of NAME=VALUE, which give a dict."""
+
+    def callback(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
+        if len(texts) == 1 and "=" not in texts[0]:
+            return parse(texts[0])
+        named: dict[str, Any] = {}
+        for text in texts:
+            name, _, value = text.rpartition("=")
+            if not name:
+                raise click.BadParameter(f"{text!r} has no name: give each of several as NAME={value}")
+            if name in named:
+                raise click.BadParameter(f"{name!r} is given twice")
+            named[name] = parse(value)
+        return named or None
+
+    return callback
+
+
+def _clearable(name: str, clears: str, **attributes: Any) -> Decorator:
+    """`--NAME`, with a `--no-NAME` that clears the saved value."""
+    return combine(
+        click.option(f"--{name}", **attributes), click.option(f"--no-{name}", is_flag=True, help=clears)
+    )
+
+
+CLEARABLE = ("normal", "idle", "expect", "roi", "grid", "ignore")
+SETTINGS = (*CLEARABLE, "find", "reject", "min_confidence", "resolution", "false_rejects")
 # Each is None unless it is given, which leaves the saved classifier's choice in force.
-verdict_options = combine(
+settings_options = combine(
     click.option("--reject/--no-reject", default=None, help="Mark an image that fits no class as unknown."),
     click.option("--min-confidence", type=click.FloatRange(0, 1), help="Mark answers below this for review."),
-    click.option("--normal", metavar="LABEL", help="Inspect for defects. This is the class of good parts."),
-    click.option("--no-normal", is_flag=True, help="Classify, though a normal class is saved."),
+    _clearable(
+        "normal",
+        "Classify, and do not inspect.",
+        metavar="LABEL",
+        help="Inspect for defects. This is the class of good parts.",
+    ),
     click.option(
         "--resolution",
         type=click.IntRange(choices.MIN_RESOLUTION, choices.MAX_RESOLUTION),
         metavar="N",
-        help=f"Inspect N×N pixels; more find smaller defects.  [default: {choices.DEFAULT_RESOLUTION}]",
+        help="Look at N×N pixels; more find smaller defects and objects.  "
+        f"[default: {choices.DEFAULT_RESOLUTION}]",
     ),
     click.option(
         "--false-rejects",
@@ -126,20 +169,57 @@ verdict_options = combine(
         metavar="RATE",
         help=f"The share of good or known images to reject.  [default: {choices.DEFAULT_FALSE_REJECTS}]",
     ),
+    _clearable(
+        "idle",
+        "Treat a saved idle class as any other.",
+        metavar="LABEL",
+        help="The class of the empty scene.",
+    ),
+    click.option(
+        "--find/--no-find", default=None, help="Find each object, given an idle class.  [default: find]"
+    ),
+    _clearable(
+        "expect",
+        "Clear the saved counts.",
+        metavar="N|LABEL=N",
+        multiple=True,
+        callback=_one_or_named(_count),
+        help="Fail an image with another number of objects. Repeatable with labels.",
+    ),
+    _clearable(
+        "roi",
+        "Clear the saved regions.",
+        metavar="[NAME=]X,Y,W,H",
+        multiple=True,
+        callback=_one_or_named(_region),
+        help="Look only at this region. Repeatable with names: each gets its own answer.",
+    ),
+    _clearable(
+        "grid",
+        "Clear the saved grid.",
+        metavar="COLUMNSxROWS",
+        multiple=True,
+        callback=_grid,
+        help="Divide the frame, or each region, into cells with their own answers.",
+    ),
+    _clearable(
+        "ignore",
+        "Clear the saved areas to leave out.",
+        metavar="X,Y,W,H",
+        multiple=True,
+        callback=lambda context, parameter, texts: [_region(text) for text in texts] or None,
+        help="Leave out this area, such as a clock. Repeatable.",
+    ),
 )
-idle_option = combine(
-    click.option("--idle", metavar="LABEL", help="The class of the empty scene."),
-    click.option("--no-idle", is_flag=True, help="Treat a saved idle class as any other."),
-)
+verdict_options, idle_option = settings_options, combine()
 
 
 def pop_settings(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Take `verdict_options` and `idle_option` out of a command's arguments, and return those given."""
-    names = ("reject", "min_confidence", "normal", "resolution", "false_rejects", "idle")
-    settings = {name: value for name in names if (value := arguments.pop(name)) is not None}
-    for role in ("normal", "idle"):
-        if arguments.pop(f"no_{role}") and settings.setdefault(role, None) is not None:
-            raise click.UsageError(f"give --{role} or --no-{role}, not both")
+    """Take `settings_options` out of a command's arguments, and return those given. None clears one."""
+    settings = {name: value for name in SETTINGS if (value := arguments.pop(name)) is not None}
+    for name in CLEARABLE:
+        if arguments.pop(f"no_{name}") and settings.setdefault(name, None) is not None:
+            raise click.UsageError(f"give --{name} or --no-{name}, not both")
     return settings
 
 
