@@ -23,7 +23,7 @@ MAX_COARSE_CHANNELS = 256  # a wider map of stride 32 describes the object, and 
 TRANSFORMER_DEPTHS = (0.5, 0.75, 1.0)
 EDGE_WINDOW, EDGE_POWER = 5, 0.75
 PEAK_POWER = 6
-ARGMAX_GROUPS = 16  # the bank's size is a multiple of this
+ARGMAX_GROUP = 16  # patches of the bank, whose size is a multiple of this
 PROBE_GRID = (4, 8)  # in multiples of the layout's
 PROBE_COMPONENTS = 16
 
@@ -166,11 +166,15 @@ class Search(nn.Module):
 
 
 def _argmax(scores: Tensor) -> Tensor:
-    """Along each row, in two steps: ONNX Runtime vectorises the maximum on a CPU, but not its index."""
-    groups = scores.reshape(scores.shape[0], ARGMAX_GROUPS, -1)
-    column = groups.amax(dim=1).argmax(dim=1)
-    group = groups.gather(2, column.view(-1, 1, 1).expand(-1, ARGMAX_GROUPS, 1)).argmax(dim=1)
-    return group.view(-1) * groups.shape[2] + column
+    """Along each row, in two steps: ONNX Runtime vectorises the maximum on a CPU, but not its index.
+
+    The groups' length is a constant. One taken from a shape would be copied from the host on every run,
+    and ONNX Runtime refuses to capture a CUDA graph with such a copy.
+    """
+    groups = scores.reshape(scores.shape[0], -1, ARGMAX_GROUP)
+    group = groups.amax(dim=2).argmax(dim=1)
+    best = groups.gather(1, group.view(-1, 1, 1).expand(-1, 1, ARGMAX_GROUP))
+    return group * ARGMAX_GROUP + best.argmax(dim=2).view(-1)
 
 
 @torch.no_grad()

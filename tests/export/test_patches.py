@@ -11,7 +11,7 @@ from edgefsl.backends.tensorrt.library import TensorRT
 from edgefsl.bundle import PATCHES, Bundle, PatchLayout
 from edgefsl_export import export_bundle
 from edgefsl_export.backbones import load_backbone
-from edgefsl_export.patches import TransformerMaps, patch_graph
+from edgefsl_export.patches import TransformerMaps, _argmax, patch_graph
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)
 
@@ -30,6 +30,12 @@ def test_the_graph_runs_at_any_size_and_aspect(name, layout):
     inputs = {**exported.inputs, "pixels": np.zeros((1, 64, 224, 3), np.uint8)}
     patches, distances = open_session(exported.graphs["fp32"]).run(["patches", "distances"], inputs)
     assert (patches.shape, distances.shape) == ((4, 14, sum(layout.channels)), (4, 14))
+
+
+def test_the_search_finds_the_first_best_patch_of_a_bank_of_any_size():
+    for references in 16, 48, 2048:
+        scores = torch.randint(40, (30, references), generator=torch.Generator().manual_seed(0)).float()
+        assert torch.equal(_argmax(scores), scores.argmax(dim=1))
 
 
 def test_a_transformers_tokens_are_timms_own():
