@@ -10,6 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from edgefsl.images import NamedImage
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds")
+
 
 @dataclass(eq=False, kw_only=True)
 class Frame(ABC):
@@ -26,6 +32,14 @@ class Frame(ABC):
     def content(self) -> np.ndarray | Path:
         """The frame as a classifier takes it, upright and at full size."""
 
+    @property
+    def name(self) -> str:
+        return f"frame {self.number} of {self.captured:%Y-%m-%d %H:%M:%S} UTC"
+
+    def image(self) -> NamedImage:
+        """The whole frame, to keep or to teach."""
+        return NamedImage(self.name, self.content())
+
     def downscaled(self, side: int) -> np.ndarray | Path:
         """`content`, or a square of `side` pixels if that is quicker to make."""
         return self.content()
@@ -39,7 +53,7 @@ class Frame(ABC):
         return {
             "frame": self.number,
             "position": self.position and round(self.position, 3),
-            "captured": self.captured.isoformat(timespec="milliseconds"),
+            "captured": timestamp(self.captured),
         }
 
 
