@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from edgefsl._util.choices import DEFAULT_MODEL
 from edgefsl._util.kinds import Kind
 from edgefsl._util.text import printable
 from edgefsl.cli.options import FOLDER
@@ -52,11 +53,16 @@ def command(
     """Turn a backbone into a bundle, the one file that a device needs.
 
     Prints the bundle's path. Where TensorRT and a GPU are present, builds the engine too.
+    mobilenet and mobilenet-small need no torch; everything else needs the export extra.
     """
-    with export_extra():
-        from edgefsl_export import export_bundle
     from edgefsl.backends.selection import prebuild_engine
+    from edgefsl.bundle.cache import export_from_template
 
-    path = export_bundle(backbone, output, checkpoint=checkpoint, size=size, int8=int8)
+    plain = (checkpoint, size, int8) == (None, None, None)
+    path = export_from_template(DEFAULT_MODEL if backbone is None else backbone, output) if plain else None
+    if path is None:
+        with export_extra():
+            from edgefsl_export import export_bundle
+        path = export_bundle(backbone, output, checkpoint=checkpoint, size=size, int8=int8)
     click.echo(printable(str(path)))
     prebuild_engine(path)

@@ -18,36 +18,28 @@ log = logging.getLogger(__name__)
 
 
 def ensure_bundle(model: str) -> None:
-    """Export a named backbone whose bundle is missing or outdated, if the export extra is installed."""
-    from edgefsl.bundle import Bundle, locate, names_a_file
+    """Make a named backbone's missing bundle, from its template or else with the export extra."""
+    from edgefsl.bundle import locate, names_a_file, open_bundle
+    from edgefsl.bundle.weights import WEIGHTS
 
-    if names_a_file(model) or not all(map(find_spec, ("torch", "timm", "onnx"))):
+    if names_a_file(model) or locate(model).is_file():
         return
-    if not locate(model).is_file():
-        log.info("There is no bundle for %s yet: exporting it", model)
-        if (status := _export(model)) < 0:
-            raise BundleError(
-                f"the export of {model} was killed by signal {-status}, perhaps for lack of memory"
-            )
-        if status:
-            sys.exit(status)  # it has said why
-    elif (bundle := Bundle(locate(model))).outdated and _has_published_weights(bundle, model):
-        log.info("The bundle for %s is of an older format: exporting it again", model)
-        if _export(model):
-            log.warning("Going on with the older bundle, which cannot inspect")
+    if model in WEIGHTS:
+        open_bundle(model)
+    elif all(map(find_spec, ("torch", "timm", "onnx"))):
+        _export(model)
 
 
-def _has_published_weights(bundle: "Bundle", model: str) -> bool:
-    """Whether exporting `model` gives the same network, which it does not if that came from a checkpoint."""
-    return bundle.manifest.name == model and bundle.manifest.provenance.get("source", "").startswith("timm/")
-
-
-def _export(model: str) -> int:
+def _export(model: str) -> None:
     """Export in another process, so that torch's gigabyte is given back before the work starts."""
     import subprocess
 
+    log.info("There is no bundle for %s yet: exporting it", model)
     command = [sys.executable, "-m", "edgefsl", "export", f"--backbone={model}"]
-    return subprocess.run(command, stdout=subprocess.DEVNULL).returncode
+    if (status := subprocess.run(command, stdout=subprocess.DEVNULL).returncode) < 0:
+        raise BundleError(f"the export of {model} was killed by signal {-status}, perhaps for lack of memory")
+    if status:
+        sys.exit(status)  # it has said why
 
 
 def open_encoder(model: str, backend: str = "auto", precision: str = "auto") -> "Encoder":

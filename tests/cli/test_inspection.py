@@ -8,8 +8,6 @@ import pytest
 from parts import RESOLUTION, plate, scratched, stained, write_folder
 from PIL import Image
 
-from edgefsl.bundle import Bundle, cached_path
-from edgefsl.cli import models
 from edgefsl.support.storage import read_support
 
 
@@ -146,25 +144,3 @@ def test_mistakes_are_named(run_cli, line, saved, data, tmp_path):
     assert (
         "--normal needs --support" in run_cli("evaluate", "--data", data, "--normal", "good", status=2).stderr
     )
-
-
-@pytest.mark.parametrize("export_works", [True, False])
-def test_an_outdated_cached_bundle_is_exported_again(
-    format_1_bundle, bundle_path, tmp_path, monkeypatch, caplog, export_works
-):
-    def export(model):
-        """The export itself has its own tests, and takes many seconds."""
-        if export_works:
-            shutil.copy(bundle_path, cached_path(model))
-        return int(not export_works)
-
-    monkeypatch.setenv("EDGEFSL_CACHE", str(tmp_path))
-    monkeypatch.setattr(models, "find_spec", bool)
-    monkeypatch.setattr(models, "_export", export)
-    cached_path("mobilenet-small").parent.mkdir()
-    for name in ("mobilenet-small", "mobilenet-small-0123abcd"):  # the second came from a checkpoint
-        shutil.copy(format_1_bundle, cached_path(name))
-        models.ensure_bundle(name)
-    assert Bundle(cached_path("mobilenet-small")).outdated != export_works
-    assert Bundle(cached_path("mobilenet-small-0123abcd")).outdated
-    assert ("cannot inspect" in caplog.text) != export_works

@@ -73,9 +73,9 @@ def test_an_unreachable_hub_is_one_line(run_cli, own_cache, tmp_path, fault):
         closed.bind(("127.0.0.1", 0))  # held, so that nothing else can listen there
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "NO_PROXY": "127.0.0.1"}
         hub |= {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": str(int(fault == "offline"))}
-        result = run_cli("export", status=1, env=os.environ | hub)
+        result = run_cli("export", "--backbone", "resnet18", status=1, env=os.environ | hub)
     (line,) = result.stderr.splitlines()
-    assert line.startswith("Error: cannot get timm/mobilenetv3_large_100.ra_in1k from the Hugging Face hub")
+    assert line.startswith("Error: cannot get timm/resnet18.a1_in1k from the Hugging Face hub")
     assert not own_cache.exists()
 
 
@@ -102,7 +102,7 @@ def test_a_kill_while_writing_keeps_the_old_bundle(tmp_path):
 
 
 def test_a_missing_extra_is_one_line():
-    result = run_after("import sys; sys.modules['onnx'] = None", "export")
+    result = run_after("import sys; sys.modules['onnx'] = None", "export", "--size", 128)
     (line,) = result.stderr.splitlines()
     assert result.returncode == 1
     assert 'needs onnx, which is not installed: run pip install ".[cpu,export]"' in line

@@ -50,7 +50,7 @@ def test_a_transformers_tokens_are_timms_own():
 def test_a_network_without_coarse_maps_still_exports(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr("edgefsl_export.patches.STRIDE", 3)
     bundle = Bundle(export_bundle("spta-mobilenet", tmp_path / "a.bundle", size=16))
-    assert (bundle.graph_names, bundle.patch_layout, bundle.outdated) == (("pooled",), None, False)
+    assert (bundle.graph_names, bundle.patch_layout) == (("pooled",), None)
     assert "will classify, but not inspect" in caplog.text
 
 

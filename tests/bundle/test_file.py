@@ -49,23 +49,19 @@ def test_a_swapped_graph_fails_its_checksum(tiny):
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_format_1_opens_whole(precision):
-    with Encoder(Path(__file__).with_name("format-1.bundle.zip"), "cpu", precision) as encoder:
+    with Encoder(Path(__file__).parents[1] / "format-1.bundle.zip", "cpu", precision) as encoder:
         bundle, about = encoder.bundle, encoder.bundle.manifest
         assert (about.name, about.trained, about.spread, about.license) == ("doctor", False, 0.5, "MIT")
-        assert (bundle.graph_names, bundle.outdated) == (("pooled",), True)
+        assert bundle.graph_names == ("pooled",) and "edgefsl export" in bundle.why_no_patches
         assert about.preprocessing == Preprocessing(16, None, "bilinear", (0, 0, 0), (1, 1, 1))
         assert encoder.embed(bundle.probe_pixels) == pytest.approx(bundle.probe_features, abs=2e-3)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_format_2_opens_whole(precision):
-    with Encoder(Path(__file__).with_name("format-2.bundle.zip"), "cpu", precision) as encoder:
+    with Encoder(Path(__file__).parents[1] / "format-2.bundle.zip", "cpu", precision) as encoder:
         bundle = encoder.bundle
-        assert (bundle.manifest.name, bundle.graph_names, bundle.outdated) == (
-            "tiny",
-            ("pooled", "patches"),
-            False,
-        )
+        assert (bundle.manifest.name, bundle.graph_names) == ("tiny", ("pooled", "patches"))
         assert encoder.patches.layout == PatchLayout(16, 32, (6, 6))  # opening the graph runs its probe
         assert encoder.embed(bundle.probe_pixels) == pytest.approx(bundle.probe_features, abs=2e-3)
 

@@ -5,23 +5,18 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
 
 import numpy as np
 
 from edgefsl._util.archive import Archive, Format, array_bytes, write_archive
-from edgefsl._util.files import StrPath, cache_dir
-from edgefsl._util.urls import scheme_of
-from edgefsl.errors import BackendError, BundleError
+from edgefsl._util.files import StrPath
+from edgefsl.bundle.probe import PROBE_COSINE
+from edgefsl.errors import BundleError
 
 FORMAT = Format("bundle", version=2, error=BundleError, fix="copy or export it again")
-SUFFIX = ".bundle"
 POOLED, PATCHES = "pooled", "patches"  # the graphs
 INPUT_NAME = "pixels"  # (N, height, width, 3) uint8 RGB
 OUTPUT_NAME = "features"  # of the pooled graph: (N, dimension) float32, unit length
-
-# The minimum cosine to PyTorch's features that each precision must reach on every probe image.
-PROBE_COSINE = {"fp32": 0.9995, "fp16": 0.995, "int8": 0.85}
 
 
 @dataclass(frozen=True)
@@ -82,8 +77,8 @@ class Bundle:
         with self._archive.reading():
             fields = dict(self._archive.manifest)
             self._checksums: dict[str, str] = dict(fields.pop("checksums"))
-            self.outdated = "graphs" not in fields  # format 1, which has the pooled graph alone
-            self._graphs = dict(fields.pop("graphs", {POOLED: {}}))
+            self.outdated = "graphs" not in fields
+            self._graphs = dict(fields.pop("graphs", {POOLED: {}}))  # format 1 has only the pooled graph
             self.graph_names = tuple(self._graphs)
             self.patch_layout = _patch_layout(**self._graphs[PATCHES]) if PATCHES in self._graphs else None
             fields["preprocessing"] = Preprocessing.from_json(fields["preprocessing"])
@@ -91,6 +86,17 @@ class Bundle:
             self.precisions = tuple(name for name in PROBE_COSINE if _member(name) in self._checksums)
             self.probe_pixels = self._archive.read_array("probe_pixels.npy")
             self.probe_features = self._archive.read_array("probe_features.npy")
+
+    @property
+    def why_no_patches(self) -> str:
+        """What to tell a user who needs the patch graph, where `patch_layout` is None."""
+        name = self.manifest.name
+        if self._archive.version == 1:
+            return (
+                f"{self.path} is of format 1, which cannot inspect or find objects: replace it with a new "
+                f"export, from `edgefsl export --backbone {name}`"
+            )
+        return f"{name} has no patch features, and cannot inspect or find objects: use another --model"
 
     def digest(self, precision: str, name: str = POOLED) -> str:
         """The SHA-256 of one graph, without reading the graph."""
@@ -137,29 +143,6 @@ def _member(precision: str, name: str = POOLED) -> str:
     return f"{name}/{'fp32' if precision == 'fp32' else 'fp16'}.onnx"  # only the pooled graph is quantised
 
 
-def check_features(features: np.ndarray, reference: np.ndarray, precision: str, runner: str) -> None:
-    """Raise unless every row of `features` (N, D) matches PyTorch's `reference` well enough."""
-    if features.shape != reference.shape:
-        raise BackendError(f"{runner} gave features of shape {features.shape}, not {reference.shape}")
-    # For unit vectors this is the cosine; unlike a dot product, it also catches a wrong length.
-    cosine = 1 - np.square(features - reference).sum(axis=1).max() / 2
-    if not cosine >= PROBE_COSINE[precision]:
-        raise BackendError(
-            f"{runner} gives wrong {precision} features: cosine {cosine:.4f} to PyTorch's, "
-            f"where {PROBE_COSINE[precision]} is needed"
-        )
-
-
-def check_patch_outputs(
-    outputs: Mapping[str, np.ndarray], reference: Mapping[str, np.ndarray], precision: str, runner: str
-) -> None:
-    """Raise unless each output of the patch graph matches PyTorch's `reference`, in direction and length."""
-    for name, expected in reference.items():
-        length = np.linalg.norm(expected)
-        found, wanted = (array.reshape(1, -1) / length for array in (outputs[name], expected))
-        check_features(found, wanted, "fp32" if precision == "fp32" else "fp16", f"{runner}, for {name},")
-
-
 def write_bundle(
     path: StrPath,
     manifest: Manifest,
@@ -185,46 +168,3 @@ def write_bundle(
     members |= {f"{name}.npy": array_bytes(array) for name, array in arrays.items()}
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
     write_archive(path, FORMAT, {**asdict(manifest), "graphs": described, "checksums": checksums}, members)
-
-
-def cached_path(name: str) -> Path:
-    """Where `export` puts a backbone by default, and where `--model NAME` looks for it."""
-    return cache_dir() / "bundles" / f"{quote(name, safe='')}{SUFFIX}"
-
-
-def names_a_file(model: StrPath) -> bool:
-    """Whether `model` is a path, and not the name of a backbone."""
-    if not isinstance(model, str) or Path(model).is_file() or _is_model_folder(model):
-        return True
-    return model.endswith(SUFFIX) or ("/" in model and not model.startswith(("timm/", "hf-hub:")))
-
-
-def _is_model_folder(model: str) -> bool:
-    return model.startswith("local-dir:") or Path(model, "config.json").is_file()
-
-
-def locate(model: StrPath) -> Path:
-    """The path that a model name or file stands for. The file need not exist."""
-    return Path(model) if names_a_file(model) else cached_path(str(model))
-
-
-def open_bundle(model: StrPath | Bundle) -> Bundle:
-    """The bundle for a backbone's name or a file. If there is none, the error says how to make it."""
-    if isinstance(model, Bundle):
-        return model
-    if scheme_of(str(model)):  # the messages below would repeat its password
-        raise BundleError("the model is a URL: download the bundle, and name that file")
-    path = locate(model)
-    if path.is_file():
-        return Bundle(path)
-    if _is_model_folder(str(model)) or path.is_dir():
-        folder = str(model).removeprefix("local-dir:")
-        raise BundleError(
-            f"{folder} is a folder: make a bundle of it with `edgefsl export --backbone local-dir:{folder}`"
-        )
-    if names_a_file(model):
-        raise BundleError(f"there is no bundle file at {path}")
-    raise BundleError(
-        f"there is no bundle for {model}: run `edgefsl export --backbone {model} --output {path.name}` "
-        f"where the export extra is installed, and copy that file to {path}"
-    )
