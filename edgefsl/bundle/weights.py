@@ -31,7 +31,7 @@ class Weights(NamedTuple):
     def url(self, hub: str = HUB) -> str:
         return f"{hub.rstrip('/')}/{self.repository}/resolve/main/model.safetensors"
 
-    def matches(self, content: bytes) -> bool:
+    def matches(self, content: bytes | bytearray) -> bool:
         return hashlib.sha256(content).hexdigest() == self.sha256
 
 

@@ -95,7 +95,7 @@ classifier_options = combine(
 )
 
 
-def _region(text: str) -> tuple[int, ...]:
+def _region(text: str) -> Any:
     from edgefsl.images import Region
 
     try:
