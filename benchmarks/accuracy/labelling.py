@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.accuracy import pools
 from edgefsl.cli.output import table
-from edgefsl.solvers.pool import Pool
+from edgefsl.labelling.pool import Pool
 from edgefsl.solvers.ridge import ridge_classifier
 from edgefsl.solvers.task import one_hot
 

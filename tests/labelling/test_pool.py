@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from edgefsl.errors import InputError
 from edgefsl.images.datasets import flatten, labelled_images
-from edgefsl.solvers.pool import Pool
+from edgefsl.labelling.pool import Pool
 
 UNEVEN = [60, 30, 15, 8, 5]
 

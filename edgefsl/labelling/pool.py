@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgefsl.errors import InputError
-from edgefsl.solvers.clustering import cosine_blocks, find_clusters, sample_of, smoothed_points
+from edgefsl.labelling.clustering import cosine_blocks, find_clusters, sample_of, smoothed_points
 from edgefsl.solvers.ridge import MIN_VARIANCE, ridge_classifier
 from edgefsl.solvers.task import one_hot
 
