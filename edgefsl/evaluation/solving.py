@@ -8,8 +8,8 @@ from threadpoolctl import ThreadpoolController
 from edgefsl._util.parallel import map_on_threads
 from edgefsl.evaluation.episodes import Episodes
 from edgefsl.solvers import SolverOptions, solve_task
+from edgefsl.solvers.dispatch import Route, choose_route
 from edgefsl.solvers.kernel import Kernel, ResidentFeatures
-from edgefsl.solvers.sampling import MAX_EXAMPLES, sample_size
 from edgefsl.solvers.task import FeatureTask, GramTask, Task, transposed
 
 MAX_POOLED = 6000  # images whose whole Gram matrix may be kept: 144 MB
@@ -27,10 +27,13 @@ class EpisodeSolver:
         """Probabilities (B, K, Q), as `solve_task` gives them. `total` counts the episodes of all batches."""
         indices, targets = episodes.indices, episodes.targets
         examples, queries, classes = len(targets), episodes.truth.shape[1], episodes.classes.shape[1]
-        if examples > MAX_EXAMPLES or queries > sample_size(classes):
-            return np.stack([self._solve_large(row, targets, options) for row in indices])
-        if self._kernel and self._kernel.takes(examples, queries, classes, options, max(total, len(indices))):
+        route = choose_route(examples, queries, classes, options, self._kernel, max(total, len(indices)))
+        if route is Route.KERNEL:
             return transposed(self._uploaded.solve(indices, targets, options))
+        fills_a_batch = indices.shape[1] ** 2 > NUMBERS_PER_BATCH
+        if route is not Route.NUMPY or fills_a_batch:
+            tasks = (np.split(self._features[row], [examples]) for row in indices)
+            return np.stack([solve_task(known, targets, asked, options).T for known, asked in tasks])
 
         needs_features = options.method.NEEDS_FEATURES
         gram = None if needs_features or len(self._features) > MAX_POOLED else self._gram
@@ -51,10 +54,6 @@ class EpisodeSolver:
         batches = np.split(indices, range(step, len(indices), step))
         with self._thread_pools.limit(limits=1, user_api="blas"):  # the batches take the cores instead
             return np.concatenate(list(map_on_threads(solve_batch, batches)))
-
-    def _solve_large(self, indices: np.ndarray, targets: np.ndarray, options: SolverOptions) -> np.ndarray:
-        support, queries = np.split(self._features[indices], [len(targets)])
-        return solve_task(support, targets, queries, options, kernel=self._kernel).T
 
     @cached_property
     def _gram(self) -> np.ndarray:

@@ -9,23 +9,20 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from edgefsl.errors import InputError
-from edgefsl.solvers.blanks import unmatched_blanks
 from edgefsl.solvers.calibration import calibrated_threshold
 from edgefsl.solvers.confidence import fit_temperature, softened
-from edgefsl.solvers.dispatch import solve_task
+from edgefsl.solvers.dispatch import Solver
 from edgefsl.solvers.duplicates import duplicate_groups, merge_groups
 from edgefsl.solvers.features import Features
 from edgefsl.solvers.kernel import Kernel
 from edgefsl.solvers.novelty import FALSE_REJECTS, Novelty
 from edgefsl.solvers.options import SolverOptions
-from edgefsl.solvers.ridge import LinearClassifier, ridge_classifier
-from edgefsl.solvers.sampling import MAX_EXAMPLES
-from edgefsl.solvers.task import one_hot, sigmoid
+from edgefsl.solvers.ridge import LinearClassifier
+from edgefsl.solvers.task import sigmoid
 
 log = logging.getLogger(__name__)
 
 UNKNOWN = -1  # the answer for an image that fits no class
-BLANK_NOVELTY = 10.0  # above any threshold
 BLOCK = 2048  # queries compared with every example at a time
 LONE_CLASS_LOGIT = 3.0  # at a novelty of 0: a confidence of 95%, which falls to 50% at the threshold
 # Of the distances to the nearest idle example and to the nearest other. Compression, noise and light leave
@@ -72,6 +69,7 @@ class PooledHead:
         kernel: An accelerator, which solves the tasks that it takes. NumPy solves the rest.
         idle: The class of the empty scene, which is told apart first. It must not be the only class.
         calibration: The novelty of known images, which then sets the threshold.
+        ratio: Multiplies the threshold where there is no calibration.
     """
 
     support: Features
@@ -85,6 +83,7 @@ class PooledHead:
     kernel: Kernel | None = None
     idle: int | None = None
     calibration: np.ndarray | None = None
+    ratio: float = 1.0
 
     def __post_init__(self) -> None:
         if self.alone and not self.options.is_default:
@@ -100,7 +99,7 @@ class PooledHead:
     def predict(
         self, queries: Features, false_rejects: float = FALSE_REJECTS, reject: bool = False
     ) -> Scores:
-        """See `Head`."""
+        """Score the queries. With `reject`, one that fits no class is UNKNOWN."""
         probabilities, novelty = self.classify(queries)
         threshold = self.threshold(false_rejects) if reject else np.inf
         if self.classes == 1:
@@ -114,13 +113,13 @@ class PooledHead:
         """The novelty above which an image is unknown."""
         if self.calibration is not None:
             return calibrated_threshold(self.calibration, false_rejects)
-        threshold = min(self._novelty.threshold(false_rejects), BLANK_NOVELTY / 2)
+        threshold = self.ratio * self._novelty.threshold(false_rejects)
         return threshold if self.idle is None else max(threshold, 0.0)  # the empty scene's novelty is 0
 
     def classify(self, queries: Features) -> tuple[np.ndarray, np.ndarray]:
         """The queries' probabilities (Q, K) and novelty (Q,)."""
         if self.idle is None:
-            return self._solve(queries)
+            return self._classify_objects(queries)
         # A solver would take the one view of the empty scene for a class as varied as the others, and give
         # it every image that is unlike those. So an image is idle only if it is clearly nearest to that view.
         scene = self.support[self.targets == self.idle]
@@ -128,25 +127,16 @@ class PooledHead:
         chances = sigmoid(IDLE_SHARPNESS * np.log(MAX_IDLE_RATIO / ratios))
         probabilities = np.repeat((1 - chances[:, None]) / (self.classes - 1), self.classes, axis=1)
         probabilities[:, self.idle] = chances
-        novelty = _with_blanks(np.zeros_like(chances), queries, scene)
+        novelty = np.zeros_like(chances)
         if (busy := chances < 0.5).any():
-            rows, novelty[busy] = self._solve(queries[busy])
+            rows, novelty[busy] = self._classify_objects(queries[busy])
             probabilities[busy] = np.insert(rows, self.idle, 0, axis=1)
         return probabilities, novelty
 
-    def _solve(self, queries: Features) -> tuple[np.ndarray, np.ndarray]:
-        pooled, options, (examples, labels) = queries.pooled, self.options, self._distinct
-        inductive = options.is_default and (self.alone or self.adapted or len(examples) > MAX_EXAMPLES)
-        # For one query, estimating the prior comes to the linear classifier, which is fitted only once.
-        if inductive or (len(queries) == 1 and options.estimates_prior):
-            probabilities, novelty = self._linear.probabilities(pooled), self._novelty.scores(pooled)
-        else:
-            if not options.estimates_prior:  # the papers' methods take the examples as they come
-                views = [view.pooled[self._rows] for view in (self.support, *self.augmented)]
-                examples, labels = np.concatenate(views), np.tile(self._labels, len(views))
-            probabilities = solve_task(examples, labels, pooled, options, self.kernel)
-            novelty = self._novelty.scores(pooled, transductive=options.takes_prior)
-        return softened(probabilities, self._temperature), _with_blanks(novelty, queries, self._objects)
+    def _classify_objects(self, queries: Features) -> tuple[np.ndarray, np.ndarray]:
+        transductive = self.options.takes_prior and not self._solver.inductive
+        probabilities = softened(self._solver.probabilities(queries.pooled), self._temperature)
+        return probabilities, self._novelty.scores(queries.pooled, transductive=transductive)
 
     @cached_property
     def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
@@ -163,12 +153,15 @@ class PooledHead:
         return fit_temperature(*self._distinct) if self.options.estimates_prior else 1.0
 
     @cached_property
-    def _linear(self) -> LinearClassifier:
-        if self.adapted and self.options.is_default:
+    def _solver(self) -> Solver:
+        options, adapted = self.options, None
+        if not options.estimates_prior:  # the papers' methods take the examples as they come
+            views = [view.pooled[self._rows] for view in (self.support, *self.augmented)]
+            return Solver(np.concatenate(views), np.tile(self._labels, len(views)), options, self.kernel)
+        if self.adapted and options.is_default:
             kept = np.arange(self.classes) != self.idle
-            return LinearClassifier(self.adapted.weights[kept], self.adapted.bias[kept])
-        examples, labels = self._distinct
-        return ridge_classifier(examples, one_hot(labels))
+            adapted = LinearClassifier(self.adapted.weights[kept], self.adapted.bias[kept])
+        return Solver(*self._distinct, options, self.kernel, self.alone or bool(adapted), adapted)
 
 
 def _nearest(queries: Features, examples: Features) -> tuple[np.ndarray, np.ndarray]:
@@ -177,10 +170,3 @@ def _nearest(queries: Features, examples: Features) -> tuple[np.ndarray, np.ndar
     cosines = (block @ examples.pooled.T for block in blocks)
     rows, best = zip(*((block.argmax(axis=1), block.max(axis=1)) for block in cosines), strict=True)
     return np.concatenate(rows), np.maximum(1 - np.concatenate(best), 1e-6)
-
-
-def _with_blanks(novelty: np.ndarray, queries: Features, examples: Features) -> np.ndarray:
-    """`novelty`, raised above any threshold for a blank image that is like no example."""
-    if queries.thumbnails is not None and examples.thumbnails is not None:
-        novelty[unmatched_blanks(queries.thumbnails, examples.thumbnails)] = BLANK_NOVELTY
-    return novelty

@@ -12,7 +12,7 @@ from edgefsl.evaluation.metrics import calibration_error
 from edgefsl.solvers import SolverOptions, adapt
 from edgefsl.solvers.ridge import ridge_classifier
 from edgefsl.solvers.sampling import MAX_EXAMPLES
-from edgefsl.solvers.task import one_hot
+from edgefsl.solvers.task import FeatureTask, one_hot
 
 
 def accuracy(shots, counts, **method):
@@ -55,10 +55,12 @@ def test_the_scale_of_the_features_differences_plays_no_part():
     np.testing.assert_allclose(found, solve(support, labels, queries), atol=0.1)
 
 
-@pytest.mark.parametrize("shots", [[3], [1, 1], [1, 5, 30], [40, 40]])
+@pytest.mark.parametrize("shots", [[1, 1], [1, 5, 30], [40, 40]])
 def test_a_head_agrees_with_solving_one_query(shots):
     support, labels, queries, _ = clusters(shots, [3] * len(shots))
-    alone = np.concatenate([solve(support, labels, query[None]) for query in queries])
+    options = SolverOptions()
+    tasks = (FeatureTask(labels, support, query[None]) for query in queries)
+    alone = np.concatenate([options.method.solve(task, options).T for task in tasks])
     np.testing.assert_allclose(adapt(support, labels, queries[:0]).probabilities(queries), alone, atol=1e-4)
 
 

@@ -128,27 +128,12 @@ def test_few_known_images_are_rejected_with_one_or_two_examples(labelled_sets, e
         assert np.mean(found) < 0.15, name
 
 
-@pytest.mark.parametrize("alone", [True, False])
-def test_a_blank_frame_is_rejected_unless_an_example_is_like_it(alone):
-    """The features here say that every query is an example, as those of plain steel can."""
-    random = np.random.default_rng(0)
-    pooled, targets = clusters([2, 2])
-    textured = random.integers(40, 80, (4, 16, 16, 3), np.uint8)
-    blank = (np.reshape([0, 60, 128, 254], (4, 1, 1, 1)) + random.integers(0, 2, textured.shape)).astype(
-        np.uint8
-    )
+def test_a_ratio_scales_only_the_uncalibrated_threshold():
+    pooled, targets = clusters([5, 5])
 
-    def rejects(examples, queries):
-        head = PooledHead(Features(pooled, thumbnails=examples), targets, SPREAD, alone=alone)
-        return (head.predict(Features(pooled, thumbnails=queries)).novelty > head.threshold(1e-9)).tolist()
+    def threshold(**options):
+        return PooledHead(Features(pooled), targets, SPREAD, **options).threshold()
 
-    assert rejects(textured, blank) == [True] * 4
-    assert rejects(textured, textured) == [False] * 4
-    assert rejects(np.concatenate([blank[:1] + 9, textured[1:]]), blank) == [False, True, True, True]
-    assert rejects(np.concatenate([blank[:1] + 25, textured[1:]]), blank)[0]
-    captioned, vignetted = blank.copy(), blank // 2 + 60
-    captioned[:, 0, :7] = 255 - blank[:, 0, :7]
-    vignetted -= (np.square(np.indices((16, 16)) - 7.5).sum(axis=0) / 3).astype(np.uint8)[..., None]
-    assert rejects(textured, captioned) == rejects(textured, vignetted) == [True] * 4
-    water = np.concatenate([blank[1:2] + np.uint8([0, 12, 28]), textured[1:]])
-    assert rejects(water, np.concatenate([water[:1] + 9, blank[1:]])) == [False, True, True, True]
+    assert threshold(ratio=1.5) == pytest.approx(1.5 * threshold())
+    scores = np.linspace(0.1, 0.5, 40)
+    assert threshold(ratio=1.5, calibration=scores) == threshold(calibration=scores)
