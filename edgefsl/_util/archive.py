@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from edgefsl._util.files import StrPath, atomic_write
+from edgefsl._util.files import StrPath, atomic_write, file_version
 from edgefsl._util.kinds import Kind, kind_of, wrong_kind
 from edgefsl.errors import EdgeFSLError
 
@@ -29,8 +29,7 @@ MAX_MANIFEST_BYTES = 2**26  # about 250,000 examples
 # Members are written uncompressed. This leaves room for a file that another tool has zipped again.
 MAX_INFLATION = 4
 FREE_BYTES = 2**20  # that any file may unpack to beyond that
-# The end of a member's own header gives the lengths of its name and extra field, which come before its data.
-MEMBER_HEADER = struct.Struct("<26xHH")
+COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpacks the others without a limit
 MALFORMED = (
     ArithmeticError, AttributeError, EOFError, LookupError, RuntimeError, TypeError, ValueError,
     struct.error, zipfile.BadZipFile, zlib.error,
@@ -58,24 +57,47 @@ class Format:
             )
 
 
+class _PositionalFile(io.FileIO):
+    """A file that keeps its own position. The descriptor's is shared with forked processes."""
+
+    position = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        left = max(os.fstat(self.fileno()).st_size - self.position, 0)
+        content = os.pread(
+            self.fileno(), left if size is None or size < 0 else min(size, left), self.position
+        )
+        self.position += len(content)
+        return content
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = (0, self.position, os.fstat(self.fileno()).st_size)[whence]
+        self.position = max(origin + offset, 0)
+        return self.position
+
+    def tell(self) -> int:
+        return self.position
+
+
 class Archive:
     """An open archive. Members are read when asked for and never extracted, so no name can reach the disk.
 
-    The file stays open, so a reader keeps one whole version while a writer replaces it. Reads share no file
-    position, so threads and forked processes need no lock. An archive pickles as its path.
+    The file stays open, so a reader keeps one whole version while a writer replaces it. Threads and
+    forked processes may read at once. An archive pickles as its path.
     """
 
     def __init__(self, path: StrPath, file_format: Format) -> None:
         self.path = Path(path)
         self._absolute_path = self.path.absolute()
         self._format = file_format
-        self._descriptor = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._descriptor).atexit = False  # an exit hook may still read
-        self._opened = os.fstat(self._descriptor)
         if kind_of(path) not in (file_format.kind, Kind.EMPTY, Kind.OTHER):
             raise file_format.error(wrong_kind(path, file_format.kind.value))
+        self._file = _PositionalFile(path)
+        weakref.finalize(self, self._file.close).atexit = False  # an exit hook may still read
+        self._version = file_version(self._file.fileno())
         with self.reading():
-            self._entries = self._list_entries()
+            self._zip = zipfile.ZipFile(self._file)
+            self._entries = self._checked_entries()
             self.manifest: dict[str, Any] = dict(json.loads(self.read(MANIFEST)))
             if self.manifest.pop("format", None) != f"edgefsl {file_format.name}":
                 raise file_format.error(f"{path} is not an edgefsl {file_format.name}")
@@ -90,7 +112,7 @@ class Archive:
         except EdgeFSLError:
             raise
         except MALFORMED as error:
-            if os.fstat(self._descriptor).st_mtime_ns != self._opened.st_mtime_ns:
+            if file_version(self._file.fileno()) != self._version:
                 raise self._changed() from error
             raise self._format.error(
                 f"{self.path} is damaged or is not a {self._format.name} ({error}): {self._format.fix}"
@@ -106,13 +128,10 @@ class Archive:
     def read(self, name: str) -> bytes:
         with self.reading():
             entry = self._entries[name]
-            header = os.pread(self._descriptor, MEMBER_HEADER.size, entry.header_offset)
-            start = entry.header_offset + len(header) + sum(MEMBER_HEADER.unpack(header))
-            content = os.pread(self._descriptor, entry.compress_size, start)
-            if entry.compress_type != zipfile.ZIP_STORED:
-                content = inflate(content, entry.file_size, wbits=-zlib.MAX_WBITS)
-            if (len(content), zlib.crc32(content)) != (entry.file_size, entry.CRC):
-                raise ValueError(f"{name} fails its checksum")
+            with self._zip.open(entry) as stream:
+                content = stream.read(entry.file_size)
+            if len(content) != entry.file_size:
+                raise ValueError(f"{name} is cut short")
             return content
 
     def read_array(self, name: str) -> np.ndarray:
@@ -134,12 +153,13 @@ class Archive:
     def _changed(self) -> EdgeFSLError:
         return self._format.error(f"{self.path} has changed since it was opened: open it again")
 
-    def _list_entries(self) -> dict[str, zipfile.ZipInfo]:
-        with os.fdopen(self._descriptor, "rb", closefd=False) as stream, zipfile.ZipFile(stream) as listing:
-            entries = {entry.filename: entry for entry in listing.infolist()}
-        size = self._opened.st_size
+    def _checked_entries(self) -> dict[str, zipfile.ZipInfo]:
+        entries = {entry.filename: entry for entry in self._zip.infolist()}
+        size = self._file.seek(0, os.SEEK_END)
         if not all(0 <= entry.header_offset <= size - entry.compress_size for entry in entries.values()):
             raise ValueError("a member lies outside the file")
+        if any(entry.compress_type not in COMPRESSIONS for entry in entries.values()):
+            raise ValueError("a member is neither stored nor deflated")
         # A sum, because members can be made to overlap.
         unpacked = sum(entry.file_size for entry in entries.values())
         if unpacked > MAX_INFLATION * size + FREE_BYTES:
@@ -181,9 +201,9 @@ def write_archive(
             archive.writestr(name, bytes(content))
 
 
-def inflate(packed: bytes, max_bytes: int, wbits: int = zlib.MAX_WBITS) -> bytes:
+def inflate(packed: bytes, max_bytes: int) -> bytes:
     """Decompress a zlib stream. Raises ValueError if it is malformed, or holds more than `max_bytes`."""
-    stream = zlib.decompressobj(wbits)
+    stream = zlib.decompressobj()
     try:
         content = stream.decompress(packed, max_bytes + 1)
     except zlib.error as error:

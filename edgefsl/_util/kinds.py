@@ -1,9 +1,7 @@
-"""Telling what kind of file a path holds, so that no output replaces another kind and errors can name it."""
+"""Kinds of file, so that an error can say what a misplaced file is and where it belongs."""
 
-import mimetypes
 import os
 import re
-import zipfile
 from enum import Enum
 from pathlib import Path
 
@@ -18,7 +16,6 @@ VIDEO_SUFFIXES = frozenset(
     ".h264 .264 .h265 .265 .hevc .y4m".split()
 )
 HEAD_BYTES = 4096
-MAX_PLOT_BYTES = 2**24
 
 
 class Kind(Enum):
@@ -39,6 +36,8 @@ class Kind(Enum):
     OTHER = "a file of another kind"
 
 
+MODEL_FILES = (Kind.BUNDLE, Kind.CLASSIFIER, Kind.CHECKPOINT)  # these say what they are; results don't
+
 _USES = {
     Kind.BUNDLE: "pass it as --model",
     Kind.CLASSIFIER: "pass it as --support, or to Classifier.load",
@@ -51,65 +50,42 @@ _USES = {
     Kind.FOLDER: "pass a folder of images as --query, and a folder of classes as --support",
 }
 
-# These decide whatever the file is called. A truncated bundle still matches: its manifest is first.
+# A truncated bundle or classifier still matches, since its manifest comes first.
 _SIGNATURES = {
     Kind.BUNDLE: rb'PK.*?"format": "edgefsl bundle"',
     Kind.CLASSIFIER: rb'PK.*?"format": "edgefsl classifier"',
     Kind.CHECKPOINT: rb'PK.{28}[^/]*/data\.pkl|.{4}\0{4}\{"',  # torch.save; safetensors
-    Kind.IMAGE: rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II\*\0|MM\0\*|RIFF.{4}WEBP|.{4}ftyp(hei|mif1|avif)",
-    Kind.VIDEO: rb".{4}ftyp|\x1a\x45\xdf\xa3|RIFF.{4}AVI ",
-    Kind.PAGE: rb"(?i)\s*<(!doctype html|html)",
+    Kind.IMAGE: rb"\xff\xd8\xff|\x89PNG",
+    Kind.VIDEO: rb".{4}ftyp(iso|mp4|qt)",
+    Kind.EMPTY: rb"\Z",
 }
-_BINARY_SUFFIXES = {
+_SUFFIXES = {
     ".bundle": Kind.BUNDLE,
     ".fsl": Kind.CLASSIFIER,
     ".onnx": Kind.ONNX,
+    ".zip": Kind.ZIP,
     **dict.fromkeys((".pt", ".pth", ".ckpt", ".safetensors"), Kind.CHECKPOINT),
+    **dict.fromkeys((".csv", ".json", ".txt"), Kind.TEXT),
     **dict.fromkeys(IMAGE_SUFFIXES, Kind.IMAGE),
     **dict.fromkeys(VIDEO_SUFFIXES, Kind.VIDEO),
 }
-_TEXT_TYPES = {
-    "text/html": Kind.PAGE,
-    **dict.fromkeys(("text/plain", "text/csv", "text/tab-separated-values", "application/json"), Kind.TEXT),
-}
-_RESULT_SUFFIXES = (".csv", ".json", ".jsonl", ".log", ".out", ".tsv", ".txt")
-# How the commands' results begin: as a table, as CSV, as JSON, and as the GPU report.
-_RESULTS = re.compile(
-    rb"(.*\n)?-+  -+|(path|model|images|true class),|\[?\s*\{\s*\"(path|model|images|healthy|hardware)\""
-    rb"|# edgefsl on a GPU"
-)
+
+
+def declared_kind(path: Path) -> Kind | None:
+    """The kind that a file's first bytes declare, if they do."""
+    with path.open("rb") as stream:
+        head = stream.read(HEAD_BYTES)
+    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
 
 
 def kind_of(path: StrPath) -> Kind:
-    """The kind of an existing file: by its content where that tells, and else by its suffix."""
+    """The kind of an existing file: the one that it declares, or else its suffix's."""
     path = Path(path)
     if not path.is_file():  # reading a pipe would wait, or take its content away
         return Kind.FOLDER if path.is_dir() else Kind.OTHER
-    suffix = path.suffix.lower()
-    with path.open("rb") as stream:
-        head = stream.read(MAX_PLOT_BYTES if suffix == ".pdf" else HEAD_BYTES)  # a PDF names its maker last
-    if not head:
-        return Kind.EMPTY
-    if suffix in (".png", ".svg", ".pdf", ".jpg") and b"Matplotlib" in head:
-        return Kind.PLOT
-    if suffix in (".mjpg", ".mjpeg"):  # it starts as a JPEG does
-        return Kind.VIDEO
-    for kind, signature in _SIGNATURES.items():
-        if re.match(signature, head, re.DOTALL):
-            return kind
-    if not re.search(rb"[\x00-\x08]", head):
-        # Python's own table, without the system's additions, tells source code from results.
-        media_type = mimetypes.MimeTypes().types_map[True].get(suffix, "text/plain")
-        return _TEXT_TYPES.get(media_type, Kind.OTHER)
-    if suffix in _BINARY_SUFFIXES:
-        return _BINARY_SUFFIXES[suffix]
-    return Kind.ZIP if b"manifest.json" not in head and zipfile.is_zipfile(path) else Kind.OTHER
-
-
-def holds_results(path: Path) -> bool:
-    """Whether a text file is named or begins as results do, unlike a README or a Makefile."""
-    with path.open("rb") as stream:
-        return path.suffix.lower() in _RESULT_SUFFIXES or bool(_RESULTS.match(stream.read(HEAD_BYTES)))
+    declared, named = declared_kind(path), _SUFFIXES.get(path.suffix.lower(), Kind.OTHER)
+    is_mjpeg = (declared, named) == (Kind.IMAGE, Kind.VIDEO)
+    return named if is_mjpeg else declared or named
 
 
 def wrong_kind(path: StrPath, wanted: str) -> str:

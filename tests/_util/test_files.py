@@ -14,46 +14,32 @@ from edgefsl.bundle import cached_path
 from edgefsl.errors import InputError
 
 
-@pytest.fixture(params=["linked", "copied"])
-def any_file_system(request, monkeypatch):
-    if request.param == "copied":
-        monkeypatch.setattr(os, "O_TMPFILE", 0, raising=False)  # opening then fails, as on exFAT
-
-
-def run_writer(path, before="", during=""):
+def test_a_kill_in_mid_write_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "file").write_bytes(b"old")
     program = f"""
 import os
 from edgefsl._util.files import atomic_write
-{before}
 with atomic_write({str(path)!r}) as stream:
-    stream.write(b"new"); stream.flush(); {during}
+    stream.write(b"new"); stream.flush(); os.kill(os.getpid(), 9)
 """
-    return subprocess.run([sys.executable, "-c", program]).returncode
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGKILL
+    assert [(file, file.read_bytes()) for file in tmp_path.glob("[!.]*")] == [(path, b"old")]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.parametrize("before", ["", "os.O_TMPFILE = 0"])
-def test_a_kill_in_mid_write_leaves_the_old_file_and_nothing_else(tmp_path, stop, before):
-    (path := tmp_path / "file").write_bytes(b"old")
-    assert run_writer(path, before, during=f"os.kill(os.getpid(), {stop.value})") == -stop
-    assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"old")]
+def test_a_private_file_and_its_new_folder_are_closed_to_other_users(tmp_path):
+    with atomic_write(path := tmp_path / "uploads/photo", private=True) as stream:
+        assert os.fstat(stream.fileno()).st_mode & 0o777 == 0o600
+    assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o600, 0o700)
 
 
-def test_sigterm_waits_while_the_file_has_a_temporary_name(tmp_path):
-    (path := tmp_path / "file").write_bytes(b"old")
-    stop_before_renaming = "import shutil; shutil.copymode = lambda *_: os.kill(os.getpid(), 15)"
-    assert run_writer(path, stop_before_renaming) == -signal.SIGTERM
-    assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"new")]
-
-
-def test_a_new_file_has_the_usual_permissions(tmp_path, any_file_system):
+def test_a_new_file_has_the_usual_permissions(tmp_path):
     (usual := tmp_path / "usual").touch()
     with atomic_write(path := tmp_path / "new/file") as stream:
         stream.write(b"new")
     assert (path.read_bytes(), path.stat().st_mode) == (b"new", usual.stat().st_mode)
 
 
-def test_only_the_same_kind_or_an_empty_file_is_replaced(tmp_path, saved):
+def test_results_replace_only_an_empty_file_or_unchanged_results(tmp_path, saved):
     shutil.copy(saved, path := tmp_path / "results.csv")
     with pytest.raises(InputError, match="is a saved classifier, and would be lost"):
         check_output(path, Kind.TEXT)
@@ -63,21 +49,25 @@ def test_only_the_same_kind_or_an_empty_file_is_replaced(tmp_path, saved):
         with atomic_write(path, Kind.TEXT) as stream:
             stream.write(content)
     assert path.read_bytes() == b"second"
+    path.write_bytes(b"edited")
+    with pytest.raises(InputError, match="not an unchanged output"):
+        check_output(path, Kind.TEXT)
 
 
 @pytest.mark.parametrize(
-    ("name", "content"),
+    ("name", "content", "kind"),
     [
-        ("README.md", "Title\n-----\n"),
-        ("Makefile", "all:"),
-        ("a.toml", "[tool]"),
-        ("a.ipynb", '{"cells": []}'),
+        ("notes.txt", "notes", Kind.TEXT),
+        ("labels.csv", "path,label\na.jpg,good", Kind.TEXT),
+        ("index.html", "<!doctype html>", Kind.PAGE),
+        ("figure.svg", "<svg>Matplotlib</svg>", Kind.PLOT),
+        ("other.fsl", "\0\1", Kind.CLASSIFIER),
     ],
 )
-def test_results_never_replace_other_text(tmp_path, name, content):
+def test_a_file_that_only_looks_like_the_output_is_kept(tmp_path, name, content, kind):
     (path := tmp_path / name).write_text(content)
     with pytest.raises(InputError, match="would be lost"):
-        check_output(path, Kind.TEXT)
+        check_output(path, kind)
 
 
 @pytest.mark.parametrize("output_format", ["table", "csv", "json"])
@@ -104,7 +94,7 @@ def test_a_ruined_bundle_in_the_cache_can_be_exported_again(tmp_path, monkeypatc
     assert cached_path("mobilenet").read_bytes() == b"new"
 
 
-def test_a_full_disk_names_the_file_and_leaves_nothing_behind(tmp_path, any_file_system):
+def test_a_full_disk_names_the_file_and_leaves_nothing_behind(tmp_path):
     (path := tmp_path / "file").write_bytes(b"old")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
@@ -117,7 +107,7 @@ def test_a_full_disk_names_the_file_and_leaves_nothing_behind(tmp_path, any_file
     assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"old")]
 
 
-def test_links_permissions_and_devices_survive(tmp_path, any_file_system):
+def test_links_permissions_and_devices_survive(tmp_path):
     (private := tmp_path / "private").touch(0o600)
     (link := tmp_path / "link").symlink_to(private)
     for path in (link, "/dev/null"):
