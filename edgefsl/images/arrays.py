@@ -5,6 +5,8 @@ from PIL import Image
 
 Pixels = Image.Image | np.ndarray
 
+STRIP_ROWS = 256  # a large image is converted in strips, so that it is never copied whole
+
 
 def size_of(pixels: Pixels) -> tuple[int, int]:
     return (pixels.shape[1], pixels.shape[0]) if isinstance(pixels, np.ndarray) else pixels.size

@@ -1,10 +1,14 @@
 """From any 8-bit colour mode and profile to plain sRGB or grey."""
 
 import io
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PIL import Image, ImageStat
+
+from edgefsl.images.arrays import STRIP_ROWS
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -13,19 +17,43 @@ NEARLY_WHITE = 224
 
 
 def flatten(image: Image.Image, colour: str | None = None) -> Image.Image:
-    """Return `image` without transparency, in a mode that resamples well: L, RGB or CMYK."""
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-        ground = Image.new("RGBA", image.size, colour or _ground_colour(image))
-        return Image.alpha_composite(ground, image).convert("RGB")
-    if image.mode in ("L", "RGB", "CMYK"):
+    """`image` without transparency, in a mode that resamples well: L, RGB or CMYK."""
+    if is_flat(image):
         return image
-    return image.convert("L" if image.mode == "1" else "RGB")
+    strips = flat_strips(image, STRIP_ROWS, colour)
+    first = next(strips)
+    whole = first.crop((0, 0, *image.size))
+    for number, strip in enumerate(strips, 1):
+        whole.paste(strip, (0, number * STRIP_ROWS))
+    return whole
+
+
+def is_flat(image: Image.Image) -> bool:
+    return image.mode in ("L", "RGB", "CMYK") and not image.has_transparency_data
+
+
+def flat_strips(image: Image.Image, rows: int, colour: str | None = None) -> Iterator[Image.Image]:
+    """`flatten`, a strip of `rows` at a time. Converting a large image at once would make four copies."""
+    if not image.has_transparency_data:
+        mode = image.mode if is_flat(image) else "L" if image.mode == "1" else "RGB"
+        return _strips(image, rows, mode)
+    colour = colour or _ground_colour(image)
+    return (
+        Image.alpha_composite(Image.new("RGBA", strip.size, colour), strip).convert("RGB")
+        for strip in _strips(image, rows, "RGBA")
+    )
+
+
+def _strips(image: Image.Image, rows: int, mode: str) -> Iterator[Image.Image]:
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        yield strip if strip.mode == mode else strip.convert(mode)
 
 
 def _ground_colour(image: Image.Image) -> str:
     """White, as viewers show it, unless that would hide the object."""
-    visible = ImageStat.Stat(image, image.getchannel("A"))
+    histograms = [strip.histogram(strip.getchannel("A")) for strip in _strips(image, STRIP_ROWS, "RGBA")]
+    visible = ImageStat.Stat(np.sum(histograms, axis=0).tolist())
     return "black" if visible.count[0] and min(visible.mean[:3]) >= NEARLY_WHITE else "white"
 
 

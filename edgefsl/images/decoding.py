@@ -6,11 +6,12 @@ import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 from pillow_heif import register_heif_opener
 
@@ -28,6 +29,7 @@ HUGE_PIXELS = 50_000_000  # decoded one at a time, or a few threads would fill a
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "HEIF")
 JPEG_FORMATS = ("JPEG", "MPO")
 JPEG_END = b"\xff\xd9"
+TIFF_PREVIEW_OR_MASK = 0b101  # bits of the NewSubfileType tag
 
 # By EXIF orientation: whether to mirror the image, and then how many quarter turns anticlockwise.
 TO_UPRIGHT = {
@@ -83,14 +85,18 @@ def open_file(source: StrPath | bytes) -> Iterator[BinaryIO]:
             yield file
         except UnidentifiedImageError:
             if not isinstance(source, bytes) and kind_of(source) not in (Kind.IMAGE, Kind.TEXT, Kind.OTHER):
-                raise ValueError(wrong_kind(source, "an image").replace(os.fspath(source), "it", 1)) from None
+                raise ValueError(_wrong_kind(source)) from None
             raise ValueError(f"it is in none of the formats {', '.join(FORMATS)}, or is damaged") from None
         except Image.DecompressionBombError:
             raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels") from None
 
 
 def open_header(file: BinaryIO) -> ImageFile:
-    return Image.open(file, formats=FORMATS)
+    """Open a file without decoding it. Raises ValueError if it holds several images."""
+    image = Image.open(file, formats=FORMATS)
+    if _has_more_images(image):
+        raise ValueError("it holds several pages or frames: save each as a file of its own")
+    return image
 
 
 def orientation(image: Image.Image) -> int:
@@ -100,6 +106,20 @@ def orientation(image: Image.Image) -> int:
     except (SyntaxError, ValueError, struct.error):
         return 1
     return int(value) if value in TO_UPRIGHT else 1
+
+
+def _has_more_images(image: ImageFile) -> bool:
+    """Previews, depth maps and gain maps belong to the first image, and don't count."""
+    if image.format == "MPO" or not getattr(image, "is_animated", False):
+        return False
+    if image.format != "TIFF":
+        return True
+    pages = islice(ImageSequence.Iterator(image), 1, None)
+    found = any(
+        not page.getexif().get(ExifTags.Base.NewSubfileType, 0) & TIFF_PREVIEW_OR_MASK for page in pages
+    )
+    image.seek(0)
+    return found
 
 
 def _check_size(size: Size, max_pixels: int) -> None:
@@ -113,6 +133,12 @@ def _check_file(path: Path) -> None:
         raise ValueError("it is a folder: pass it alone" if readable else "the folder may not be read")
     if not path.stat().st_size:
         raise ValueError("the file is empty" if path.is_file() else "it is not a plain file")
+    if path.suffix.lower() in (".mjpg", ".mjpeg"):  # it would decode as its first frame
+        raise ValueError(_wrong_kind(path))
+
+
+def _wrong_kind(path: StrPath) -> str:
+    return wrong_kind(path, "an image").replace(os.fspath(path), "it", 1)
 
 
 def _from_file(file: BinaryIO, wanted: Size | None, max_pixels: int) -> DecodedImage:

@@ -3,13 +3,13 @@
 import logging
 import os
 import re
-import unicodedata
 from collections.abc import Iterable
 from itertools import filterfalse
 from pathlib import Path
 
 from edgefsl._util.files import StrPath
 from edgefsl._util.kinds import IMAGE_SUFFIXES
+from edgefsl._util.labels import normal_label  # noqa: F401
 from edgefsl.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -30,11 +30,6 @@ def find_images(paths: Iterable[StrPath]) -> list[Path]:
         found += images
     log_ignored(ignored)
     return list(dict.fromkeys(found))
-
-
-def normal_label(label: str) -> str:
-    """One spelling for labels that look the same: macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", label.strip() or label)
 
 
 def is_clutter(name: str) -> bool:

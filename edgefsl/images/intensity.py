@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgefsl.images.arrays import STRIP_ROWS
+
 TOPS = (1, 255, 1023, 4095, 65535)  # floating point, then 8, 10, 12 and 16 bits
 NARROW_BAND = 0.3  # of the bit depth's range; thermal cameras fill a few per cent of theirs
 FLAT_BAND = 0.03  # of that range: such a band is a flat grey unless it is stretched
@@ -69,9 +71,12 @@ def measure(samples: np.ndarray) -> IntensityStatistics:
         return IntensityStatistics(0, 0, 0)
     darkest, median, brightest = np.quantile(values.astype(float), [OUTLIERS, 0.5, 1 - OUTLIERS]).tolist()
     if min(samples.shape[:2]) >= 3 and not _has_alpha(samples):
-        coldest, hottest = _over_3x3(np.maximum, samples), _over_3x3(np.minimum, samples)
-        darkest = min(darkest, float(coldest.min(where=coldest != 0, initial=samples.max())))
-        brightest = max(brightest, float(hottest.max(where=hottest != TOPS[-1], initial=samples.min())))
+        least, greatest = samples.min(), samples.max()
+        for top in range(0, len(samples) - 2, STRIP_ROWS):
+            strip = samples[top : top + STRIP_ROWS + 2]
+            coldest, hottest = _over_3x3(np.maximum, strip), _over_3x3(np.minimum, strip)
+            darkest = min(darkest, float(coldest.min(where=coldest != 0, initial=greatest)))
+            brightest = max(brightest, float(hottest.max(where=hottest != TOPS[-1], initial=least)))
     return IntensityStatistics(darkest, median, brightest)
 
 
@@ -108,12 +113,20 @@ def choose_window(images: Sequence[IntensityStatistics | None]) -> IntensityWind
 
 def to_8_bits(samples: np.ndarray, window: IntensityWindow) -> np.ndarray:
     """Map `samples` (H, W, C) through `window`. Any alpha has 16 bits, and keeps its own scale."""
-    if _has_alpha(samples):
-        alpha = to_8_bits(samples[..., -1:], IntensityWindow(0, TOPS[-1], 0))
-        return np.dstack([to_8_bits(samples[..., :-1], window), alpha])
-    scaled = np.subtract(samples, window.black, dtype=np.result_type(samples, np.float32))
-    scaled *= 255 / (window.white - window.black)
-    return np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8)
+    result = np.empty(samples.shape, np.uint8)
+    colours = slice(-1 if _has_alpha(samples) else None)
+    for top in range(0, len(samples), STRIP_ROWS):
+        rows = slice(top, top + STRIP_ROWS)
+        result[rows, :, colours] = _scaled(samples[rows, :, colours], window.black, window.white)
+        if _has_alpha(samples):
+            result[rows, :, -1] = _scaled(samples[rows, :, -1], 0, TOPS[-1])
+    return result
+
+
+def _scaled(samples: np.ndarray, black: float, white: float) -> np.ndarray:
+    scaled = np.subtract(samples, black, dtype=np.result_type(samples, np.float32))
+    scaled *= 255 / (white - black)
+    return np.rint(scaled.clip(0, 255, out=scaled), out=scaled)
 
 
 def _stretched(low: float, high: float, dimmest: float) -> IntensityWindow:

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from edgefsl._util.files import StrPath
 from edgefsl._util.kinds import IMAGE_SUFFIXES
+from edgefsl._util.labels import normal_label
 from edgefsl.errors import InputError
-from edgefsl.images.discover import images_under, normal_label
+from edgefsl.images.discover import images_under
 
 LABEL_HEADING = re.compile(r"(?i)(label|class|category)([ _]?name)?|labels")
 IMAGE_HEADING = re.compile(r"(?i)(file|image|img|photo)([ _]?(name|path|id))?|name|path|id")

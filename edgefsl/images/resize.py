@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from edgefsl.images.arrays import Pixels, is_bgr_view, size_of, to_image
-from edgefsl.images.colour import flatten
+from edgefsl.images.arrays import STRIP_ROWS, Pixels, is_bgr_view, size_of, to_image
+from edgefsl.images.colour import flat_strips, flatten, is_flat
 
 Size = tuple[int, int]  # width, height
 
@@ -37,7 +37,9 @@ def resize(pixels: Pixels, size: Size) -> np.ndarray:
         return np.atleast_3d(np.asarray(image))
     if isinstance(pixels, np.ndarray) and pixels.shape[2] in (1, 3) and (across * down == 1 or opencv()):
         return _resize_frame(pixels, int(math.log2(across)), int(math.log2(down)), size)
-    samples = np.atleast_3d(np.asarray(flatten(to_image(pixels)).reduce((across, down))))
+    image = to_image(pixels)
+    strips = [image] if is_flat(image) else flat_strips(image, down * math.ceil(STRIP_ROWS / down))
+    samples = np.atleast_3d(np.concatenate([np.asarray(strip.reduce((across, down))) for strip in strips]))
     return _bicubic(samples, (width, height), (across, down), size)
 
 
@@ -51,6 +53,15 @@ def opencv() -> Any:
     return cv2
 
 
+def halve_down_to(samples: np.ndarray, size: Size) -> np.ndarray:
+    """Downscale by OpenCV's bilinear steps of at most a half. At exactly a half, that averages each pair."""
+    while size_of(samples) != size:
+        samples = opencv().resize(
+            samples, (max(samples.shape[1] // 2, size[0]), max(len(samples) // 2, size[1]))
+        )
+    return samples
+
+
 def _resize_frame(samples: np.ndarray, halvings_across: int, halvings_down: int, size: Size) -> np.ndarray:
     """`resize` for a grey or RGB array. OpenCV averages its blocks by halving, far faster than Pillow."""
     if size_of(samples) == size:
@@ -62,10 +73,7 @@ def _resize_frame(samples: np.ndarray, halvings_across: int, halvings_down: int,
         halvings_across = halvings_down = most
     across, down = 2**halvings_across, 2**halvings_down
     goal = width // across, height // down
-    small = samples[: goal[1] * down, : goal[0] * across, ::order]
-    while size_of(small) != goal:  # at exactly a half, the bilinear filter gives the mean of each pair
-        half = max(small.shape[1] // 2, goal[0]), max(len(small) // 2, goal[1])
-        small = np.atleast_3d(opencv().resize(small, half))
+    small = np.atleast_3d(halve_down_to(samples[: goal[1] * down, : goal[0] * across, ::order], goal))
     # A mean of n integers that is rounded half up gains 1/2n. Pillow gains that once, and halving at every
     # step. Left in, the excess would turn a nearly white background pure white, which the network notices.
     fewer, more = sorted((halvings_across, halvings_down))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, TiffImagePlugin
 from synthetic import deepen, png_chunk, write_16_bit_png, write_png, write_tiff
 
 from edgefsl.bundle import Preprocessing
@@ -14,6 +14,7 @@ from edgefsl.errors import ImageError, InputError
 from edgefsl.images import Framing, NamedImage, Region, read_image, read_input
 from edgefsl.images.decoding import decode
 
+ANIMATIONS = ("iss634.webp", "iss634.gif", "chi.gif")
 WHOLE = Preprocessing(224, None, "bicubic", (0, 0, 0), (1, 1, 1))
 
 
@@ -44,7 +45,7 @@ def difference(first, second):
         ("a.bmp", "RGB", {}, 0),
         ("a.TiF", "RGB", {"compression": "tiff_lzw"}, 0),
         ("a.tif", "CMYK", {}, 0.1),
-        ("a.gif", "RGB", {"save_all": True, "append_images": [Image.new("RGB", (9, 9))]}, 2),
+        ("a.gif", "RGB", {}, 2),
         ("a.ppm", "RGB", {}, 0),
         ("misnamed.jpg", "RGB", {"format": "PNG"}, 0),
     ],
@@ -282,4 +283,31 @@ def test_ordinary_files_from_other_programs_are_read(shared_data):
     paths = [path for path in (shared_data / "formats").glob("*/*") if path.stem not in ("LICENSE", "README")]
     assert len(paths) > 50
     for path in paths:
-        assert load_pixels(path, WHOLE).std() > 1, path
+        if path.name in ANIMATIONS:
+            with pytest.raises(ImageError, match="several pages or frames"):
+                read_image(path)
+        else:
+            assert load_pixels(path, WHOLE).std() > 1, path
+
+
+@pytest.mark.parametrize("suffix", ["tif", "gif", "png", "webp", "avif", "heic"])
+def test_a_file_of_several_images_is_refused(photo, tmp_path, suffix):
+    first = photo.resize((64, 48))
+    first.save(path := tmp_path / f"parts.{suffix}", save_all=True, append_images=[first.rotate(180)])
+    for source in (path, path.read_bytes()):
+        with pytest.raises(ImageError, match="several pages or frames: save each"):
+            read_image(source)
+
+
+def test_a_stream_of_jpegs_is_refused(queries, tmp_path):
+    (path := tmp_path / "clip.mjpg").write_bytes(queries[0].read_bytes() + queries[1].read_bytes())
+    with pytest.raises(ImageError, match="it is a video"):
+        read_image(path)
+
+
+def test_the_preview_in_a_tiff_is_no_page(photo, tmp_path):
+    with TiffImagePlugin.AppendingTiffWriter(path := tmp_path / "scan.tif", new=True) as file:
+        for is_preview, image in enumerate([photo, photo.reduce(8)]):
+            image.save(file, "TIFF", tiffinfo={ExifTags.Base.NewSubfileType: is_preview})
+            file.newFrame()
+    assert difference(path, photo) == 0
