@@ -26,10 +26,11 @@ def check_request(request: Request, token: str | None) -> None:
     """Raise HTTPException unless the request's headers show that it may be answered."""
     host, path = request.headers.get("host", ""), request.scope["path"]
     # Another site can point its own name at 127.0.0.1, and would then count as our origin.
-    if token is None and not _is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
-        raise HTTPException(403, "with no token, the Host must be localhost or 127.0.0.1")
-    if request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
-        raise HTTPException(403, "the Origin is another website")
+    if token is None and not _is_loopback(_without_port(host).strip("[]")):
+        raise HTTPException(403, "the Host must be localhost or 127.0.0.1, unless EDGEFSL_TOKEN is set")
+    if not _is_own_origin(request, host):
+        fix = "a proxy must pass on the Host with its port (nginx: `proxy_set_header Host $http_host;`)"
+        raise HTTPException(403, f"the Origin is another website than the Host; {fix}")
     if request.method == "GET" and (path == "/" or path.startswith("/page/")):
         return  # the page's files hold no data; other sites may link to it, and it asks for the token
     if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):  # an <img> sends no Origin
@@ -58,6 +59,19 @@ def _has_token(request: Request, token: str) -> bool:
         return hmac.compare_digest(offered.encode(), token.encode())
     name, value = _session_cookie(token)
     return hmac.compare_digest(request.cookies.get(name, "").encode(), value.encode())
+
+
+def _is_own_origin(request: Request, host: str) -> bool:
+    if (origin := request.headers.get("origin")) is None:
+        return True
+    # A proxy may drop the Host's port. Then only the browser can tell, in a header that no page can set.
+    is_vouched_for = request.headers.get("sec-fetch-site") == "same-origin"
+    own = f"http://{host}", f"https://{host}"
+    return origin in own or (is_vouched_for and _without_port(origin) in own)
+
+
+def _without_port(address: str) -> str:
+    return re.sub(r":\d+$", "", address)
 
 
 def _is_loopback(host: str) -> bool:

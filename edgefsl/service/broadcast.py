@@ -2,17 +2,16 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from edgefsl.service import limits
-
-KEEP_ALIVE_SECONDS = 15
+from edgefsl.station.results import Message
 
 
 class Broadcast:
-    """Server-sent events. A listener that falls too far behind is cut off, so that it knows of the gap."""
+    """A sink for many listeners. One that falls too far behind is cut off, so that it knows of the gap."""
 
     def __init__(self) -> None:
         self._listeners: dict[asyncio.Queue[str | None], asyncio.AbstractEventLoop] = {}
@@ -20,29 +19,34 @@ class Broadcast:
     def __len__(self) -> int:
         return len(self._listeners)
 
-    def publish(self, message: dict[str, Any]) -> None:
-        """Send a message to every listener. This never blocks."""
-        self._send(f"data: {json.dumps(message)}\n\n")
+    def send(self, message: Message) -> None:
+        if self._listeners:
+            self.publish(message.to_dict())
+
+    def publish(self, record: dict[str, Any]) -> None:
+        """Send JSON to every listener. This never blocks."""
+        self._put_in_each(json.dumps(record))
 
     def close(self) -> None:
         """End every listener's stream."""
-        self._send(None)
+        self._put_in_each(None)
 
-    async def listen(self) -> AsyncIterator[str]:
+    @contextmanager
+    def listening(self) -> Iterator[AsyncIterator[str]]:
+        """Gives the JSON of each message from now on."""
         queue: asyncio.Queue[str | None] = asyncio.Queue()
+
+        async def messages() -> AsyncIterator[str]:
+            while text := await queue.get():
+                yield text
+
         self._listeners[queue] = asyncio.get_running_loop()
         try:
-            text: str | None = "retry: 1000\n\n"
-            while text:
-                yield text
-                try:
-                    text = await asyncio.wait_for(queue.get(), KEEP_ALIVE_SECONDS)
-                except asyncio.TimeoutError:
-                    text = ": still here\n\n"
+            yield messages()
         finally:
             self._listeners.pop(queue, None)
 
-    def _send(self, text: str | None) -> None:
+    def _put_in_each(self, text: str | None) -> None:
         for queue, loop in self._listeners.copy().items():
             with suppress(RuntimeError):  # the loop has just closed
                 loop.call_soon_threadsafe(self._put, queue, text)

@@ -16,15 +16,19 @@ from edgefsl.service import limits
 from edgefsl.service.access import check_request
 from edgefsl.service.api.common import Json
 from edgefsl.service.metrics import Metrics
+from edgefsl.station.log import NotKept
+from edgefsl.station.serving import EndsInspection, NotReady
+from edgefsl.station.station import NoCamera
 
 # These keep a browser from running, framing or embedding our answers on another site's behalf.
 BROWSER_HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
+        "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+STATUSES = {NoCamera: 404, NotKept: 404, NotReady: 409, EndsInspection: 409, InputError: 400}  # first match
 
 
 class Gate:
@@ -53,7 +57,9 @@ class Gate:
 
         try:
             check_request(request, self._token)
-            if request.method not in ("GET", "HEAD"):
+            if request.method not in ("GET", "HEAD") and _has_body(
+                request
+            ):  # so no upload holds up a trigger
                 body = await asyncio.wait_for(self._read_body(request), limits.MAX_BODY_SECONDS)
                 unread.append({"type": "http.request", "body": body})
         except HTTPException as error:
@@ -83,6 +89,10 @@ class Gate:
         return body
 
 
+def _has_body(request: Request) -> bool:
+    return "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > 0
+
+
 def _check_length(length: int, request: Request) -> None:
     is_json = "json" in request.headers.get("content-type", "").lower()  # parsed, it takes far more memory
     if length > (limit := limits.MAX_JSON_BYTES if is_json else limits.MAX_BODY_BYTES):
@@ -101,4 +111,5 @@ async def error_response(request: Request, error: Exception) -> Json:
     if isinstance(error, OSError):
         code = 507 if error.errno in (errno.ENOSPC, errno.EDQUOT) else 500
         return Json({"detail": f"{error.filename}: {error.strerror}" if error.filename else str(error)}, code)
-    return Json({"detail": str(error)}, 400 if isinstance(error, InputError) else 500)
+    code = next((code for kind, code in STATUSES.items() if isinstance(error, kind)), 500)
+    return Json({"detail": str(error)}, code)

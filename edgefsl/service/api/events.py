@@ -1,66 +1,53 @@
-"""The event stream, and reviewing the recent events."""
+"""The event stream, and the recent results with their images."""
 
+import asyncio
+from collections.abc import AsyncIterable
 from dataclasses import replace
 
-from fastapi import APIRouter, HTTPException
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, Depends, HTTPException
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from edgefsl.reporting.overlays import thumbnail
 from edgefsl.service import limits
 from edgefsl.service.api.common import CACHED, Jpeg, Json, TheStation
-from edgefsl.service.review import Review, review
-from edgefsl.service.schemas import Change, ExampleInfo, Labelling, RecentEvent
+from edgefsl.service.api.results import LoggedEvent, logged_events
+from edgefsl.service.outputs import TheOutputs
 
 router = APIRouter(tags=["events"])
 
 IMAGE_SIDE = 1920
+RECONNECT_MILLISECONDS = 1000
 
 
-class EventStream(StreamingResponse):
-    media_type = "text/event-stream"
-
-
-@router.get("/events", response_class=EventStream)
-async def event_stream(station: TheStation) -> EventStream:
-    """Server-sent events. Each is JSON with a `type`: part, camera, classifier or unlabelled."""
-    if len(station.broadcast) >= limits.MAX_LISTENERS:
+async def _check_listeners(outputs: TheOutputs) -> None:
+    if len(outputs.broadcast) >= limits.MAX_LISTENERS:
         raise HTTPException(503, f"the event stream has {limits.MAX_LISTENERS} listeners already")
-    return EventStream(station.broadcast.listen(), headers={"X-Accel-Buffering": "no"})
 
 
-@router.get("/events/recent", response_model=list[RecentEvent])
-def recent_events(station: TheStation) -> Json:
-    """The kept events, least certain first."""
-    examples = {example.id: dict(example) for example in ExampleInfo.of(station.teacher.support.examples)}
-    recent = []
-    for event in sorted(station.history.events, key=lambda event: event.certainty):
-        taught = examples[event.example]["label"] if event.example in examples else None
-        recent.append(dict(event.record, id=event.id, nearest=examples.get(event.nearest), taught=taught))
-    return Json(recent)
+@router.get("/events", response_class=EventSourceResponse, dependencies=[Depends(_check_listeners)])
+async def event_stream(outputs: TheOutputs) -> AsyncIterable[ServerSentEvent]:
+    """Server-sent events. Each is one JSON object with a `type`."""
+    with outputs.broadcast.listening() as messages:
+        yield ServerSentEvent(retry=RECONNECT_MILLISECONDS)
+        async for message in messages:
+            yield ServerSentEvent(raw_data=message)
+
+
+@router.get("/events/recent", response_model=list[LoggedEvent])
+def recent_events(station: TheStation, outputs: TheOutputs) -> Json:
+    """The newest results that have an image, least certain first."""
+    return Json(logged_events(station, sorted(outputs.log.recent(), key=lambda entry: entry.certainty)))
 
 
 @router.get("/events/{event_id}/thumbnail", response_class=Jpeg)
-def event_thumbnail(station: TheStation, event_id: str) -> Jpeg:
+def event_thumbnail(outputs: TheOutputs, event_id: str) -> Jpeg:
     """What the classifier looked at, under its heat map."""
-    return Jpeg(station.history.view(event_id), headers=CACHED)
+    return Jpeg(outputs.log.view(event_id), headers=CACHED)
 
 
 @router.get("/events/{event_id}/image", response_class=Jpeg)
-async def event_image(station: TheStation, event_id: str) -> Jpeg:
+async def event_image(station: TheStation, outputs: TheOutputs, event_id: str) -> Jpeg:
     """The event's whole frame."""
-    framing = replace(station.teacher.support.example_framing, roi=None)
-    return Jpeg(await station.decode(lambda: thumbnail(station.history.image(event_id), framing, IMAGE_SIDE)))
-
-
-@router.post("/events/{event_id}/label", tags=["teach"])
-def label_event(station: TheStation, event_id: str, body: Labelling) -> Change:
-    """Add an event's frame to a class, or move it there."""
-    change = station.teacher.add(body.label, station.history.image(event_id))
-    station.history.mark_taught(event_id, change.examples[0].id)
-    return change
-
-
-@router.get("/review")
-def review_classifier(station: TheStation) -> Review:
-    """Counts by class, held-out accuracy, and what each threshold would do."""
-    return review(station.teacher.classifier, station.history.events)
+    image = await asyncio.to_thread(outputs.log.image, event_id)
+    framing = replace(station.fitted.support.example_framing, roi=None)
+    return Jpeg(await asyncio.wrap_future(station.decoders.submit(thumbnail, image, framing, IMAGE_SIDE)))

@@ -1,85 +1,57 @@
-"""The station as a whole: health, metrics, settings, the classifier's file, and signing in."""
+"""The station as a whole: health, metrics, and signing in."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
 
-from fastapi import APIRouter, BackgroundTasks, HTTPException, Request, Response
-from fastapi.responses import FileResponse, PlainTextResponse
-from prometheus_client import generate_latest
-
-from edgefsl._util.text import printable
 from edgefsl.service import access
 from edgefsl.service.api.common import TheStation
-from edgefsl.service.schemas import Health, Roi, Settings, Status
-from edgefsl.support.storage import write_support
+from edgefsl.service.outputs import Outputs, TheOutputs
+from edgefsl.station.station import Station
+from edgefsl.video.feeds import State
 
 router = APIRouter(tags=["station"])
 
 
+class CameraHealth(BaseModel):
+    name: str
+    state: State
+    error: str | None = Field(description="Why its frames cannot be predicted, such as an unfit region.")
+    healthy: bool
+
+
+class Health(BaseModel):
+    healthy: bool = Field(description="Ready, or only waiting to be taught.")
+    ready: bool = Field(description="While it is not, every verdict is `fault`.")
+    reasons: list[str] = Field(description="Why it is not ready.")
+    cameras: list[CameraHealth]
+    log: str | None = Field(description="Why the log cannot be written. Inspection goes on.")
+
+
+def health_of(station: Station, outputs: Outputs) -> Health:
+    readiness = station.readiness
+    return Health(
+        healthy=readiness.healthy,
+        ready=readiness.ready,
+        reasons=list(readiness.reasons),
+        cameras=[CameraHealth.model_validate(camera, from_attributes=True) for camera in station.cameras],
+        log=outputs.log.fault,
+    )
+
+
 @router.get("/health", responses={503: {"model": Health}})
-async def health(station: TheStation, response: Response) -> Health:
-    """200, or 503 while a camera is dead or frozen, or its frames cannot be predicted."""
-    answer = station.cameras.health()
+async def health(station: TheStation, outputs: TheOutputs, response: Response) -> Health:
+    """200 while the station is ready, or only untaught; else 503."""
+    answer = health_of(station, outputs)
     response.status_code = 200 if answer.healthy else 503
     return answer
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(station: TheStation) -> Response:
+def metrics(request: Request, outputs: TheOutputs) -> Response:
     """Metrics in Prometheus's text format."""
-    return Response(generate_latest(station.metrics.registry), media_type="text/plain; version=0.0.4")
-
-
-@router.get("/status")
-def status(station: TheStation) -> Status:
-    teacher = station.teacher
-    return Status(
-        **dict(station.cameras.health()),
-        file=teacher.file.path.name,
-        model=teacher.support.model.name,
-        backend=teacher.classifier.encoder.backend.description,
-        revision=teacher.revision,
-        ready=station.is_ready,
-        inspecting=teacher.classifier.normal is not None,
-        has_unlabelled=len(station.unlabelled) > 0,
-        settings=settings(station),
-    )
-
-
-@router.get("/settings")
-def settings(station: TheStation) -> Settings:
-    classifier = station.teacher.classifier
-    support, saved = classifier.support, classifier.support.settings
-    return Settings.model_construct(  # unchecked, since a file's labels may be longer than a request's
-        roi=Roi(box=support.roi, frame_size=support.frame_size) if support.roi else None,
-        reject=saved.reject,
-        min_confidence=saved.min_confidence,
-        false_rejects=saved.false_rejects,
-        normal=saved.normal and classifier.normal,  # spelt as its class is
-        idle=support.idle or saved.idle,
-    )
-
-
-@router.patch("/settings")
-def change_settings(station: TheStation, body: Settings) -> Settings:
-    with station.teacher.drafting() as draft:
-        if "roi" in body.model_fields_set:
-            draft.set_roi(body.roi.box if body.roi else None, body.roi.frame_size if body.roi else None)
-        draft.configure(**body.model_dump(exclude_unset=True, exclude={"roi"}))
-        station.teacher.commit(draft)
-    return settings(station)
-
-
-@router.get("/classifier", response_class=FileResponse)
-def download_classifier(station: TheStation, afterwards: BackgroundTasks) -> FileResponse:
-    """The classifier as it is served, even if its own file is gone or damaged."""
-    if not (support := station.teacher.support).examples:
-        raise HTTPException(404, "the classifier has no examples: add some first")
-    scratch = TemporaryDirectory()
-    afterwards.add_task(scratch.cleanup)
-    write_support(copy := Path(scratch.name, "copy"), support)
-    name = printable(station.teacher.file.path.name)
-    return FileResponse(copy, media_type="application/octet-stream", filename=name)
+    text = outputs.metrics.text(request.app.state.teacher.unlabelled.disk_bytes)
+    return Response(text, media_type="text/plain; version=0.0.4")
 
 
 @router.post("/session", status_code=204)

@@ -1,0 +1,1 @@
+"""The outputs of a station: the PLC, MQTT, webhooks and more."""
