@@ -1,10 +1,18 @@
-"""Real video files for tests."""
+"""Real video files and network cameras for tests."""
 
+import io
 import struct
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
+from receivers import serving
+
+from edgefsl.video.sources import VideoSource
 
 av = pytest.importorskip("av")
 
@@ -38,3 +46,41 @@ def pixels_of(path, size=(160, 120)):
 def difference(first, second):
     assert first.shape == second.shape
     return np.abs(first.astype(float) - second).mean()
+
+
+@contextmanager
+def network_camera(stream=True, guard=lambda handler: handler):
+    """A camera's JPEG stream, or its current image. Its `mode` is "ok", "frozen" or "off"."""
+    state = SimpleNamespace(mode="ok", requests=0)
+
+    def jpeg():
+        random = np.random.default_rng(0 if state.mode == "frozen" else None)
+        Image.fromarray(random.integers(0, 255, (48, 64, 3), np.uint8)).save(file := io.BytesIO(), "JPEG")
+        return file.getvalue()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            state.requests += 1
+            if state.mode == "off":
+                return self.send_error(503)
+            self.send_response(200)
+            self.send_header(
+                "Content-Type", "multipart/x-mixed-replace; boundary=frame" if stream else "image/jpeg"
+            )
+            self.end_headers()
+            if not stream:
+                return self.wfile.write(jpeg())
+            while state.mode != "off":
+                head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(
+                    image := jpeg()
+                )
+                self.wfile.write(head + image + b"\r\n")
+                time.sleep(0.005)
+            return None
+
+    with serving(guard(Handler)) as state.host:
+        state.source = VideoSource(f"http://{state.host}/s3cr")
+        try:
+            yield state
+        finally:
+            state.mode = "off"

@@ -7,42 +7,81 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 
+import httpx
 import numpy as np
 import pytest
 from PIL import Image
 
 from edgefsl import Classifier
+from edgefsl.station.recipes import Recipes
+from edgefsl.station.serving import ClassifierFile
+from edgefsl.station.station import Station
 from edgefsl.video.frames import ArrayFrame, Clip
-from edgefsl.video.reloading import ClassifierFile
 from edgefsl.video.sources import VideoSource
-
-httpx = pytest.importorskip("httpx")
-pytest.importorskip("fastapi")
-
-from edgefsl.service.app import Server, listen  # noqa: E402
-from edgefsl.service.station import Station  # noqa: E402
 
 FRAME_SIZE = (320, 240)
 
 
+def open_station(path, encoder, sources=(), settings=None, recipes=None, **options):
+    """A station for the classifier at `path`, or for the folder `recipes`. It is not yet started."""
+    if recipes:
+        return Station(Recipes(recipes, encoder, path.with_name("data") / "recipe"), sources, **options)
+    file = ClassifierFile(path, Classifier.open(path, encoder, **settings or {}), settings)
+    return Station(file, sources, **options)
+
+
 @contextmanager
-def running(path, encoder, token=None, max_disk_bytes=10**8, settings=None, **options):
-    """Serve the classifier at `path`, and give a client that also has the `station` and the `path`."""
-    file = ClassifierFile(path, Classifier.open(path, encoder, **settings or {}), options=settings)
+def running(
+    path,
+    encoder,
+    token=None,
+    max_disk_bytes=10**8,
+    settings=None,
+    sources=(),
+    unlabelled=(),
+    recipes=None,
+    port=0,
+    trigger_seconds=30,
+    **receivers,
+):
+    """Do as `serve` does, and give a client that also has `station`, `teacher`, `outputs` and `path`."""
+    pytest.importorskip("fastapi")
+    from edgefsl.service.outputs import open_outputs
+    from edgefsl.service.server import Server, listen
+
+    from edgefsl.service.teacher import Teacher
+
+    station = open_station(path, encoder, sources, settings, recipes, trigger_seconds=trigger_seconds)
+    data, half = path.with_name("data"), max_disk_bytes // 2
     with (
-        listen("127.0.0.1", 0, token) as listener,
-        closing(Station(file, path.with_name("data"), max_disk_bytes, **options)) as station,
+        listen("127.0.0.1", port, token) as listener,
+        open_outputs(station, data, half, **receivers) as outputs,
+        closing(station),
+        closing(Teacher(station, data, half, unlabelled, outputs.broadcast.publish)) as teacher,
     ):
-        address, server = f"http://127.0.0.1:{listener.getsockname()[1]}", Server(station, token)
+        station.start(outputs.sinks)
+        address, server = (
+            f"http://127.0.0.1:{listener.getsockname()[1]}",
+            Server(station, teacher, outputs, token),
+        )
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
             with httpx.Client(base_url=address, timeout=60, trust_env=False, verify=False) as client:
-                client.station, client.path = station, path
+                client.station, client.teacher, client.outputs, client.path = station, teacher, outputs, path
                 yield client
         finally:
             server.should_exit = True
             thread.join()
+
+
+class Collector(list):
+    """A sink that keeps its messages."""
+
+    send = list.append
+
+    def records(self, kind):
+        return [record for message in self[:] if (record := message.to_dict())["type"] == kind]
 
 
 @contextmanager
@@ -94,7 +133,5 @@ def encoded(image, kind="PNG"):
 
 def counts_on_disk(client):
     """The number of examples of each class in the station's file."""
-    labels = [
-        one.label for one in Classifier.load(client.path, client.station.teacher.classifier.encoder).examples
-    ]
+    labels = [one.label for one in Classifier.load(client.path, client.station.fitted.encoder).examples]
     return {label: labels.count(label) for label in labels}

@@ -2,19 +2,21 @@
 
 import logging
 import signal
-from contextlib import ExitStack, closing
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgefsl.cli import options
-from edgefsl.cli.models import ready_model
-from edgefsl.cli.watch import delivery_options, refuse_extra_arguments, source_options
-from edgefsl.errors import InputError
+from edgefsl.cli.models import open_encoder, ready_model
+from edgefsl.cli.watch import delivery_options, pop_source_options, refuse_extra_arguments, source_options
+from edgefsl.errors import EdgeFSLError, InputError
 
 if TYPE_CHECKING:
-    from edgefsl.video.reloading import ClassifierFile
+    from edgefsl.station.recipes import Recipes
+    from edgefsl.station.serving import ClassifierFile
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +32,24 @@ DEFAULT_FILE = Path("classifier.fsl")
     help=f"The classifier to serve and to save to. It need not exist yet.  [default: {DEFAULT_FILE}]",
 )
 @click.option(
+    "--recipes", type=options.FOLDER, **options.ONCE, help="Serve this folder's classifiers, one at a time."
+)
+@click.option(
     "--source", "sources", multiple=True, metavar="SOURCE", help="A camera, as for watch. Repeatable."
 )
 @source_options
 @click.option("--loop", is_flag=True, help="Play a clip as if it were a camera: in real time, and for ever.")
+@click.option(
+    "--trigger-timeout",
+    type=click.FloatRange(0, 60, min_open=True),
+    default=2.0,
+    metavar="SECONDS",
+    help="How long a trigger waits for a new frame.",
+)
+@click.option("--modbus", type=click.IntRange(1, 65535), metavar="PORT", help="Answer a PLC over Modbus TCP.")
+@click.option(
+    "--modbus-allow", multiple=True, metavar="IP", help="A PLC that may connect from afar. Repeatable."
+)
 @click.option("--unlabelled", type=options.FOLDER, multiple=True, help="Images to group and ask about.")
 @click.option("--host", default="127.0.0.1", help="Where to listen. Beyond loopback it needs a token.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes any free one.")
@@ -41,56 +57,66 @@ DEFAULT_FILE = Path("classifier.fsl")
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Where events' frames and uploads are kept.  [default: FILE.data]",
+    help="Where the log and uploads are kept.  [default: FILE.data, or DIR.data for recipes]",
 )
 @click.option(
     "--max-disk", type=click.IntRange(min=0), default=2000, metavar="MB", help="The most that they take."
 )
 @options.classifier_options
-@options.verdict_options
-@options.idle_option
+@options.settings_options
 @delivery_options
 def command(
     support: Path | None,
+    recipes: Path | None,
     sources: tuple[str, ...],
-    camera_size: tuple[int, int] | None,
-    interval: float,
-    follow: bool | None,
     loop: bool,
+    trigger_timeout: float,
     unlabelled: tuple[Path, ...],
     host: str,
     port: int,
     token: str | None,
     data_dir: Path | None,
     max_disk: int,
-    mqtt: str | None,
-    webhook: str | None,
-    **opening: Any,
+    model: str | None,
+    backend: str,
+    precision: str,
+    **others: Any,
 ) -> None:
     """Serve a classifier over HTTP, with a page for teaching it."""
     refuse_extra_arguments()
     try:
-        from edgefsl.service.app import Server, listen
+        from edgefsl.service.server import Server, listen
     except ModuleNotFoundError as error:
         raise click.ClickException(f"serve needs {error.name}: install edgefsl's `serve` extra") from None
     from edgefsl.images.discover import find_images
-    from edgefsl.service.delivery import open_deliveries
     from edgefsl.service.limits import MEGABYTE
-    from edgefsl.service.station import Station
+    from edgefsl.service.outputs import open_outputs
+    from edgefsl.service.teacher import Teacher
+    from edgefsl.station.station import Station
     from edgefsl.video.sources import VideoSource
 
-    path = support or DEFAULT_FILE
-    videos = [VideoSource(source, camera_size, interval, follow, repeat=loop) for source in sources]
+    settings, reading = options.pop_settings(others), pop_source_options(others)
+    if recipes and (support or settings):
+        raise click.UsageError("each recipe holds its own examples and settings: give --recipes none of them")
+    path = recipes.resolve() if recipes else support or DEFAULT_FILE
+    data_dir, half = data_dir or Path(f"{path}.data"), max_disk * MEGABYTE // 2
+    videos = [VideoSource(source, repeat=loop, **reading) for source in sources]
     images = find_images(unlabelled)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, token))
-        deliveries = stack.enter_context(open_deliveries(mqtt, webhook))
-        file = _open_file(path, **opening)
-        stack.enter_context(file.classifier)
-        station = Station(
-            file, data_dir or Path(f"{path}.data"), max_disk * MEGABYTE, videos, deliveries, images
+        classifiers = (
+            _open_recipes(stack, path, data_dir, model, backend, precision)
+            if recipes
+            else _open_file(stack, path, settings, model, backend, precision)
         )
-        server = Server(stack.enter_context(closing(station)), token)
+        station = Station(classifiers, videos, trigger_seconds=trigger_timeout)
+        outputs = stack.enter_context(open_outputs(station, data_dir, half, **others))
+        stack.enter_context(closing(station))
+        teacher = stack.enter_context(
+            closing(Teacher(station, data_dir, half, images, outputs.broadcast.publish))
+        )
+        station.start(outputs.sinks)
+        server = Server(station, teacher, outputs, token)
         # uvicorn raises a signal again once it has stopped, which would end the process before this block.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
@@ -100,22 +126,39 @@ def command(
 
 
 def _open_file(
-    path: Path, model: str | None, backend: str, precision: str, **settings: Any
+    stack: ExitStack, path: Path, settings: dict[str, Any], model: str | None, backend: str, precision: str
 ) -> "ClassifierFile":
     from edgefsl._util.files import file_version
     from edgefsl.classifier import Classifier
     from edgefsl.images.datasets import is_dataset
-    from edgefsl.video.reloading import ClassifierFile
+    from edgefsl.station.serving import ClassifierFile
 
     if path.exists() and is_dataset(path):
         raise InputError(
             "serve saves what it is taught, so it needs a file: "
             f"make one with `edgefsl enroll --support {path} --output {DEFAULT_FILE}`"
         )
-    given = options.pop_settings(settings) | settings  # what is left is the roi
     version = file_version(path)
     classifier = Classifier.open(
-        path, ready_model(model, path), backend=backend, precision=precision, **given
+        path, ready_model(model, path), backend=backend, precision=precision, **settings
     )
-    classifier.prepare()
-    return ClassifierFile(path, classifier, Classifier.prepare, given, version)
+    return ClassifierFile(path, stack.enter_context(classifier), settings, version)
+
+
+def _open_recipes(
+    stack: ExitStack, folder: Path, data_dir: Path, model: str | None, backend: str, precision: str
+) -> "Recipes":
+    """The recipes share one model: the one that is named, or else that of most of them."""
+    from edgefsl.station.recipes import Recipes, recipe_files
+    from edgefsl.support.storage import saved_model
+
+    if not (files := recipe_files(folder)):
+        raise InputError(
+            f"{folder} has no recipes: make one with `edgefsl enroll --output {folder}/1-NAME.fsl`"
+        )
+    models: Counter[str] = Counter()
+    for path in files.values():
+        with suppress(EdgeFSLError, OSError):  # a damaged recipe is listed with its error
+            models[saved_model(path)] += 1
+    model = ready_model(model or max(models, key=models.__getitem__, default=None), None)
+    return Recipes(folder, stack.enter_context(open_encoder(model, backend, precision)), data_dir / "recipe")

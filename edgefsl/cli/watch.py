@@ -1,11 +1,11 @@
 """`edgefsl watch`."""
 
-import json
 import logging
 import re
 import signal
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgefsl.cli import options
-from edgefsl.cli.models import open_classifier
+from edgefsl.cli.models import is_saved, open_classifier
 from edgefsl.errors import InputError
 
 if TYPE_CHECKING:
-    from edgefsl.classifier import Classifier
+    from edgefsl.inference.fitting import Fitted
     from edgefsl.prediction import Prediction
-    from edgefsl.service.delivery import Delivery
+    from edgefsl.station.results import Sink
+    from edgefsl.station.station import Station
     from edgefsl.video.frames import Frame
-    from edgefsl.video.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
-Saver = Callable[["Frame", "Prediction"], str | None]
+MAX_LOG_BYTES = 100_000_000  # of the events that are kept for delivery
 
 
 def _parse_size(
@@ -50,10 +50,15 @@ source_options = options.combine(
         default=None,
         help="Wait for files to arrive in a folder.  [default: unless it holds clips]",
     ),
+    click.option("--new-only", is_flag=True, help="Leave out the files that a folder holds at the start."),
+    click.option("--recursive", is_flag=True, help="Take the files of a folder's subfolders too."),
 )
 delivery_options = options.combine(
     click.option("--mqtt", metavar="URL", help="Publish events to mqtt[s]://USER:PASSWORD@HOST:PORT/TOPIC."),
     click.option("--webhook", metavar="URL", help="Post events to this address."),
+    click.option(
+        "--home-assistant", is_flag=True, help="With --mqtt, make the cameras appear in Home Assistant."
+    ),
 )
 
 
@@ -62,10 +67,14 @@ delivery_options = options.combine(
 @options.source_option(required=True)
 @source_options
 @options.classifier_options
-@options.verdict_options
+@options.settings_options
 @click.option("--events", is_flag=True, help="Give one line for each part, not for each frame.")
-@options.idle_option
 @delivery_options
+@click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where events wait for --mqtt and --webhook.  [default: in the user's state folder]",
+)
 @click.option("--frames", "limit", type=click.IntRange(min=1), help="Stop after this many.")
 @click.option(
     "--save", "labels", multiple=True, metavar="LABEL", help="Save frames with this label. Repeatable."
@@ -83,58 +92,52 @@ delivery_options = options.combine(
 def command(
     support: Path,
     source: str,
-    camera_size: tuple[int, int] | None,
-    interval: float,
-    follow: bool | None,
     model: str | None,
     backend: str,
     precision: str,
     events: bool,
     mqtt: str | None,
     webhook: str | None,
+    home_assistant: bool,
+    data_dir: Path | None,
     limit: int | None,
     labels: tuple[str, ...],
     statuses: tuple[str, ...],
     save_dir: Path,
-    **settings: Any,
+    **others: Any,
 ) -> None:
     """Label a camera's or a video's frames: one JSON line a frame, or a part."""
     from edgefsl._util.files import file_version
-    from edgefsl.service.delivery import open_deliveries
-    from edgefsl.video.reloading import ClassifierFile
+    from edgefsl.station.serving import ClassifierFile
+    from edgefsl.station.sinks.saving import Saving
+    from edgefsl.station.sinks.stdout import Stdout
+    from edgefsl.station.station import Station
     from edgefsl.video.sources import VideoSource
-    from edgefsl.video.watcher import Watcher
 
     refuse_extra_arguments()
-    events = events or mqtt is not None or webhook is not None
-    video = VideoSource(source, camera_size, interval, follow)
-    given = options.pop_settings(settings) | settings  # what is left is the roi
-    version = file_version(support)
-
-    def predict(images: list[Any]) -> "list[Prediction]":
-        return current.classifier.predict(images, alone=True, keep_going=True)
-
-    def prepare(classifier: "Classifier") -> None:
-        """Refuse a classifier that cannot do the job, or set the watcher up for it."""
+    delivers, saves = mqtt is not None or webhook is not None or home_assistant, bool(labels or statuses)
+    events = events or delivers
+    video = VideoSource(source, **pop_source_options(others))
+    settings, version = options.pop_settings(others), file_version(support)
+    with ExitStack() as stack:
+        classifier = open_classifier(
+            support, model, backend=backend, precision=precision, batch_size=1, **settings
+        )
+        stack.enter_context(classifier)
         if idle := classifier.support.settings.idle:
-            classifier.support.of_class(idle)
-        frame = watcher.feeds[0].latest
-        classifier.predict([frame.content()] if frame and not frame.file else [], alone=True)
-        watcher.idle = classifier.support.idle
-        watcher.downscale_for(classifier, keep_whole=bool(labels or statuses))
-        watcher.refresh()
-
-    with (
-        open_deliveries(mqtt, webhook) as deliveries,
-        open_classifier(support, model, backend=backend, precision=precision, batch_size=1, **given) as first,
-    ):
-        current = ClassifierFile(support, first, prepare, given, version)
-        watcher = Watcher([video], predict, events=events, before_step=current.poll)
-        prepare(first)
-        save = _saver(first, save_dir, labels, statuses)
-        _stop_on_signals(watcher)
-        with watcher:
-            _print_results(watcher, events, limit, save, deliveries)
+            classifier.support.of_class(idle)  # refuses a class with no examples
+        file = ClassifierFile(support if is_saved(support) else None, classifier, settings, version)
+        if obstacle := file.served.fitted.obstacle:
+            raise InputError(obstacle)
+        station = Station(file, [video], events=events, keep_trying=False, whole_frames=saves)
+        sinks: list[Sink] = [Stdout(notices=events)]
+        if delivers:
+            folder = data_dir or _state_folder(support, source)
+            sinks.append(stack.enter_context(_delivering(station, folder, mqtt, webhook, home_assistant)))
+        if saves:
+            is_chosen = _chooser(station.fitted, labels, statuses)
+            sinks = [stack.enter_context(closing(Saving(save_dir, is_chosen, sinks)))]
+        _run(stack.enter_context(closing(station)), sinks, limit)
 
 
 def refuse_extra_arguments() -> None:
@@ -143,68 +146,80 @@ def refuse_extra_arguments() -> None:
         raise click.UsageError("there are extra arguments: put quotes round a value that holds spaces")
 
 
-def _saver(
-    classifier: "Classifier", folder: Path, labels: tuple[str, ...], statuses: tuple[str, ...]
-) -> Saver:
-    """A function that saves a frame if it has one of these labels or statuses, and returns its path."""
-    from edgefsl.video.saving import save_frame
+def pop_source_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Take `source_options` out of a command's arguments, as keywords of `VideoSource`."""
+    taken = {name: arguments.pop(name) for name in ("interval", "follow", "new_only", "recursive")}
+    return taken | {"resolution": arguments.pop("camera_size")}
 
-    support = classifier.support
-    if "unknown" in statuses and not (support.settings.reject or classifier.normal):
+
+def _state_folder(support: Path, source: str) -> Path:
+    """A folder that the same command finds again after a restart, and that no other camera shares."""
+    import hashlib
+
+    import platformdirs
+
+    key = ascii((Path.cwd(), support, source)).encode()
+    return platformdirs.user_state_path("edgefsl") / hashlib.sha256(key).hexdigest()[:16]
+
+
+@contextmanager
+def _delivering(
+    station: "Station", folder: Path, mqtt: str | None, webhook: str | None, home_assistant: bool
+) -> "Iterator[Sink]":
+    """A log of events, from which they are delivered."""
+    from edgefsl.station.log import Log
+    from edgefsl.station.sinks.delivery import open_deliveries
+
+    with (
+        closing(Log(folder, MAX_LOG_BYTES, images=False)) as kept,
+        open_deliveries(station, kept, mqtt, webhook, home_assistant),
+    ):
+        yield kept
+
+
+def _chooser(
+    fitted: "Fitted", labels: tuple[str, ...], statuses: tuple[str, ...]
+) -> "Callable[[Prediction], bool]":
+    """A test of whether a prediction, or any of its objects, has one of these labels or statuses."""
+    settings = fitted.support.settings
+    if "unknown" in statuses and not (settings.reject or fitted.inspects):
         raise click.UsageError("--save-status unknown needs --reject or --normal")
-    if "review" in statuses and not support.settings.min_confidence:
-        raise click.UsageError("--save-status review needs --min-confidence")
-    classes = {support.of_class(label)[0].label for label in labels}
-    if labels or statuses:
-        folder.mkdir(parents=True, exist_ok=True)  # fail now, not at the first defect
-
-    def save(frame: "Frame", prediction: "Prediction") -> str | None:
-        is_chosen = prediction.label in classes or prediction.status in statuses
-        return str(save_frame(folder, frame, prediction.label)) if is_chosen else None
-
-    return save
+    if "review" in statuses and not (settings.min_confidence or fitted.gives_verdict):
+        raise click.UsageError("--save-status review needs --min-confidence or --normal")
+    classes = {fitted.support.of_class(label)[0].label for label in labels}
+    return lambda whole: any(
+        one.label in classes or one.status in statuses for one in (whole, *whole.objects)
+    )
 
 
-def _stop_on_signals(watcher: "Watcher") -> None:
-    """Ctrl-C or SIGTERM ends the run in good order, and a second one ends it at once."""
+def _run(station: "Station", sinks: "list[Sink]", limit: int | None) -> None:
+    from edgefsl.video.frames import Still
+
+    latencies, unreadable = Latencies(), 0
+
+    def count(frame: "Frame", error: str | None, latency_ms: float) -> None:
+        nonlocal unreadable
+        if error and isinstance(frame, Still):
+            log.warning("%s: %s", frame.file, error)
+            unreadable += 1
+        elif error and not latencies:  # a later one leaves the station not ready
+            raise InputError(f"frame {frame.number} of {frame.source}: {error}")
+        latencies.add(latency_ms)
+        if len(latencies) == limit:
+            station.stop()
 
     def stop(number: int, frame: object) -> None:
-        watcher.stop()
+        """Ctrl-C or SIGTERM ends the run in good order, and a second one ends it at once."""
+        station.stop()
         signal.signal(number, signal.default_int_handler)
 
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)
-
-
-def _print_results(
-    watcher: "Watcher", events: bool, limit: int | None, save: Saver, deliveries: "list[Delivery]"
-) -> None:
-    from edgefsl.video.frames import Still
-    from edgefsl.video.watcher import Alarm, Observation
-
-    latencies, unreadable = Latencies(), 0
     try:
-        for result in watcher:
-            if isinstance(result, Observation):
-                latencies.add(result.latency_ms)
-                if len(latencies) == limit:
-                    watcher.stop()
-                if error := result.prediction and result.prediction.error:
-                    if not isinstance(result.frame, Still):
-                        raise InputError(f"frame {result.frame.number} of {result.frame.source}: {error}")
-                    log.warning("%s: %s", result.frame.file, error)
-                    unreadable += 1
-            if isinstance(result, Observation) == events:
-                continue
-            record = result.to_dict()
-            if not isinstance(result, Alarm) and result.prediction:
-                record["saved"] = save(result.frame, result.prediction)
-            click.echo(json.dumps(record))
-            for delivery in deliveries:
-                delivery.put(record)
+        station.run(sinks, count)
     finally:
         if latencies:
-            p50, p99, dropped = latencies.percentile(50), latencies.percentile(99), watcher.feeds[0].dropped
+            p50, p99, dropped = latencies.percentile(50), latencies.percentile(99), station.cameras[0].dropped
             log.info("%d frames, %d dropped; latency p50 %g ms, p99 %g ms", len(latencies), dropped, p50, p99)
     if unreadable:
         raise InputError(f"{unreadable} of the images could not be read")

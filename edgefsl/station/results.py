@@ -2,15 +2,15 @@
 
 import threading
 import time
-from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, Literal, Protocol
 
 from edgefsl.images import NamedImage
 from edgefsl.prediction import Prediction
 from edgefsl.support.support_set import SupportSet
 from edgefsl.video.feeds import State
-from edgefsl.video.frames import Frame, timestamp
+from edgefsl.video.frames import Frame, timestamp, utc_now
 
 _id_lock = threading.Lock()
 _last_id = 0
@@ -22,10 +22,6 @@ def new_id() -> str:
     with _id_lock:
         _last_id = max(_last_id + 1, time.time_ns())
         return f"{_last_id:016x}"
-
-
-def _now() -> datetime:
-    return datetime.now(timezone.utc)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,7 +43,7 @@ class Result:
     latency_ms: float | None = None
     saved: str | None = None  # where `watch --save` put the frame
     id: str = field(default_factory=new_id)
-    made: datetime = field(default_factory=_now)
+    made: datetime = field(default_factory=utc_now)
 
     @property
     def time(self) -> datetime:
@@ -55,7 +51,7 @@ class Result:
         return self.frame.captured if self.frame else self.made
 
     def image(self) -> NamedImage | None:
-        """The whole image, at full size. Converting a frame takes milliseconds, so don't call it in `send`."""
+        """The whole image, at full size. Converting a frame takes milliseconds: keep it out of `send`."""
         return self.frame.image() if self.frame else self.upload
 
     def to_dict(self) -> dict[str, Any]:
@@ -81,7 +77,7 @@ class Notice:
     """News of the station itself. Two notices are equal if they say the same."""
 
     id: str = field(default_factory=new_id, compare=False)
-    time: datetime = field(default_factory=_now, compare=False)
+    time: datetime = field(default_factory=utc_now, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         return {"id": self.id, "time": timestamp(self.time)}
@@ -97,6 +93,26 @@ class Readiness(Notice):
     @property
     def ready(self) -> bool:
         return not self.reasons
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"the station is not ready: {'; '.join(self.reasons)}" if self.reasons else "the station is ready"
+        )
+
+    def guard(self, prediction: Prediction) -> Prediction:
+        """A prediction as the station gives it out: while it is not ready, every verdict is a fault."""
+        if self.ready or prediction.verdict is None:
+            return prediction
+        return replace(
+            prediction,
+            verdict="fault",
+            status="review"
+            if prediction.status == "ok"
+            else prediction.status,  # a program may read only that
+            reason=prediction.reason if prediction.verdict == "fault" else self.summary,
+            objects=tuple(map(self.guard, prediction.objects)),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {"type": "readiness", "ready": self.ready, "reasons": list(self.reasons), **super().to_dict()}
@@ -151,7 +167,7 @@ class Sink(Protocol):
     """An output of the station."""
 
     def send(self, message: Message) -> None:
-        """Take a message, and leave slow work to another thread. Calls come from any thread, one at a time."""
+        """Take a message, and leave slow work to a thread. Calls come one at a time, in the order of ids."""
 
     def close(self) -> None:
         """Finish with the messages that wait. Whoever opened the sink calls it, after closing the station."""

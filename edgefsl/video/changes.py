@@ -10,7 +10,7 @@ MIN_ROW_STEP = 2  # keeps a small frame's cells large enough to even out the sen
 TOLERANCE = 5  # of a cell's mean, in 255ths
 
 
-class Scene:
+class Sketch:
     """A coarse copy of a frame, to compare later frames with."""
 
     def __init__(self, frame: Frame) -> None:
@@ -19,7 +19,7 @@ class Scene:
         step = max(min(planes[0].shape) // (CELLS * ROWS_PER_CELL), MIN_ROW_STEP) if planes else 0
         self._means = np.concatenate([_cell_means(plane, step) for plane in planes] or [np.empty(0)])
 
-    def matches(self, other: "Scene") -> bool:
+    def matches(self, other: "Sketch") -> bool:
         """Whether no cell of any channel differs by more than noise would make it."""
         comparable = 0 < len(self._means) == len(other._means)
         return comparable and bool(np.abs(self._means - other._means).max() <= TOLERANCE)

@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, groupby
 from typing import Any
 
@@ -11,7 +12,9 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from edgefsl.images.resize import opencv, resize
+from edgefsl.images import DecodedImage
+from edgefsl.images.intensity import IntensityWindow
+from edgefsl.images.resize import Size, halve_down_to, opencv, resize
 from edgefsl.video.frames import Frame
 
 PLANAR_FORMATS = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}
@@ -35,6 +38,10 @@ class Converter:
     def turns(self) -> bool:
         return self._transposed or self._steps != (1, 1)
 
+    def turned(self, size: Size) -> Size:
+        """An upright size as it is stored, or a stored one upright."""
+        return (size[1], size[0]) if self._transposed else size
+
     def reformat(self, frame: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
         with self._lock:
             reformatter = self._reformatters[frame.format.name, pixel_format]
@@ -51,31 +58,31 @@ class Converter:
 class DecodedFrame(Frame):
     """Converted to RGB only on demand, since many frames are dropped or unchanged."""
 
-    decoded: av.VideoFrame
+    native: av.VideoFrame
     converter: Converter
 
     def content(self) -> np.ndarray:
-        return self.converter.upright_array(self.decoded)
+        return self.converter.upright_array(self.native)
 
-    def downscaled(self, side: int) -> np.ndarray:
-        """The planes are resized first, so only the small image is converted."""
-        frame = self.decoded
-        if (
-            frame.format.name not in PLANAR_FORMATS
-            or min(frame.width, frame.height) < 2 * side
-            or not opencv()
-        ):
-            return self.content()
+    def decoded(self, wanted: Size | None, max_pixels: int) -> DecodedImage:
+        if self.native.format.name in PLANAR_FORMATS and opencv():
+            return _PlanarImage(self)
+        return super().decoded(wanted, max_pixels)
+
+    def downscaled(self, size: Size) -> np.ndarray:
+        """The planes are resized first, so that only the small image is converted."""
+        frame, size = self.native, self.converter.turned(size)
         luma, *chroma = self.planes()
+        # Chroma has too little detail to need a good filter.
         planes = np.stack(
-            [resize(luma[..., None], (side, side))[..., 0], *(_coarsely(one, side) for one in chroma)]
+            [resize(luma[..., None], size)[..., 0], *(halve_down_to(one, size) for one in chroma)]
         )
         small = av.VideoFrame.from_ndarray(planes, "yuvj444p" if "j" in frame.format.name else "yuv444p")
         small.colorspace, small.color_range = frame.colorspace, frame.color_range
         return self.converter.upright_array(small)
 
     def planes(self) -> list[np.ndarray]:
-        frame: Any = self.decoded
+        frame: Any = self.native
         if _is_high_bit_depth_grey(frame):
             return [frame.to_ndarray()]
         if frame.format.name not in PLANAR_FORMATS:
@@ -86,11 +93,26 @@ class DecodedFrame(Frame):
         ]
 
 
-def _coarsely(plane: np.ndarray, side: int) -> np.ndarray:
-    """Downscale by bilinear steps of at most a half. Chroma has too little detail to need a better filter."""
-    while plane.shape != (side, side):
-        plane = opencv().resize(plane, [max(length // 2, side) for length in plane.shape[::-1]])
-    return plane
+class _PlanarImage(DecodedImage):
+    """A frame that is converted at full size only if a crop or a large copy is asked for."""
+
+    _frame: DecodedFrame
+    is_high_bit_depth = False
+
+    def __init__(self, frame: DecodedFrame) -> None:
+        size = frame.converter.turned((frame.native.width, frame.native.height))
+        vars(self).update(_frame=frame, size=size, region=None)  # the base class is frozen
+
+    @cached_property
+    def pixels(self) -> np.ndarray:  # type: ignore[override]
+        return self._frame.content()
+
+    def limited_size(self, side: int) -> Size:
+        return min(self.size[0], side), min(self.size[1], side)
+
+    def samples(self, size: Size, window: IntensityWindow | None = None) -> np.ndarray:
+        is_small = 2 * size[0] <= self.size[0] and 2 * size[1] <= self.size[1]  # no larger than the chroma
+        return self._frame.downscaled(size) if is_small else super().samples(size, window)
 
 
 def _is_high_bit_depth_grey(frame: av.VideoFrame) -> bool:

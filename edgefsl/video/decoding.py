@@ -6,16 +6,19 @@ import tempfile
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
+from functools import partial
 from itertools import islice
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, cast
 
 import av
 
-from edgefsl._util.urls import request
 from edgefsl.errors import InputError
 from edgefsl.images.resize import Size
 from edgefsl.video.conversion import Converter, DecodedFrame, deinterlaced
 from edgefsl.video.frames import Frame
+
+if TYPE_CHECKING:
+    from edgefsl.video.downloads import Download
 
 TIMEOUT_SECONDS = 10
 NETWORK_OPTIONS = {"rtsp_flags": "prefer_tcp"}  # UDP loses packets, and a smeared frame looks like a defect
@@ -29,24 +32,51 @@ class Video:
 
     def __init__(self, address: str, name: str) -> None:
         self.name = name
-        self._open(address)
-        is_http = address.startswith(("http:", "https:"))
-        if address.startswith("file:"):
-            self.live = False
-        elif self._format in ("mpjpeg", "image2") or self._format.endswith("_pipe"):
-            self.live = True  # a camera's JPEG stream, or the address of its current image
-        elif not is_http or self._format in ("hls", "dash"):
+        self._download: Download | None = None
+        if address.startswith(("http:", "https:")):
+            self._open_http(address)
+        else:
+            self._open(address)
+            self.live = not (address.startswith("file:") or self._container.duration)
+        self.on_demand = self.live and self._is_image
+
+    @property
+    def _is_image(self) -> bool:
+        return self._format == "image2" or self._format.endswith("_pipe")
+
+    def _open_http(self, url: str) -> None:
+        """httpx fetches a camera's images. Video is left to FFmpeg, which seeks and reads playlists."""
+        from edgefsl.video.downloads import Download
+
+        fetch = partial(Download, url, self.name, TIMEOUT_SECONDS)
+        first = fetch()
+        if first.is_images or first.needs_sha:
+            self._open_download(first)
+        else:
+            first.close()
+            self._open(url)
+        if self._format == "mpjpeg" or self._is_image:
+            self.live = True
+        elif self._format in ("hls", "dash"):
             self.live = not self._container.duration
         elif (self._container.size or 0) > 0 or self._stream.frames:
             self.live = False
         else:
             self.live = self._arrives_in_real_time()
-            self._open(address)
-        if is_http and self._format == "mov" and not self.live:
+            self._open_download(fetch()) if first.needs_sha else self._open(url)
+        if self._format == "mov" and not self.live:
             # An MP4's index may follow its frames, and not every server can go back to them.
-            with self._container:
-                readable = self._first_frame() is not None
-            self._open(address if readable else _downloaded(address, name))
+            with closing(self):
+                is_readable = not first.needs_sha and self._first_frame() is not None
+            self._open(url if is_readable else _spooled(fetch()))
+
+    def _open_download(self, download: "Download") -> None:
+        try:
+            self._open(cast(IO[bytes], download))
+        except InputError as error:
+            download.close()
+            raise download.failure or error from None
+        self._download = download
 
     def _open(self, address: str | IO[bytes]) -> None:
         is_url = isinstance(address, str) and not address.startswith("file:")
@@ -72,7 +102,7 @@ class Video:
     def _arrives_in_real_time(self) -> bool:
         """Tell a stream from a clip of unstated length, which arrives far faster. This closes the video."""
         deadline = time.monotonic() + PROBE_SECONDS
-        with self._container, suppress(av.FFmpegError):
+        with closing(self), suppress(av.FFmpegError):
             return any(time.monotonic() > deadline for _ in islice(self._video_packets(), PROBE_FRAMES))
         return True
 
@@ -101,7 +131,7 @@ class Video:
                 yield DecodedFrame(
                     number=count + self._damaged,
                     position=None if live else position,
-                    decoded=decoded,
+                    native=decoded,
                     converter=converter,
                 )
                 count += 1
@@ -114,6 +144,9 @@ class Video:
 
     def close(self) -> None:
         self._container.close()
+        if self._download:
+            self._download.close()
+            self._download = None
 
     def _first_frame(self) -> av.VideoFrame | None:
         with suppress(av.FFmpegError):
@@ -128,6 +161,8 @@ class Video:
                 # On a timeout FFmpeg hands over what it had held back, which would pass for a sign of life.
                 if self._timeout and time.monotonic() - asked > self._timeout:
                     raise InputError(f"{self.name} has stopped sending")
+                if self._download and self._download.failure:  # what came before it may be half an image
+                    raise self._download.failure
                 if packet.pts is not None:
                     end = (packet.pts + (packet.duration or 0)) * packet.time_base
                     self._reached = max(self._reached, float(end))
@@ -166,19 +201,20 @@ class Video:
             raise InputError(f"{self.name} is damaged: {self._damaged} of its frames cannot be decoded")
 
 
-def _downloaded(url: str, name: str) -> IO[bytes]:
-    """A nameless file that holds what is at an HTTP address."""
+def _spooled(download: "Download") -> IO[bytes]:
+    """A nameless file that holds the whole of a download."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the container that reads it
-    try:
-        with closing(request("GET", url, TIMEOUT_SECONDS)) as response:
-            shutil.copyfileobj(response, file)
-    except OSError as error:
-        raise InputError(f"cannot download {name}: {error.strerror or error}") from None
+    with closing(download):
+        shutil.copyfileobj(download, file)
+    if download.failure:
+        raise download.failure
     file.seek(0)
     return file
 
 
 def _cause(error: av.FFmpegError) -> str:
+    if isinstance(error, av.HTTPUnauthorizedError):
+        return "the password is wrong, or the camera wants a SHA-256 digest: for RTSP, set it to allow MD5"
     if isinstance(error, av.InvalidDataError | EOFError):
         return "it is damaged or is not a video"
     return "it does not answer" if isinstance(error, av.ExitError) else str(error.strerror)

@@ -4,11 +4,13 @@ import logging
 import threading
 import time
 import zlib
+from collections.abc import Generator
+from concurrent.futures import Future
 from contextlib import closing
 from typing import Literal
 
 from edgefsl.errors import InputError
-from edgefsl.video.frames import Clip, Frame
+from edgefsl.video.frames import Clip, Frame, utc_now
 from edgefsl.video.sources import VideoSource
 
 log = logging.getLogger(__name__)
@@ -19,7 +21,9 @@ RECONNECT_SECONDS = 1.0
 DEAD_SECONDS = 5.0  # without a frame
 START_SECONDS = 10.0  # without a first frame; a stream must connect, and wait for a key frame
 FROZEN_SECONDS = 10.0  # of identical frames; a sensor's noise changes even a still scene
+POLL_SECONDS = 0.25  # between looks at a silent source's state
 READ_AHEAD = 4  # frames of a clip; predicting them in one call is quicker
+MIN_WAIT = 0.25  # of the time between frames; a frame that comes sooner was lying in a buffer
 
 
 class Feed:
@@ -35,37 +39,36 @@ class Feed:
     def __init__(
         self,
         source: VideoSource,
-        name: str,
-        changed: threading.Condition,
+        name: str | None = None,
+        changed: threading.Condition | None = None,
         keep_trying: bool = False,
     ) -> None:
-        self.source, self.name = source, name
+        self.source, self.name = source, name or str(source)
         self.side: int | None = None  # see `VideoSource.clips`; a change opens a camera again
         self.latest: Frame | None = None
         self.dropped = 0
+        self.error: str | None = None  # why a live source was last lost, until it gives a frame again
         self.failure: Exception | None = None  # for the reader to raise, once it has taken every frame
         self.live = keep_trying and source.kind not in ("file", "folder")
-        self._changed = changed
+        self._changed = changed or threading.Condition()
         self._waiting: list[Frame | None] = []
+        self._requests: dict[Future[Frame], float] = {}  # for a frame that is taken after a time
         self._stopped = threading.Event()
         self._next_number, self._due = 0, 0.0
         self._checksum: int | None = None
-        self._arrived = self._moved = time.monotonic()
-        self._thread = threading.Thread(target=self._run, name=f"edgefsl {name}", daemon=True)
+        self._arrived = self._moved = self._waiting_since = time.perf_counter()
+        self._thread = threading.Thread(target=self._run, name=f"edgefsl {self.name}", daemon=True)
 
     @property
     def state(self) -> State:
         if self.finished:
             return "dead" if self.failure else "ended"
-        if self.live and time.monotonic() - self._arrived > (DEAD_SECONDS if self.latest else START_SECONDS):
+        silence = time.perf_counter() - self._arrived
+        if self.live and silence > (DEAD_SECONDS if self.latest else START_SECONDS):
             return "dead"
         if self.live and self._arrived - self._moved > FROZEN_SECONDS:
             return "frozen"
         return "ok" if self.latest or self.source.kind == "folder" else "starting"
-
-    @property
-    def healthy(self) -> bool:
-        return self.state not in ("dead", "frozen")
 
     @property
     def ready(self) -> bool:
@@ -73,11 +76,16 @@ class Feed:
         return bool(self._waiting)
 
     @property
+    def overdue(self) -> bool:
+        """Whether a camera's frames have not been taken for as long as would make it dead."""
+        return self.live and self.ready and time.perf_counter() - self._waiting_since > DEAD_SECONDS
+
+    @property
     def finished(self) -> bool:
         return self._stopped.is_set() and not self._waiting
 
     def start(self) -> None:
-        self._arrived = time.monotonic()
+        self._arrived = time.perf_counter()
         self._thread.start()
 
     def take(self) -> list[Frame | None]:
@@ -90,6 +98,29 @@ class Feed:
                 frame.clock = time.perf_counter()  # it was decoded ahead of need; its wait is not latency
         return frames
 
+    def frames(self) -> Generator[Frame, None, None]:
+        """Start the feed, and give its frames until it ends or dies. Close the iterator to stop it."""
+        self.start()
+        try:
+            while self.state not in ("ended", "dead"):
+                with self._changed:
+                    self._changed.wait_for(lambda: self.ready or self.finished, POLL_SECONDS)
+                yield from filter(None, self.take())
+        finally:
+            self.stop()
+            self.join()
+        if self.failure:
+            raise self.failure
+
+    def fresh_frame(self) -> Future[Frame]:
+        """The first frame that is known to be taken after this call. Cancel the future to give up."""
+        future: Future[Frame] = Future()
+        with self._changed:
+            self._requests = {one: since for one, since in self._requests.items() if not one.cancelled()}
+            self._requests[future] = time.perf_counter()
+            self._changed.notify_all()
+        return future
+
     def stop(self) -> None:
         with self._changed:
             self._stopped.set()
@@ -101,27 +132,37 @@ class Feed:
     def _run(self) -> None:
         try:
             while not self._stopped.is_set():
-                opened = time.monotonic()
+                opened = time.perf_counter()
                 try:
-                    self._read_source()
-                except InputError:
+                    self._read_source(opened)
+                except InputError as error:
                     if not self.live:
                         raise
+                    self.error = str(error)
                 if not self.live:
                     break
-                self._stopped.wait(opened + RECONNECT_SECONDS - time.monotonic())
+                self._wait_to_reopen(opened)
         except Exception as error:
-            self.failure = error
+            self.failure, self.error = error, str(error)
         finally:
             self.stop()
 
-    def _read_source(self) -> None:
+    def _wait_to_reopen(self, opened: float) -> None:
+        """A new request cuts the wait short, so that a camera's current image is fetched at once."""
+
+        def is_over() -> bool:
+            return self._stopped.is_set() or any(since > opened for since in self._requests.values())
+
+        with self._changed:
+            self._changed.wait_for(is_over, opened + RECONNECT_SECONDS - time.perf_counter())
+
+    def _read_source(self, opened: float) -> None:
         faults = 0
         for clip in self.source.clips(self._stopped, self.side):
             # A camera that comes back for only a moment looks like a clip.
             self.live = clip.live or self.source.repeat or self._next_number > 0
             try:
-                self._read_live(clip) if self.live else self._read_clip(clip)
+                self._read_live(clip, opened) if self.live else self._read_clip(clip)
             except InputError as error:
                 if self.source.kind != "folder":
                     raise
@@ -137,35 +178,56 @@ class Feed:
         try:
             with closing(clip.frames):
                 for frame in clip.frames:
+                    self._offer(frame)
                     if self._is_due(frame.position or 0.0) and not self._queue(frame):
                         return
         finally:
             self._queue(None)
 
-    def _read_live(self, clip: Clip) -> None:
-        first_number, side, opened = self._next_number, self.side, time.monotonic()
+    def _read_live(self, clip: Clip, opened: float) -> None:
+        first_number, side = self._next_number, self.side
+        started = previous = time.perf_counter()
+        worked = time.thread_time()
         with closing(clip.frames):
-            for frame in clip.frames:
-                pause = opened + (frame.position or 0) - time.monotonic()  # only a repeated clip has one
+            for count, frame in enumerate(clip.frames):
+                pause = started + (frame.position or 0) - time.perf_counter()  # only a repeated clip has one
                 if self._stopped.wait(pause) or side != self.side:
                     return
                 frame.number += first_number
-                frame.clock, self._next_number = time.perf_counter(), frame.number + 1
+                frame.position, frame.captured, frame.clock = None, utc_now(), time.perf_counter()
+                # A frame that kept us waiting lay in no buffer, so it was taken after the last one arrived.
+                waited = frame.clock - previous - (time.thread_time() - worked)
+                if count and waited >= MIN_WAIT * (frame.clock - started) / count:
+                    frame.taken_after = previous
+                elif clip.on_demand and not count:
+                    frame.taken_after = opened
+                previous, worked, self._next_number = frame.clock, time.thread_time(), frame.number + 1
+                self._offer(frame)
                 self._note_arrival(frame)
                 if self._is_due(frame.clock):
-                    with self._changed:
-                        self.dropped += len(self._waiting)
-                        self._waiting.clear()
-                        self._queue(frame)
+                    self._queue(frame)
+
+    def _offer(self, frame: Frame) -> None:
+        """Give a frame to the requests that came before it was taken."""
+        frame.source = self.name
+        with self._changed:
+            for future in [one for one, since in self._requests.items() if since <= frame.taken_after]:
+                del self._requests[future]
+                if future.set_running_or_notify_cancel():
+                    future.set_result(frame)
 
     def _queue(self, frame: Frame | None) -> bool:
-        """Wait for room, and add a frame. False if the feed was stopped first."""
+        """Add a frame: in place of a camera's last, or once a clip has room. False if stopped first."""
         with self._changed:
+            if not self._waiting:
+                self._waiting_since = time.perf_counter()
+            elif self.live:
+                self.dropped += len(self._waiting)
+                self._waiting.clear()
             self._changed.wait_for(lambda: len(self._waiting) < READ_AHEAD or self._stopped.is_set())
             if self._stopped.is_set():
                 return False
-            if frame:
-                frame.source, self.latest = self.name, frame
+            self.latest = frame or self.latest
             self._waiting.append(frame)
             self._changed.notify_all()
             return True
@@ -179,7 +241,7 @@ class Feed:
         return True
 
     def _note_arrival(self, frame: Frame) -> None:
-        self._arrived, checksum = time.monotonic(), 0
+        self._arrived, self.error, checksum = frame.clock, None, 0
         for plane in frame.planes():
             checksum = zlib.crc32(plane[::7, ::7].tobytes(), checksum)
         if checksum != self._checksum:

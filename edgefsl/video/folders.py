@@ -6,61 +6,105 @@ import re
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from edgefsl._util.files import Version, file_version
 from edgefsl._util.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
-from edgefsl.errors import InputError
+from edgefsl.errors import ImageError, InputError
+from edgefsl.images import read_image
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25  # polling, because notifications miss what other machines write to a shared folder
+PATIENCE_SECONDS = 10.0  # without a change, after which a file that may be unfinished is taken as it is
 
-Version = tuple[int, int]  # a file's time of change and its size
+
+@dataclass(eq=False)
+class Arrival:
+    """A file of a folder."""
+
+    path: Path
+    version: Version = ()
+    taken_after: float = float("-inf")  # as for `Frame`
+    changed: float = 0.0  # when this version was first seen
+    is_read: bool = False  # whether this version has been tried as an image
+    data: bytes | None = None
 
 
 def is_clip(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def files_in(folder: Path, follow: bool | None, stopped: threading.Event) -> Iterator[Path]:
-    """The clips and images directly in `folder`, with frame2 before frame10.
-
-    With `follow`, which is the default where there are no clips, each file that is added or rewritten comes
-    too, once it has stopped growing.
-    """
-    before = _versions(folder)
-    if follow is False or (follow is None and any(is_clip(Path(name)) for name in before)):
-        if not before:
-            raise InputError(f"the folder {folder} has no clips or images: name the folder that holds them")
-        yield from (folder / name for name in sorted(before, key=_natural_order))
+def files_in(
+    folder: Path, stopped: threading.Event, follow: bool | None, new_only: bool, recursive: bool
+) -> Iterator[Arrival]:
+    """The clips and images in `folder`, with frame2 before frame10. `VideoSource` has the options."""
+    listed, present = time.perf_counter(), _versions(folder, recursive)
+    if follow is False or (follow is None and not new_only and any(map(is_clip, present))):
+        if not present:
+            raise InputError(f"{folder} has no clips or images: name their folder, or add --recursive")
+        yield from (Arrival(path) for path in sorted(present, key=_natural_order))
         return
-    log.info("Watching %s for new files, but not its subfolders", folder)
-    given: dict[str, Version] = {}
+    log.info("Watching %s for new files, %s its subfolders", folder, "and" if recursive else "but not")
+    given = present if new_only else {}
+    pending = {path: Arrival(path, present[path], changed=listed) for path in present.keys() - given.keys()}
     pause = POLL_SECONDS
     while not stopped.wait(pause):
-        started = time.thread_time()
-        now = _versions(folder)
-        pause = max(POLL_SECONDS, 10 * (time.thread_time() - started))  # a tenth of a core at most
-        given = {name: version for name, version in given.items() if now.get(name) == version}
-        ready = [name for name in now.keys() - given.keys() if now[name] == before.get(name) and now[name][1]]
-        for name in sorted(ready, key=_natural_order):
-            given[name] = now[name]
-            yield folder / name
-        before = now
+        before, listed, worked = listed, time.perf_counter(), time.thread_time()
+        present = _versions(folder, recursive)
+        pause = max(POLL_SECONDS, 10 * (time.thread_time() - worked))  # a tenth of a core at most
+        given = {path: version for path, version in given.items() if present.get(path) == version}
+        pending = {
+            path: pending.get(path) or Arrival(path, taken_after=_written(path, before))
+            for path in sorted(present.keys() - given.keys(), key=_natural_order)
+        }
+        for path, file in list(pending.items()):
+            if file.version != present[path]:
+                file.version, file.changed, file.is_read = present[path], listed, False
+            elif _is_finished(file, listed - file.changed > PATIENCE_SECONDS):
+                given[path] = pending.pop(path).version
+                yield file
+                file.data = None
 
 
-def _versions(folder: Path) -> dict[str, Version]:
+def _is_finished(file: Arrival, is_overdue: bool) -> bool:
+    """Whether a file that has stopped growing is whole. A writer may only pause, so an image must decode."""
+    if file.is_read or is_clip(file.path):
+        return is_overdue
+    file.is_read = True
+    try:
+        data = file.path.read_bytes()
+        read_image(data, 1)
+    except (ImageError, OSError):
+        return False
+    file.data = data if file_version(file.path) == file.version else None
+    return file.data is not None
+
+
+def _written(path: Path, absent: float) -> float:
+    """When a new file was written, by `time.perf_counter`. It was not there at the time `absent`."""
+    try:
+        age = max(time.time() - path.stat().st_ctime, 0)
+    except OSError:
+        return absent
+    return max(time.perf_counter() - age, absent)
+
+
+def _versions(folder: Path, recursive: bool) -> dict[Path, Version]:
+    def refuse(error: OSError) -> None:
+        """A folder that cannot be listed would hide parts. A subfolder that was just removed hides none."""
+        if not isinstance(error, FileNotFoundError) or error.filename == os.fspath(folder):
+            raise error
+
     versions = {}
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            path = Path(entry.name)
-            if not entry.name.startswith(".") and (is_clip(path) or path.suffix.lower() in IMAGE_SUFFIXES):
-                with suppress(FileNotFoundError):  # removed since it was listed
-                    if entry.is_file():
-                        versions[entry.name] = entry.stat().st_mtime_ns, entry.stat().st_size
+    for parent, subfolders, names in os.walk(folder, onerror=refuse):
+        subfolders[:] = [name for name in subfolders if recursive and not name.startswith(".")]
+        for path in (Path(parent, name) for name in names if not name.startswith(".")):
+            if (is_clip(path) or path.suffix.lower() in IMAGE_SUFFIXES) and path.is_file():
+                versions[path] = file_version(path)
     return versions
 
 
-def _natural_order(name: str) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", name))]
+def _natural_order(path: Path) -> list[str | int]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", str(path)))]

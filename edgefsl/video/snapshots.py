@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 
 from edgefsl.classifier import Classifier
@@ -9,9 +10,8 @@ from edgefsl.errors import InputError
 from edgefsl.images import NamedImage
 from edgefsl.solvers.duplicates import is_near_duplicate
 from edgefsl.solvers.features import Features
-from edgefsl.video.frames import Frame, Still
+from edgefsl.video.feeds import Feed
 from edgefsl.video.sources import VideoSource
-from edgefsl.video.watcher import Alarm, Watcher
 
 log = logging.getLogger(__name__)
 
@@ -31,19 +31,18 @@ def snapshots(
     """
     views: list[Features] = []
     spread = classifier.support.model.spread
-    with Watcher([replace(source, follow=False)], None) as watcher:
+    feed = Feed(replace(source, follow=False))
+    with closing(feed.frames()) as frames:
         file, due, asked = None, None, False
-        for seen in watcher:
-            if isinstance(seen, Alarm):
-                break
-            frame, live = seen.frame, watcher.feeds[0].live
+        for frame in frames:
+            live = feed.live
             now = frame.clock if live else frame.position or 0.0
             if due is None or frame.file != file:
                 # A camera's exposure must settle first, and the user needs a moment too.
                 file, due = frame.file, now + interval if live else now
             if now < due - 1e-3:
                 continue
-            image = NamedImage(_name(frame), frame.content())
+            image = frame.image()
             view = classifier.encode(image).features
             if not (views and is_near_duplicate(view, Features.concatenate(views), spread=spread)):
                 views.append(view)
@@ -59,11 +58,3 @@ def snapshots(
         raise InputError(f"{source} gave no frames")
     if len(views) < count:
         log.warning("Took %d of %d frames: %s showed no more different views", len(views), count, source)
-
-
-def _name(frame: Frame) -> str:
-    return (
-        str(frame.file)
-        if isinstance(frame, Still)
-        else f"frame {frame.number} of {frame.captured:%Y-%m-%d %H:%M:%S} UTC"
-    )

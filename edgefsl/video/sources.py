@@ -30,6 +30,8 @@ class VideoSource:
         interval: The least time between the frames that are used, in seconds. A clip's own time counts.
         follow: Whether to wait for files to arrive in a folder. By default, unless it holds clips.
         repeat: Whether to play a clip as if it were a camera: at its own pace, and again when it ends.
+        new_only: Whether to leave out the files that a folder holds at the start.
+        recursive: Whether to take the files of its subfolders too.
     """
 
     text: str = field(repr=False)
@@ -37,12 +39,18 @@ class VideoSource:
     interval: float = 0.0
     follow: bool | None = None
     repeat: bool = False
+    new_only: bool = False
+    recursive: bool = False
 
     def __post_init__(self) -> None:
         if self.resolution and self.kind not in ("camera", "csi"):
             raise InputError(f"only a USB or CSI camera takes a frame size, and {self} is neither")
-        if self.follow and self.kind != "folder":
-            raise InputError(f"only a folder can be followed, and {self} is not one")
+        if (self.follow or self.new_only or self.recursive) and self.kind != "folder":
+            raise InputError(
+                f"only a folder takes --follow, --new-only or --recursive, and {self} is not one"
+            )
+        if self.new_only and self.follow is False:
+            raise InputError("--new-only waits for files, and --no-follow does not: give one of them")
 
     @cached_property
     def kind(self) -> Literal["camera", "csi", "folder", "file", "url", "pipeline"]:
@@ -88,8 +96,9 @@ class VideoSource:
         elif self.kind == "file":
             yield _open_file(Path(self.text), name, side)
         else:
-            for number, path in enumerate(folders.files_in(Path(self.text), self.follow, stopped)):
-                yield Clip(_frames_of_file(path, number, side))
+            files = folders.files_in(Path(self.text), stopped, self.follow, self.new_only, self.recursive)
+            for number, file in enumerate(files):
+                yield Clip(_frames_of_file(file, number, side))
 
 
 def _open_file(path: Path, name: str, side: int | None) -> Clip:
@@ -97,14 +106,15 @@ def _open_file(path: Path, name: str, side: int | None) -> Clip:
     if kind in (Kind.BUNDLE, Kind.CLASSIFIER, Kind.CHECKPOINT, Kind.ONNX, Kind.ZIP, Kind.EMPTY):
         raise InputError(wrong_kind(path, "a video"))
     if kind is Kind.IMAGE and path.suffix.lower() not in (".gif", ".apng"):
-        return Clip(_frames_of_file(path, 0, side))
+        return Clip(_frames_of_file(folders.Arrival(path), 0, side))
     return _open_video(path, name, side)
 
 
-def _frames_of_file(path: Path, number: int, side: int | None) -> Generator[Frame, None, None]:
+def _frames_of_file(file: folders.Arrival, number: int, side: int | None) -> Generator[Frame, None, None]:
     """The frames of the `number`-th file of a folder."""
+    path = file.path
     if not folders.is_clip(path):
-        yield Still(number=number, file=path)
+        yield Still(number=number, file=path, data=file.data, taken_after=file.taken_after)
         return
     with closing(_open_video(path, str(path), side).frames) as frames:
         for frame in frames:
@@ -130,4 +140,4 @@ def _open_video(location: Path | str, name: str, side: int | None) -> Clip:
                 uri = location.resolve().as_uri() if isinstance(location, Path) else location
                 return cameras.open_hardware_decoder(uri, name, size, side, live=probe.live)
     video = Video(address, name)
-    return Clip(video.frames(), video.live)
+    return Clip(video.frames(), video.live, video.on_demand)

@@ -2,29 +2,29 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgefsl.video.changes import Scene
+from edgefsl.video.changes import Sketch
 from edgefsl.video.frames import ArrayFrame
 
 RANDOM = np.random.default_rng(0)
 NOISY = RANDOM.normal(100, 3, (2, 720, 1280)).astype(np.uint8)
 
 
-def scene(pixels):
-    return Scene(ArrayFrame(number=0, pixels=pixels))
+def sketch(pixels):
+    return Sketch(ArrayFrame(number=0, pixels=pixels))
 
 
 def test_noise_is_no_change():
-    assert scene(NOISY[0]).matches(scene(NOISY[1]))
+    assert sketch(NOISY[0]).matches(sketch(NOISY[1]))
 
 
 @given(st.integers(0, 720 - 16), st.integers(0, 1280 - 16))
 def test_a_small_faint_part_anywhere_is_a_change(top, left):
     changed = NOISY[1].copy()
     changed[top : top + 16, left : left + 16] += 30
-    assert not scene(NOISY[0]).matches(scene(changed))
+    assert not sketch(NOISY[0]).matches(sketch(changed))
 
 
 def test_frames_that_cannot_be_compared_count_as_changed():
-    assert not scene(NOISY[0]).matches(scene(NOISY[0, :480]))
+    assert not sketch(NOISY[0]).matches(sketch(NOISY[0, :480]))
     for pixels in (NOISY[0].astype(np.uint16), NOISY[0, :3, :3]):
-        assert not scene(pixels).matches(scene(pixels))
+        assert not sketch(pixels).matches(sketch(pixels))

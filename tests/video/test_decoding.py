@@ -9,15 +9,14 @@ from PIL import Image
 from receivers import serving
 
 from edgefsl.errors import InputError
+from edgefsl.video.feeds import Feed
 from edgefsl.video.sources import VideoSource
-from edgefsl.video.watcher import Watcher
 
 
 def read(source, frames=None, **options):
     frames = [] if frames is None else frames
-    with Watcher([VideoSource(str(source), **options)], None) as watcher:
-        for seen in watcher:
-            frames.append(seen.frame)
+    for frame in Feed(VideoSource(str(source), **options)).frames():
+        frames.append(frame)
     return frames
 
 
@@ -221,6 +220,7 @@ def test_a_frame_that_is_downscaled_early_matches_its_example(
         tmp_path / name, [pixels_of(query, (1000, 600)) for query in queries[::4]], codec, pix_fmt=pix_fmt
     )
     for frame in read(set_display_matrix(path, 0, 1, -1, 0)):
-        small, whole = frame.downscaled(224), frame.content()
+        small, whole = frame.query().decoded().samples((224, 224)), frame.content()
+        assert frame.query().decoded().size == (600, 1000)
         assert difference(small, np.asarray(Image.fromarray(whole).resize((224, 224)))) < 2
         assert np.prod(encoder.embed([small, whole]), axis=0).sum() > 0.98

@@ -6,10 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 
 
-class Batcher(Generic[Item, Result]):
+class Batcher(Generic[Item, Answer]):
     """A batch is whatever arrived while the last one ran, so no item waits for others to come.
 
     Args:
@@ -17,13 +17,13 @@ class Batcher(Generic[Item, Result]):
         max_batch: The most items in one call.
     """
 
-    def __init__(self, run: Callable[[list[Item]], Sequence[Result]], max_batch: int) -> None:
+    def __init__(self, run: Callable[[list[Item]], Sequence[Answer]], max_batch: int) -> None:
         self._run, self._max_batch = run, max_batch
-        self.waiting: deque[tuple[Item, Future[Result]]] = deque()
+        self.waiting: deque[tuple[Item, Future[Answer]]] = deque()
         self._worker = ThreadPoolExecutor(1, "edgefsl batcher")
 
-    def submit(self, item: Item) -> Future[Result]:
-        future: Future[Result] = Future()
+    def submit(self, item: Item) -> Future[Answer]:
+        future: Future[Answer] = Future()
         future.set_running_or_notify_cancel()  # a caller that gives up cannot pull it out of a batch
         self.waiting.append((item, future))
         self._worker.submit(self._run_next_batch)
@@ -37,7 +37,7 @@ class Batcher(Generic[Item, Result]):
         if count := min(len(self.waiting), self._max_batch):  # an earlier batch may have taken them all
             self._settle([self.waiting.popleft() for _ in range(count)])
 
-    def _settle(self, batch: list[tuple[Item, Future[Result]]]) -> None:
+    def _settle(self, batch: list[tuple[Item, Future[Answer]]]) -> None:
         try:
             results = self._run([item for item, _ in batch])
         except Exception as error:

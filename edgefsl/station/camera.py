@@ -1,0 +1,168 @@
+"""One camera of a station: its newest frame, its parts, and whether it can see."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from edgefsl.station.looks import Look
+from edgefsl.station.results import CameraNotice, GapNotice, Readiness, Result
+from edgefsl.station.serving import Served
+from edgefsl.station.tracking import Event, Gap, Tracker
+from edgefsl.video.changes import Sketch
+from edgefsl.video.feeds import Feed, State
+from edgefsl.video.frames import Frame, Still
+
+log = logging.getLogger(__name__)
+
+MAX_REUSES = 120  # of a look, so that a change too faint to measure is still seen
+# A flaw in every frame for this long is the camera's. A briefer one, such as a hand, faults only its frames.
+FLAW_SECONDS, FLAW_FRAMES = 1.0, 3
+PROBLEMS = {
+    "starting": "has given no frame yet",
+    "dead": "gives no frames",
+    "frozen": "is frozen on one frame",
+}
+
+
+class Seen(NamedTuple):
+    frame: Frame
+    look: Look
+
+
+class Camera:
+    """What the frame loop knows of one source. Only that thread changes it, and any may read it.
+
+    Args:
+        number: Its place among the station's sources.
+        feed: Its frames.
+        events: Whether to track parts. The frames of an unchanged scene then share a look.
+    """
+
+    def __init__(self, number: int, feed: Feed, events: bool) -> None:
+        self.number, self.name, self.feed = number, feed.name, feed
+        self.latest: Seen | None = None
+        self._events = events
+        self._tracker = Tracker()
+        self._reported: State = "ok"
+        self._reusable: tuple[Sketch, Look] | None = None
+        self._reuses = 0
+        self._flaws: tuple[float, int] | None = None  # when a run of flawed frames began, and their number
+        self._blindness: str | None = None
+
+    @property
+    def state(self) -> State:
+        return self.feed.state
+
+    @property
+    def dropped(self) -> int:
+        return self.feed.dropped
+
+    @property
+    def error(self) -> str | None:
+        """Why the frames that it gives cannot be judged."""
+        return "its frames are not being looked at" if self.feed.overdue else self._blindness
+
+    @property
+    def is_hung(self) -> bool:
+        """Whether `latest` may no longer show what is there."""
+        return self.state in ("dead", "frozen") or self.feed.overdue
+
+    @property
+    def healthy(self) -> bool:
+        return not (self.is_hung or self.error)
+
+    @property
+    def reason(self) -> str | None:
+        """Why it keeps the station from being ready."""
+        if problem := PROBLEMS.get(self.state):
+            return f"{self.name} {problem}"
+        return (error := self.error) and f"{self.name}: {error}"
+
+    def wants(self, frame: Frame) -> bool:
+        """Whether the frame must be looked at. The tracker needs only some, where objects move slowly."""
+        return not self._events or isinstance(frame, Still) or self._tracker.wants(frame)
+
+    def look_at(self, frame: Frame, served: Served) -> Look:
+        """A new look, or the last one if neither the scene nor the classifier has changed."""
+        if not self._events:
+            return Look.at(frame.query(), served)
+        sketch, last = Sketch(frame), self._reusable
+        if last and last[1].served is served and self._reuses < MAX_REUSES and sketch.matches(last[0]):
+            self._reuses += 1
+            return last[1]
+        look = Look.at(frame.query(), served)
+        self._reusable, self._reuses = (sketch, look), 0
+        return look
+
+    def observe(self, frame: Frame, look: Look) -> list[Result | GapNotice]:
+        """Take the next frame, and give the parts that it completes."""
+        messages: list[Result | GapNotice] = []
+        if self.latest and self.latest.look.served.path != look.served.path:
+            switch = Readiness(("the recipe changed while the part was in view",))
+            messages += (replace(part, prediction=switch.guard(part.prediction)) for part in self.finish())
+        self.latest = Seen(frame, look)
+        if self._events:
+            messages += self._track(frame, look)
+        self._check_sight(frame, look)
+        return messages
+
+    def finish(self) -> list[Result]:
+        """Give the parts that are still in view, and track afresh."""
+        return [self._part(event) for event in self._tracker.finish()]
+
+    def change_of_state(self) -> CameraNotice | None:
+        """A notice, once, when it has died or frozen, or works again."""
+        state = self.state
+        if state in (self._reported, "starting", "ended"):
+            return None
+        self._reported = state
+        if state == "dead" and self.feed.error:
+            log.warning("%s", self.feed.error)
+        return CameraNotice(self.name, self.number, state)
+
+    def _track(self, frame: Frame, look: Look) -> Iterator[Result | GapNotice]:
+        fitted, prediction = look.served.fitted, look.prediction
+        if isinstance(frame, Still):  # a camera that saves images is triggered once a part
+            if prediction and not _is_empty(look):
+                yield self._part(Event(frame, prediction, frame, frame, fitted))
+        elif look.scene:
+            for event in self._tracker.update(fitted, frame, look.scene, prediction):
+                yield (
+                    GapNotice(self.number, event.start, event.end)
+                    if isinstance(event, Gap)
+                    else self._part(event)
+                )
+
+    def _part(self, event: Event) -> Result:
+        return Result(
+            type="part",
+            prediction=event.prediction,
+            source=self.name,
+            camera=self.number,
+            frame=event.frame,
+            span=(event.start, event.end),
+            recipe=self.latest.look.served.recipe if self.latest else None,
+            digest=event.fitted.digest,
+            support=event.fitted.support,
+        )
+
+    def _check_sight(self, frame: Frame, look: Look) -> None:
+        if look.error and isinstance(frame, Still):
+            return  # one unreadable file says nothing of the camera
+        if look.flaw:
+            since, count = self._flaws or (frame.seconds, 0)
+            self._flaws = min(since, frame.seconds), count + 1
+            if count + 1 >= FLAW_FRAMES and frame.seconds - since >= FLAW_SECONDS:
+                self._blindness = self._blindness or look.flaw  # the first wording stays, so it is said once
+                return
+        else:
+            self._flaws = None
+        self._blindness = look.error or (self._tracker.blindness if look.scene else None)
+
+
+def _is_empty(look: Look) -> bool:
+    """Whether an image shows the empty scene, and nothing was expected in it."""
+    support, prediction = look.served.fitted.support, look.prediction
+    is_idle = bool(prediction and support.idle and prediction.label == support.idle and not look.flaw)
+    return is_idle and not support.settings.expect

@@ -1,0 +1,69 @@
+"""Judging one frame on request, as a PLC asks for."""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
+
+from edgefsl._util.text import one_line
+from edgefsl.prediction import Prediction
+from edgefsl.station import looks
+from edgefsl.station.camera import Camera
+from edgefsl.station.looks import Look, OnBatch
+from edgefsl.station.publishing import Publisher
+from edgefsl.station.results import Result
+from edgefsl.station.serving import Served
+from edgefsl.video.frames import Frame
+
+
+class Trigger:
+    """One camera's triggers. They have their own thread, so they queue behind no frame and no upload.
+
+    Args:
+        camera: Where the frames come from.
+        publisher: Where the results go.
+        on_batch: Called with each prediction.
+        timeout: How long a trigger waits for its frame, in seconds.
+    """
+
+    def __init__(self, camera: Camera, publisher: Publisher, on_batch: OnBatch, timeout: float) -> None:
+        self._camera, self._publisher, self._on_batch, self._timeout = camera, publisher, on_batch, timeout
+        self._worker = ThreadPoolExecutor(1, "edgefsl trigger")
+
+    def fire(self, served: Served, serial: str | None, number: int | None) -> Future[Result]:
+        """As for `Station.trigger`."""
+        camera, answer = self._camera, Future[Result]()
+        answer.set_running_or_notify_cancel()  # a part is logged even if its client has gone
+        result = partial(
+            served.result,
+            type="trigger",
+            source=camera.name,
+            camera=camera.number,
+            serial=serial,
+            trigger=number,
+        )
+        if not (readiness := self._publisher.readiness()).ready:
+            self._publisher.answer(answer, result(looks.fault("", readiness.summary)))
+            return answer
+        fresh, deadline = camera.feed.fresh_frame(), time.perf_counter() + self._timeout
+
+        def settle() -> None:
+            wait([fresh], deadline - time.perf_counter())
+            frame = None if fresh.cancel() or fresh.result().clock > deadline else fresh.result()
+            self._publisher.answer(answer, result(self._judge(frame, served), frame=frame))
+
+        self._worker.submit(settle)
+        return answer
+
+    def close(self) -> None:
+        """Answer the triggers that wait."""
+        self._worker.shutdown()
+
+    def _judge(self, frame: Frame | None, served: Served) -> Prediction:
+        if frame is None:
+            return looks.fault("", f"{self._camera.name} gave no new frame within {self._timeout:g} s")
+        try:
+            look = Look.at(frame.query(), served)
+            looks.predict([look], self._on_batch)
+        except Exception as error:  # a PLC waits for this answer, whatever has gone wrong
+            return looks.fault(frame.name, one_line(error) or repr(error))
+        return look.answer(frame.name)
