@@ -100,7 +100,7 @@ def test_colours_follow_the_clips_own_matrix(tmp_path):
         container.mux(stream.encode(frame) + stream.encode())
     [frame] = read(path)
     assert difference(frame.content(), green) < 3
-    assert difference(frame.downscaled(8), green[:8, :8]) < 3
+    assert difference(frame.downscaled((8, 8)), green[:8, :8]) < 3
 
 
 def test_a_thermal_clip_keeps_its_values(tmp_path):
