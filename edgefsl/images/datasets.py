@@ -10,18 +10,17 @@ import numpy as np
 
 from edgefsl._util.files import StrPath
 from edgefsl._util.kinds import IMAGE_SUFFIXES, Kind, kind_of, wrong_kind
+from edgefsl._util.labels import classes_for, label_key, normal_label
 from edgefsl.errors import InputError
-from edgefsl.images.discover import images_under, is_clutter, leads_back, log_ignored, normal_label
-from edgefsl.images.labels_csv import read_labels, spelling_key
+from edgefsl.images.discover import images_under, is_clutter, leads_back, log_ignored
+from edgefsl.images.labels_csv import read_labels
 from edgefsl.images.sorting import folder_label, label_folder
+from edgefsl.images.splits import split_role, split_roles
 
 log = logging.getLogger(__name__)
 
 Classes = Mapping[str, Sequence[Path]]
 
-SPLIT_WORD = re.compile(
-    r"(?P<train>train(?:ing|val)?)|(?P<val>e?val(?:idation|uation|id)?|dev)|(?P<test>test(?:ing)?|holdout)"
-)
 IMAGES_FOLDER = re.compile(r"(?i)images?|imgs?|photos?|data")
 TABLE_SUFFIXES = (".csv", ".tsv")
 # Of several tables in one folder, the first of these that is there holds the labels.
@@ -30,6 +29,9 @@ TABLE_NAMES = ("_classes", "labels", "train_labels", "train")
 TOOL_FOLDER = re.compile(
     r"(?i)^\._|git|svn|dvc|venv|ipynb|thumb|trash|cache|te?mp|apple|picasa|sync|version|snap|backup|hidden"
 )
+MASK_FOLDER = re.compile(r"(?i)(\w.*[-_ ])?(masks|gt|ground.?truths?)|mask|annotations?|segmentations?")
+MASK_AFFIX = re.compile(r"(?i)^(mask|gt)[-_. ]|[-_. ](mask|gt|label|seg(mentation)?)$")
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".heic"}  # a phone may save one photo under two of these
 
 
 def is_dataset(path: StrPath) -> bool:
@@ -59,59 +61,56 @@ def flatten(classes: Classes) -> tuple[list[Path], np.ndarray]:
     return paths, np.repeat(np.arange(len(classes)), [len(members) for members in classes.values()])
 
 
-def labels_tables(data: Path) -> list[Path]:
-    """The files that give the labels of a dataset. There are none where folder names do."""
-    if not data.is_dir():
-        return [data]
-    return list(filter(None, map(_labels_table, _labelled_splits(data) or [data])))
-
-
-def _labels_table(folder: Path) -> Path | None:
-    """The CSV file that labels the images in `folder`, unless its subfolders are the classes."""
-    entries = _entries(folder)
-    tables = [path for path in entries if path.suffix.lower() in TABLE_SUFFIXES and path.is_file()]
-    usual = [path for name in TABLE_NAMES for path in tables if path.stem.lower() == name]
-    has_loose_images = any(path.suffix.lower() in IMAGE_SUFFIXES for path in entries)
-    if not tables or not (all(map(_is_plain_images, _subfolders(folder))) or (usual and has_loose_images)):
-        return None
-    if len(tables) > 1 and not usual:
-        raise InputError(f"{tables[0]} or {tables[1]} may hold the labels: name the file, not its folder")
-    return (usual or tables)[0]
-
-
-def _is_plain_images(folder: Path) -> bool:
-    """Whether a folder is flat, and has a name such as `images` or `train` that is no class's."""
-    return bool(IMAGES_FOLDER.fullmatch(folder.name) or _split_role(folder.name)) and not _subfolders(folder)
-
-
 def _read(data: Path, split: StrPath | None, only_training: bool) -> dict[str, list[Path]]:
     if split is not None:
-        return read_labels(split, data)
+        return read_labels(split, data, only_training)
     if not data.exists():
         raise InputError(f"{data} is not a folder; it should hold one subfolder of images for each class")
     if not is_dataset(data):
         raise InputError(wrong_kind(data, "a folder of classes or a labels CSV"))
     if not data.is_dir():
-        return read_labels(data, data.parent)
-    splits = _labelled_splits(data)
-    if not splits:
-        return _read_folder(data)
+        return read_labels(data, data.parent, only_training)
+    splits = _splits(data)
     training = [path for path, role in splits.items() if role == "train"]
     chosen = training if only_training and training else list(dict.fromkeys([*training, *splits]))
-    log.info("%s holds splits: reading %s", data, ", ".join(path.name for path in chosen))
+    if chosen:
+        names = [path.relative_to(data).parts[0] for path in chosen]
+        others = ", ".join(path.name for path in _subfolders(data) if path.name not in names) or "nothing"
+        log.info("%s holds splits: reading %s, and leaving out %s", data, ", ".join(names), others)
     classes: dict[str, list[Path]] = {}
-    for folder in chosen:
-        spellings = {spelling_key(label): label for label in classes}
-        for label, paths in _read_folder(folder).items():
-            known = label if label in classes else spellings.get(spelling_key(label), label)
-            classes.setdefault(known, []).extend(paths)
-    return {label: sorted(classes[label]) for label in sorted(classes)}
+    for folder in chosen or [data]:
+        found = _read_folder(folder, only_training)
+        for label, known in classes_for(set(found), list(classes)).items():
+            classes.setdefault(known, []).extend(found[label])
+    return {label: sorted(classes[label], key=str) for label in sorted(classes)}
 
 
-def _read_folder(root: Path) -> dict[str, list[Path]]:
+def _splits(root: Path) -> dict[Path, str]:
+    """The subfolders that are splits with labels, and the role of each. Empty if they are classes."""
+    folders = _subfolders(root)
+    named = zip(folders, split_roles([path.name for path in folders]), strict=True)
+    roles = {_unnested(path): role for path, role in named if role}
+    if len(set(roles.values())) < 2 and not (len(folders) == 1 and "train" in roles.values()):
+        return {}  # such as test_pass and test_fail
+    contents = {path: {label_key(child.name) for child in _subfolders(path)} for path in roles}
+    labelled = {path: role for path, role in roles.items() if contents[path] or _labels_table(path)}
+    share_classes = any(a & b or not a | b for a, b in combinations(map(contents.__getitem__, labelled), 2))
+    if labelled and (len(roles) == len(folders) or (share_classes and "train" in roles.values())):
+        return labelled
+    if 2 * len(roles) <= len(folders) or _labels_table(root):
+        return {}
+    raise InputError(
+        f"{' and '.join(path.name for path in roles)} in {root} may be splits or classes: give each split "
+        "a subfolder for each class, name one split, or list each image and its label in labels.csv"
+    )
+
+
+def _read_folder(root: Path, only_training: bool) -> dict[str, list[Path]]:
     if table := _labels_table(root):
-        classes = read_labels(table, root)
-        log.info("%s labels %d images", table, sum(map(len, classes.values())))
+        classes = read_labels(table, root, only_training)
+        log.info(
+            "%s: reading %d of %d images", table, sum(map(len, classes.values())), len(images_under(root))
+        )
         return classes
     _refuse_hidden_classes(root)
     classes = {}
@@ -130,8 +129,46 @@ def _read_folder(root: Path) -> dict[str, list[Path]]:
             raise InputError(f"{path} is a link to nothing: mend it or remove it")
     if not classes:
         raise InputError(f"{root} has no classes: give it one subfolder of images for each class")
+    _refuse_masks(root, flatten(classes)[0])
     log_ignored(ignored)
     return classes
+
+
+def _labels_table(folder: Path) -> Path | None:
+    """The CSV file that labels the images in `folder`, unless its subfolders are the classes."""
+    entries = _entries(folder)
+    tables = [path for path in entries if path.suffix.lower() in TABLE_SUFFIXES and path.is_file()]
+    usual = [path for name in TABLE_NAMES for path in tables if path.stem.lower() == name]
+    has_loose_images = any(path.suffix.lower() in IMAGE_SUFFIXES for path in entries)
+    no_classes = all(
+        (IMAGES_FOLDER.fullmatch(path.name) or split_role(path.name)) and not _subfolders(path)
+        for path in filter(Path.is_dir, entries)
+    )
+    if not tables or not (no_classes or (usual and has_loose_images)):
+        return None
+    if len(tables) > 1 and not usual:
+        raise InputError(f"{tables[0]} or {tables[1]} may hold the labels: name the file, not its folder")
+    return (usual or tables)[0]
+
+
+def _refuse_masks(root: Path, images: list[Path]) -> None:
+    """A mask lies in a folder that is named for masks, or has its image's name, perhaps with a word added."""
+    settle = "list the real images and their labels in a CSV file, and name that"
+    seen: dict[tuple[str, ...], Path] = {}
+    for path in images:
+        *folders, stem = names = (*path.parts[len(root.parts) : -1], path.stem)
+        if name := next(filter(MASK_FOLDER.fullmatch, folders), None):
+            raise InputError(
+                f"the folder {name} in {root} may hold masks: move it away; if it holds parts, "
+                f"rename it %{ord(name[0]):02X}{name[1:]}, which reads as {name}; or {settle}"
+            )
+        twin = seen.setdefault(tuple(MASK_AFFIX.sub("", name) for name in names), path)
+        if twin != path and not (
+            twin.stem == stem and {twin.suffix.lower(), path.suffix.lower()} <= PHOTO_SUFFIXES
+        ):
+            raise InputError(
+                f"one of {twin} and {path} may be the other's mask: move the masks away, or {settle}"
+            )
 
 
 def _refuse_hidden_classes(root: Path) -> None:
@@ -141,39 +178,6 @@ def _refuse_hidden_classes(root: Path) -> None:
                 f"{path} is hidden but holds images: move it away, or rename it {label_folder(path.name)} "
                 f"to make it the class {path.name}"
             )
-
-
-def _labelled_splits(root: Path) -> dict[Path, str]:
-    """The subfolders that are splits with labels, and the role of each. Empty if they are classes."""
-    folders = _subfolders(root)
-    # Names that differ only in their split word, such as mytrain and mytest, need no word break.
-    names = [name for path in folders if SPLIT_WORD.search(name := path.name.lower())]
-    alike = len(names) > 1 and len({SPLIT_WORD.sub("", name) for name in names}) == 1
-    roles = {_unnested(path): role for path in folders if (role := _split_role(path.name, alike))}
-    contents = {path: {spelling_key(child.name) for child in _subfolders(path)} for path in roles}
-    labelled = {path: role for path, role in roles.items() if contents[path] or _labels_table(path)}
-    if len(folders) == 1:
-        return labelled if "train" in labelled.values() else {}
-    if len(set(roles.values())) < 2:  # such as test_pass and test_fail
-        return {}
-    if len(roles) < len(folders) and "train" not in roles.values():  # such as valid, test and reject
-        return {}
-    classes = list(filter(None, contents.values()))
-    if any(first & second for first, second in combinations(classes, 2)) or not classes:
-        return labelled
-    # With no class in common, as where the test images have no labels, the names must leave no doubt.
-    return labelled if alike or (len(classes) == 1 and len(roles) == len(folders)) else {}
-
-
-def _split_role(name: str, within_words: bool = False) -> str | None:
-    """Which of train, val and test a name such as `seg_train`, `Valid2017` or `TestSet` stands for."""
-    if within_words:
-        match = SPLIT_WORD.search(name.lower())
-    else:
-        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-        bare = (re.sub(r"(data)?(set|images)?$", "", word.lower()) for word in words)
-        match = next(filter(None, map(SPLIT_WORD.fullmatch, bare)), None)
-    return match.lastgroup if match else None
 
 
 def _unnested(folder: Path) -> Path:

@@ -29,6 +29,14 @@ def test_classes_are_the_subfolders(tmp_path):
         (["1.jpg", "a.csv", "b.csv"], "a.csv or .*b.csv may hold the labels"),
         (["a/1.jpg", "cover.jpg", "cameras.csv"], "cover.jpg lies beside the class folders"),
         (["notes.txt"], "has no classes"),
+        (["training/good.1.jpg", "testing/bad.2.jpg"], "testing and training in .* may be splits or classes"),
+        (["train/a/1.jpg", "test/1.jpg", "extra/1.jpg"], "may be splits or classes"),
+        (["good/1.jpg", "ground_truth/1.png"], "ground_truth in .* may hold masks"),
+        (["Data/Images/Normal/1.jpg", "Data/Masks/Anomaly/1.png"], "Masks in .* may hold masks"),
+        (["train/a/1.jpg", "train/mask/1.png"], "rename it %6Dask, which reads as mask"),
+        (["crack/1.jpg", "crack/1.png"], "1.jpg and .*1.png may be the other's mask"),
+        (["crack/1.png", "crack/1_GT.png"], "may be the other's mask"),
+        (["crack/1.png", "crack_mask/1.png"], "may be the other's mask"),
     ],
 )
 def test_a_faulty_support_folder_names_the_path_and_the_fix(tmp_path, names, message):
@@ -78,7 +86,6 @@ def test_examples_come_from_the_training_split_and_measurements_from_all(tmp_pat
         "test_fail test_pass",
         "bus train",
         "trainers valves",
-        "reject test valid",
         "strainer",
     ],
 )
@@ -94,8 +101,7 @@ def test_classes_that_share_subfolders_are_not_splits(tmp_path, classes):
         ("train/cat train/dog test", "cat dog", "cat dog"),
         ("train/cat train/dog test/Cat", "cat dog", "cat dog"),
         ("train/cat val/dog test/fox", "cat", "cat dog fox"),
-        ("train/old test_tube bus", "bus test_tube train", "bus test_tube train"),
-        ("train test", "test train", "test train"),
+        ("train test_tube bus car", "bus car test_tube train", "bus car test_tube train"),
     ],
 )
 def test_splits_need_not_hold_the_same_classes(tmp_path, names, examples, all_classes):
@@ -124,3 +130,24 @@ def test_a_csv_beside_class_folders_does_not_relabel_them(tmp_path):
     images = make(tmp_path, "good/1.jpg")
     (tmp_path / "notes.csv").write_text("good/1.jpg,cam1")
     assert find_classes(tmp_path) == {"good": images}
+
+
+def test_masks_are_settled_by_a_name_or_a_table(tmp_path):
+    make(tmp_path, "%6Dask/1.jpg", "no_mask/1.jpg", "no_mask/1.heic")
+    assert list(find_classes(tmp_path)) == ["mask", "no_mask"]
+    photo, _, table = make(tmp_path, "mask/2.jpg", "mask/2.png", "list.csv")
+    table.write_text("mask/2.jpg,mask")
+    assert find_classes(table) == {"mask": [photo]}
+
+
+def test_flat_splits_are_settled_by_a_table(tmp_path):
+    example, _, table = make(tmp_path, "training/1.jpg", "testing/2.jpg", "labels.csv")
+    table.write_text("training/1.jpg,a\ntesting/2.jpg,b")
+    assert find_classes(tmp_path) == {"a": [example]}
+
+
+def test_what_is_left_out_is_named(tmp_path, caplog):
+    make(tmp_path, "train/good/1.png", "test/good/1.png", "ground_truth/crack/1_mask.png")
+    with caplog.at_level("INFO", "edgefsl"):
+        find_classes(tmp_path)
+    assert "reading train, and leaving out ground_truth, test" in caplog.text

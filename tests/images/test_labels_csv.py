@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from edgefsl.errors import InputError
-from edgefsl.images.labels_csv import read_labels, read_rows
+from edgefsl.images.labels_csv import read_entries, read_labels
 
 words = st.text("ab1é ,;\"'-", min_size=1, max_size=8).map(str.strip).filter(bool)
 
@@ -22,7 +22,7 @@ words = st.text("ab1é ,;\"'-", min_size=1, max_size=8).map(str.strip).filter(bo
 def test_a_split_reads_the_same_however_it_was_saved(tmp_path, rows, above, separator, encoding, ending):
     with (path := tmp_path / "split.csv").open("w", encoding=encoding, newline="") as stream:
         csv.writer(stream, delimiter=separator, lineterminator=ending).writerows([*above, *rows, ["", ""]])
-    assert [(name, label) for _, name, label in read_rows(path, lambda cell: False)] == rows
+    assert [(one.image, one.label) for one in read_entries(path, lambda cell: False)] == rows
 
 
 def test_images_are_found_beside_the_split_or_in_their_class(tmp_path):
@@ -49,8 +49,11 @@ def test_images_are_found_beside_the_split_or_in_their_class(tmp_path):
         (b"1,1\n", "which column names the images"),
         (b"filename,a,b\n1.jpg,1,1\n", "line 2: an image needs one class, and this has 2"),
         (b"filename,a,b\n1.jpg,0,0\n", "line 2: an image needs one class, and this has 0"),
-        (b"filename,a,b\n,-,-\n1.jpg,1,0\n", "line 2: the row above the images must name each class once"),
+        (b"filename,a,b\n,-,-\n1.jpg,1,0\n", "the row above line 3 must name each class once"),
         (b"filename,a,b,c\n1.jpg,0,yes,0\n", "line 2: .*nothing but 0 and 1 are a, c"),
+        (b"image,label,is_valid\n1.jpg,a,True\n", "cannot tell the test rows by the column is_valid"),
+        (b"image,label,split\n1.jpg,a,2\n", "write train, val or test"),
+        (b"image,split\n1.jpg,train\n", "which column holds the labels"),
         (b"1.jpg,a,7\n", "which column"),
         (b"1.jpg,caf\xe9\n", "save it as CSV UTF-8"),
     ],
@@ -96,3 +99,32 @@ def test_an_id_that_fits_two_images_is_settled_by_the_tables_name_or_refused(tmp
     assert read_labels(tmp_path / "train.csv", tmp_path) == {"a": [wanted]}
     with pytest.raises(InputError, match=r"x may be .*test/x.jpg or .*train/x.jpg"):
         read_labels(tmp_path / "labels.csv", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "object,split,label,image,mask\nx,train,a,train/1.jpg,\nx,test,a,test/2.jpg,masks/2.png",
+        "file,subset,kind\n1.jpg,Training,a\n2.jpg,Validation,a",
+        "1.jpg,a,train\n2.jpg,a,test",
+        "train/1.jpg,a\ntest/2.jpg,a",
+    ],
+)
+def test_test_rows_are_measured_on_but_never_learnt_from(tmp_path, content):
+    unseen, example = make(tmp_path, "test/2.jpg", "train/1.jpg")
+    (table := tmp_path / "labels.csv").write_text(content)
+    assert read_labels(table, tmp_path, only_training=True) == {"a": [example]}
+    assert read_labels(table, tmp_path) == {"a": [unseen, example]}
+
+
+def test_labels_that_are_named_like_splits_are_labels(tmp_path):
+    tube, train = make(tmp_path, "test/1.jpg", "train/1.jpg")
+    (table := tmp_path / "labels.csv").write_text("train/1.jpg,train\ntest/1.jpg,test")
+    assert read_labels(table, tmp_path, only_training=True) == {"test": [tube], "train": [train]}
+
+
+@pytest.mark.parametrize("place", ["candle", "tables"])
+def test_paths_may_start_a_folder_up(tmp_path, place):
+    image, table = make(tmp_path, "candle/Images/1.jpg", f"{place}/list.csv")
+    table.write_text("image,label\ncandle/Images/1.jpg,a")
+    assert read_labels(table, table.parent) == {"a": [image]}
