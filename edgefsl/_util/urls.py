@@ -1,16 +1,10 @@
 """URLs, which may hold secrets in any part but the scheme, host and port."""
 
-import base64
 import re
-import string
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
-from urllib.parse import SplitResult, quote, unquote, urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from edgefsl.errors import InputError
-
-if TYPE_CHECKING:
-    from http.client import HTTPResponse
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*(?=://)", re.IGNORECASE)
 # No @ may follow the host: one there may belong to a password, and then the "host" is part of a secret.
@@ -42,25 +36,3 @@ def split_url(url: str, role: str, schemes: Sequence[str]) -> SplitResult:
         f"{role} must look like {' or '.join(f'{scheme}://HOST:PORT/...' for scheme in schemes)}; "
         "in a password, write / ? # [ ] as %2F %3F %23 %5B %5D"
     )
-
-
-def request(method: str, url: str, timeout: float, json: bytes | None = None) -> "HTTPResponse":
-    """Make one HTTP request, or raise an OSError that does not repeat the URL.
-
-    It follows no redirect and uses no proxy, so the URL's credentials reach only its own host.
-    """
-    import http.client
-
-    parts = urlsplit(url)
-    connect = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-    connection = connect(parts.hostname or "", parts.port or connect.default_port, timeout=timeout)
-    target = quote((parts.path or "/") + (parts.query and f"?{parts.query}"), safe=string.punctuation)
-    headers = {"Connection": "close"} | ({"Content-Type": "application/json"} if json else {})
-    if parts.username is not None:
-        credentials = unquote(f"{parts.username}:{parts.password or ''}").encode()
-        headers["Authorization"] = f"Basic {base64.b64encode(credentials).decode()}"
-    try:
-        connection.request(method, target, json, headers)
-        return connection.getresponse()
-    except http.client.HTTPException:
-        raise OSError("it gave no HTTP answer") from None
