@@ -55,8 +55,7 @@ def _several(name: str, kind: click.ParamType, *default: object, help: str) -> o
     metavar="FILE|DIR",
     help="Score this classifier, in place of episodes.",
 )
-@options.verdict_options
-@options.idle_option
+@options.settings_options
 @click.option("--split", type=options.EXISTING, help="A CSV of the images under --data to use, with labels.")
 @_several("--ways", click.IntRange(min=2), 5, help="Classes an episode.")
 @_several("--shots", click.IntRange(min=1), 1, help="Examples a class.")

@@ -1,18 +1,20 @@
 """How a classifier's predictions compare with the labels of a folder."""
 
 import logging
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from edgefsl._util.files import StrPath
+from edgefsl._util.labels import class_for
 from edgefsl.classifier import Classifier
 from edgefsl.errors import InputError
 from edgefsl.images.datasets import Classes
 from edgefsl.prediction import Prediction
 from edgefsl.reporting.plots import figure
-from edgefsl.support.example import class_for, without_examples
+from edgefsl.support.example import without_examples
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +25,7 @@ class Scorecard:
     """One classifier's answers beside the truth.
 
     A positive is an image that should be rejected: a defect, or with no inspection one of no known class.
+    A part is rejected unless its verdict is `pass`, so a `fault` counts against a good one.
 
     Args:
         classifier: The one that was asked.
@@ -30,17 +33,21 @@ class Scorecard:
     """
 
     def __init__(self, classifier: Classifier, labelled: Sequence[tuple[str, Prediction]]) -> None:
-        classes, normal = classifier.classes, classifier.normal
+        classes, normal, idle = classifier.classes, classifier.normal, classifier.support.idle
         self.truths, self.answers = sorted({label for label, _ in labelled}), [*classes, UNKNOWN]
         self.confusion = np.zeros((len(self.truths), len(self.answers)), np.int64)
         for label, one in labelled:
             self.confusion[self.truths.index(label), classes.index(one.label) if one.label else -1] += 1
-        accepted = {normal, classifier.support.idle} - {None} if normal else set(classes)
+        accepted = {normal, idle} - {None} if normal else set(classes)
         # For a class that was not taught, the right answer is no label.
         self.right = np.array([one.label == (label if label in classes else None) for label, one in labelled])
         self.positive = np.array([label not in accepted for label, _ in labelled])
-        self.rejected = np.array([one.label not in accepted for _, one in labelled])
-        self.scores = np.array([(one.anomaly if normal else one.novelty) or 0.0 for _, one in labelled])
+        self.faults = sum(one.verdict == "fault" for _, one in labelled) if normal else None
+        if normal:
+            outcomes = [_inspected(one, is_empty=label == idle == one.label) for label, one in labelled]
+        else:
+            outcomes = [(one.label is None, one.novelty or 0.0) for _, one in labelled]
+        self.rejected, self.scores = map(np.array, zip(*outcomes, strict=True))
 
     def record(self) -> dict[str, Any]:
         """The figures, as shares from 0 to 1. One that the images cannot give is None."""
@@ -51,7 +58,8 @@ class Scorecard:
             "auroc": auroc(self.scores[~self.positive], self.scores[self.positive]),
         }
         counts = {"images": len(self.right), "to_reject": int(self.positive.sum())}
-        return counts | {name: share and round(share, 5) for name, share in shares.items()}
+        rounded = {name: share and round(share, 5) for name, share in shares.items()}
+        return counts | rounded | {"faults": self.faults}
 
     def plot_trade_off(self, path: StrPath) -> None:
         """Save a plot of the share missed against the share falsely rejected, at every threshold."""
@@ -61,7 +69,7 @@ class Scorecard:
         thresholds = np.concatenate([[-np.inf], np.sort(self.scores)])
         rejected = 1 - np.searchsorted(negatives, thresholds, "right") / len(negatives)
         missed = np.searchsorted(positives, thresholds, "right") / len(positives)
-        percent = {name: 100 * share for name, share in self.record().items()}
+        percent = {name: 100 * share for name, share in self.record().items() if share is not None}
         with figure(path, figsize=(6, 5)) as drawing:
             axes = drawing.subplots()
             axes.plot(100 * rejected, 100 * missed, label="every threshold")
@@ -93,6 +101,14 @@ def auroc(negatives: np.ndarray, positives: np.ndarray) -> float | None:
     ordered = np.sort(negatives)
     below = np.searchsorted(ordered, positives, "left") + np.searchsorted(ordered, positives, "right")
     return float(below.mean() / (2 * len(negatives)))
+
+
+def _inspected(prediction: Prediction, is_empty: bool) -> tuple[bool, float]:
+    """Whether an image was rejected, and its score. An empty scene that is known for one is no reject."""
+    if is_empty:
+        return False, 0.0
+    is_flawed = prediction.anomaly is None or prediction.status == "review"  # rejected at any threshold
+    return prediction.verdict != "pass", math.inf if is_flawed else float(prediction.anomaly or 0)
 
 
 def _mean(values: np.ndarray) -> float | None:
