@@ -1,46 +1,60 @@
-"""Classifier: joins an encoder, a support set and a head. Examples go in, and predictions come out."""
+"""Classifier: the front of the library. Examples go in, and predictions come out."""
 
+from __future__ import annotations
+
+import logging
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
-from edgefsl._util.choices import DEFAULT_MODEL
+from edgefsl._util.choices import DEFAULT_FALSE_REJECTS, DEFAULT_MODEL, DEFAULT_RESOLUTION
 from edgefsl._util.files import StrPath, check_output, locked
 from edgefsl._util.kinds import Kind
+from edgefsl._util.labels import class_for, classes_for
 from edgefsl.bundle import Bundle, open_bundle
-from edgefsl.encoder import Encoder, Encoding
-from edgefsl.errors import BundleError, ImageError, InputError
-from edgefsl.images import (
-    Images,
-    NamedImage,
-    NetworkInput,
-    Region,
-    Source,
-    as_sources,
-    read_image,
-    read_input,
-)
+from edgefsl.encoder import Encoder
+from edgefsl.errors import BundleError, InputError
+from edgefsl.images import Images, NamedImage, Region, Source, as_sources, kept_side, read_image
+from edgefsl.images.datasets import find_classes
 from edgefsl.images.decoding import MAX_PIXELS
+from edgefsl.images.reading import DecodedAhead
 from edgefsl.images.resize import Size
 from edgefsl.images.sources import named
 from edgefsl.inference import enrolment
-from edgefsl.inference.fitting import Method, check_normal, inspects, keeping_inspection, pending_steps
-from edgefsl.inference.predictor import Predictor
+from edgefsl.inference.calibrating import calibrated
+from edgefsl.inference.encoding import Encoding
+from edgefsl.inference.fitted import Fitted
+from edgefsl.inference.fitting import fit, why_no_patches
 from edgefsl.prediction import Prediction
 from edgefsl.solvers import SolverOptions
-from edgefsl.solvers.inspection import InspectionHead
-from edgefsl.support.example import Example, class_for, classes_for
+from edgefsl.support.example import Example
 from edgefsl.support.merging import merged
+from edgefsl.support.settings import Roi, SettingOptions, Settings
 from edgefsl.support.storage import has_content, read_support, saved_model, write_support
-from edgefsl.support.support_set import Model, Settings, SupportSet
+from edgefsl.support.support_set import Adaptation, Model, SupportSet
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+log = logging.getLogger(__name__)
 
 ModelLike = StrPath | Bundle | Encoder
 
-MAX_DESCRIBED_AT_LOAD = 256  # a format 1 file with more examples gets thumbnails only once they are needed
+RUNTIME_OPTIONS = ("backend", "precision", "batch_size", "progress")
+
+
+class Options(SettingOptions, total=False):
+    """The constructor's keywords."""
+
+    backend: str
+    precision: str
+    batch_size: int | None
+    progress: bool
 
 
 class Classifier:
@@ -50,14 +64,26 @@ class Classifier:
     to an array (height, width, 3) in RGB order; pass an OpenCV frame as `frame[..., ::-1]`. Wherever images
     are taken, so is one image, or one folder of them.
 
+    Example:
+        >>> classifier = Classifier(normal="good")
+        >>> classifier.add("good", "examples/cookies/support/good")
+        >>> [one.verdict for one in classifier.predict("examples/cookies/query")]
+
     Args:
         model: A backbone's name, a bundle file, or an `Encoder` to share, which is then left open.
-        backend: As for `Encoder`.
-        precision: As for `Encoder`.
-        batch_size: As for `Encoder`.
-        roi: The (x, y, width, height) to look at, in the pixels of the first examples.
+        backend, precision, batch_size: As for `Encoder`.
         progress: Show progress bars on stderr.
-        **settings: As for `configure`.
+        roi: The (x, y, width, height) to look at; or several by name, each of which gets its own answer.
+        frame_size: The (width, height) of the frame that regions were drawn on. By default, the examples'.
+        grid: The (columns, rows) to divide the image or each region into.
+        ignore: Areas to leave out, each (x, y, width, height).
+        idle: The class of the empty scene, which turns finding on.
+        find: False keeps whole frames, though there is an idle class.
+        expect: The number of objects that passes, or a number for each label.
+        normal: The class of good parts, which turns inspection on.
+        resolution: The side of a square with as many pixels as inspection looks at. Finding scales with it.
+        false_rejects: The share of good images that may fail, or of known ones that may be unknown.
+        reject, min_confidence: The defaults for `predict`. A lone class with `reject` is inspected.
     """
 
     def __init__(
@@ -67,23 +93,40 @@ class Classifier:
         backend: str = "auto",
         precision: str = "auto",
         batch_size: int | None = None,
-        roi: Sequence[int] | None = None,
         progress: bool = False,
-        **settings: Any,
+        roi: Roi | None = None,
+        frame_size: Size | None = None,
+        grid: Sequence[int] | None = None,
+        ignore: Sequence[Sequence[int]] | None = None,
+        idle: str | None = None,
+        find: bool = True,
+        expect: int | Mapping[str, int] | None = None,
+        normal: str | None = None,
+        resolution: int = DEFAULT_RESOLUTION,
+        false_rejects: float = DEFAULT_FALSE_REJECTS,
+        reject: bool = False,
+        min_confidence: float = 0.0,
     ) -> None:
+        settings = Settings().changed(
+            roi=roi, frame_size=frame_size, grid=grid, ignore=ignore, idle=idle, find=find, expect=expect,
+            normal=normal, resolution=resolution, false_rejects=false_rejects, reject=reject,
+            min_confidence=min_confidence,
+        )  # fmt: skip
         bundle = _bundle_of(model)
-        self._support = SupportSet(Model.of(bundle), Region.of(roi), settings=Settings(**settings))
-        check_normal(self._support, bundle)
+        self._support = _checked(SupportSet(Model.of(bundle), settings), bundle)
         self._owns_encoder = not isinstance(model, Encoder)
         if not isinstance(model, Encoder):
             model = Encoder(bundle, backend, precision, batch_size=batch_size)
         self.encoder, self._progress = model, progress
         self._last_seen: dict[Path, SupportSet] = {}  # what each file held when we last read or wrote it
-        self._lock = threading.RLock()  # held while the support set changes
-        self._latest: Predictor | None = None
+        self._lock = threading.RLock()  # held while the support set changes, or is fitted
+        self._fitted: Fitted | None = None
+        self._variant: tuple[SupportSet, Fitted] | None = None  # for the last call that overrode a setting
 
     @classmethod
-    def from_folder(cls, folder: StrPath, model: ModelLike = DEFAULT_MODEL, **options: Any) -> "Classifier":
+    def from_folder(
+        cls, folder: StrPath, model: ModelLike = DEFAULT_MODEL, **options: Unpack[Options]
+    ) -> Classifier:
         """Learn from labelled images.
 
         Args:
@@ -92,60 +135,66 @@ class Classifier:
             **options: As for the constructor.
         """
         bundle = _bundle_of(model)
-        empty = SupportSet(Model.of(bundle), Region.of(options.get("roi")))
-        labelled = enrolment.labelled_sources(folder, ())
-        with enrolment.reading_examples(labelled, empty, options.get("progress", False)) as examples:
+        empty = SupportSet(Model.of(bundle), Settings().changed(**_settings_among(options)))
+        labelled = enrolment.labelled_sources(find_classes(folder), ())
+        with enrolment.reading_examples(labelled, empty, options.get("progress", False)) as arrivals:
             # The network loads on one core, while the others decode.
             classifier = cls(model if isinstance(model, Encoder) else bundle, **options)
-            classifier._enroll(examples, len(labelled))
+            classifier._enroll(enrolment.received(arrivals, classifier.encoder))
         return classifier
 
     @classmethod
     def load(
-        cls, path: StrPath, model: ModelLike | None = None, *, reenroll: bool = False, **options: Any
-    ) -> "Classifier":
+        cls,
+        path: StrPath,
+        model: ModelLike | None = None,
+        *,
+        reenroll: bool = False,
+        **options: Unpack[Options],
+    ) -> Classifier:
         """Open a saved classifier.
 
         Args:
             path: The file.
             model: By default the one that made the file, whose bundle may lie beside it.
             reenroll: Allow another model, by embedding the stored examples again.
-            **options: As for the constructor. A roi or settings that are given replace the saved ones.
+            **options: As for the constructor. Settings that are given replace the saved ones; to clear the
+                saved regions, give `roi={}`.
         """
-        saved, roi = read_support(path), Region.of(options.pop("roi", None))
-        classifier = cls(model or saved_model(path), **options)
-        ours = classifier._support.model
-        if ours != saved.model and not reenroll:
-            classifier.close()
-            raise InputError(
-                f"{path} was made with {saved.model}, not {ours}: name that model, or "
-                "enroll it afresh with `edgefsl enroll --support FILE --model MODEL --output NEW`"
-            )
-        classifier._last_seen[Path(path).resolve()] = saved
-        # An equal model's bundle may have moved.
-        classifier._support = saved.reframed(model=ours, roi=roi or saved.roi)
-        classifier.configure(**{name: options[name] for name in vars(saved.settings).keys() & options})
-        support = classifier.support  # embeds the examples again, if the model or roi is new
-        if len(saved.examples) <= MAX_DESCRIBED_AT_LOAD:
-            classifier._support = enrolment.with_thumbnails(support)
+        saved, given = read_support(path), _settings_among(options)
+        if given.get("roi") is None:
+            given.pop("roi", None)
+        settings = saved.settings.changed(**given)
+        runtime: Any = {name: value for name, value in options.items() if name in RUNTIME_OPTIONS}
+        classifier = cls(model or saved_model(path), **runtime)
+        with ExitStack() as on_failure:
+            on_failure.push(classifier)
+            if (ours := classifier._support.model) != saved.model and not reenroll:
+                raise InputError(
+                    f"{path} was made with {saved.model}, not {ours}: name that model, or "
+                    "enroll it afresh with `edgefsl enroll --support FILE --model MODEL --output NEW`"
+                )
+            classifier._last_seen = {Path(path).resolve(): saved}
+            classifier._change(
+                replace(saved, model=ours).with_settings(settings)
+            )  # the bundle may have moved
+            on_failure.pop_all()
         return classifier
 
     @classmethod
     def open(
-        cls, path: StrPath, model: ModelLike | None = None, *, reenroll: bool = False, **options: Any
-    ) -> "Classifier":
-        """`load`; or with no file yet, an empty classifier that will merge into `path` when it is saved.
-
-        Args:
-            path: The file, which need not exist.
-            model: As for `load`.
-            reenroll: As for `load`.
-            **options: As for `load`.
-        """
+        cls,
+        path: StrPath,
+        model: ModelLike | None = None,
+        *,
+        reenroll: bool = False,
+        **options: Unpack[Options],
+    ) -> Classifier:
+        """`load`; or with no file yet, an empty classifier that will merge into `path` when it is saved."""
         if has_content(path):
             return cls.load(path, model, reenroll=reenroll, **options)
         classifier = cls(model or DEFAULT_MODEL, **options)
-        classifier._last_seen[Path(path).resolve()] = SupportSet(classifier._support.model)
+        classifier._last_seen = {Path(path).resolve(): SupportSet(classifier._support.model)}
         return classifier
 
     def save(self, path: StrPath) -> None:
@@ -161,15 +210,12 @@ class Classifier:
             if file in self._last_seen and has_content(file):
                 support = merged(self._last_seen[file], support, read_support(file))
             write_support(path, support)
-            self._support = self._last_seen[file] = support
+            self._support, self._last_seen = support, self._last_seen | {file: support}
 
     @property
     def support(self) -> SupportSet:
         """The examples and settings, as a value that never changes. Assign an earlier one to undo."""
-        while not (support := self._support).is_embedded:  # as after a merge with another writer's
-            with self._lock:
-                self._change(self._support)
-        return support
+        return self._support
 
     @support.setter
     def support(self, support: SupportSet) -> None:
@@ -189,8 +235,7 @@ class Classifier:
     @property
     def normal(self) -> str | None:
         """The class of good parts, or None if the classifier does not inspect."""
-        support = self._support
-        return support.normal if inspects(support, self.encoder.bundle, support.settings.reject) else None
+        return self._support.normal
 
     @property
     def false_rejects(self) -> float:
@@ -198,14 +243,14 @@ class Classifier:
         return self._support.settings.false_rejects
 
     @property
-    def roi(self) -> Region | None:
-        """The (x, y, width, height) that is looked at, in a frame of `frame_size`."""
-        return self._support.roi
+    def roi(self) -> Region | dict[str, Region] | None:
+        """The (x, y, width, height) that is looked at, or several by name, in a frame of `frame_size`."""
+        return dict(self._support.settings.regions) or self._support.settings.roi
 
     @property
     def frame_size(self) -> Size | None:
-        """The (width, height) of the frames that `roi` counts pixels of. Other sizes get it to scale."""
-        return self._support.frame_size
+        """The (width, height) of the frames that regions count pixels of. Other sizes get them to scale."""
+        return self._support.settings.frame_size
 
     def example_image(self, example: StrPath) -> Image.Image:
         """An example's image: upright, uncropped, in 8 bits.
@@ -226,30 +271,32 @@ class Classifier:
         class_for(label, ())  # refuses a bad label before the images are read
         if not (sources := as_sources(images)):
             raise InputError(f"no images were given for the class {label}")
-        with self._lock:
-            label = class_for(label, self._support.classes)
-            return self._add([(label, source) for source in sources])
+        return self._add(label, sources)
+
+    def add_object(self, label: str, image: Source, region: Sequence[int]) -> list[Example]:
+        """Add one object of an image that may show several, and return the one example.
+
+        Args:
+            label: As for `add`.
+            image: The whole image.
+            region: The (x, y, width, height) of a found object or of a region, as a prediction gives it.
+        """
+        return self._add(label, [named(image)], Region.of(region))
 
     def add_folder(self, folder: StrPath) -> list[Example]:
-        """`add` for each class of a labelled folder.
-
-        Args:
-            folder: As for `from_folder`.
-        """
+        """`add` for each class of a labelled folder, as `from_folder` takes it."""
         with self._lock:
-            return self._add(enrolment.labelled_sources(folder, self._support.classes))
+            return self._enroll(
+                self._read(enrolment.labelled_sources(find_classes(folder), self._support.classes))
+            )
 
     def add_examples(self, examples: Iterable[Example]) -> list[Example]:
-        """Add another classifier's examples, whatever its model and roi.
-
-        Args:
-            examples: Such as `other.examples`. They are embedded again, from their stored images.
-        """
+        """Add another classifier's examples, such as `other.examples`, whatever its model and regions."""
         with self._lock:
-            support, given = self._support, list(examples)
-            labels = classes_for({example.label for example in given}, support.classes)
-            adopted = [replace(one, label=labels[one.label]) for one in support.adopted(None, given)]
-            return self._enroll(map(enrolment.NewExample, adopted), len(adopted))
+            given = list(examples)
+            labels = classes_for({example.label for example in given}, self._support.classes)
+            arrivals = [enrolment.Arrival(replace(one, label=labels[one.label])) for one in given]
+            return self._enroll(arrivals, are_new=False)
 
     def move(self, examples: StrPath | Iterable[StrPath], label: str) -> None:
         """Give examples another label.
@@ -265,66 +312,58 @@ class Classifier:
             moved = (replace(one, label=label) if one.id in ids else one for one in support.examples)
             self._change(support.with_examples(moved))
 
-    def remove(self, label: str) -> None:
-        """Forget a class.
+    def rename(self, label: str, new_label: str) -> None:
+        """Give a class another name, with its role and expected count. To merge two classes, use `move`."""
+        with self._lock:
+            self._change(self._support.renamed(label, new_label))
 
-        Args:
-            label: The class.
-        """
+    def remove(self, label: str) -> None:
+        """Forget a class."""
         with self._lock:
             self._change(self._support.without(self._support.of_class(label)))
 
     def remove_example(self, example: StrPath) -> None:
-        """Forget an example.
-
-        Args:
-            example: Its id, its path, or the end of its path.
-        """
+        """Forget an example, given by its id, its path, or the end of its path."""
         with self._lock:
             self._change(self._support.without([self._support.find(str(example))]))
 
-    def set_roi(self, roi: Sequence[int] | None, frame_size: Size | None = None) -> None:
-        """Look at another region. The examples are embedded again, from their stored images.
+    def set_roi(self, roi: Roi | None, frame_size: Size | None = None) -> None:
+        """Look at other regions, or with None at whole images. The stored examples are cut again.
 
         Args:
-            roi: The (x, y, width, height), or None for whole images.
-            frame_size: The (width, height) of the frame that it was drawn on. By default, the examples'.
-        """
-        region, frame = Region.of(roi), Region.of(frame_size and (0, 0, *frame_size))
-        with self._lock:
-            self._change(self._support.with_roi(region, frame))
-
-    def configure(self, **settings: Any) -> None:
-        """Change the settings that are saved with the classifier.
-
-        Args:
-            **settings: Any of these.
-                normal: The class of good parts, which turns inspection on. None turns it off.
-                resolution: The side of a square with as many pixels as inspection looks at.
-                false_rejects: The share of good images that may fail, or of known ones that may be unknown.
-                idle: The class of the empty scene, which is never a defect.
-                reject, min_confidence: The defaults for `predict`.
+            roi: As for the constructor.
+            frame_size: The (width, height) of the frame that they were drawn on. By default, as before.
         """
         with self._lock:
-            changed = replace(self._support, settings=replace(self._support.settings, **settings))
-            check_normal(changed, self.encoder.bundle)
-            if changed.settings != self._support.settings:
-                self._support = changed
+            self.configure(roi=roi, frame_size=frame_size or self.frame_size)
 
-    def prepare(self) -> None:
+    def configure(self, **settings: Unpack[SettingOptions]) -> None:
+        """Change the settings that are saved: the constructor's, from `roi` on. None clears one."""
+        with self._lock:
+            self._change(self._support.with_settings(self._support.settings.changed(**settings)))
+
+    def prepare(self) -> Fitted:
         """Learn what inspection needs now, so that `save` keeps it. Otherwise the first `predict` does."""
-        if self.classes and self.normal in (None, *self.classes):
-            self._prepared()
+        if (fitted := self._fitted) and fitted.support is self._support:
+            return fitted
+        with self._lock:
+            if not (self._fitted and self._fitted.support is self._support):
+                self._use(fit(self._support, self.encoder, self._progress))
+            assert self._fitted
+            return self._fitted
 
-    def calibrate(self, folder: StrPath) -> None:
-        """Set the threshold from labelled images, for as long as the examples stay the same.
+    def calibrate(self, folder: StrPath | None) -> None:
+        """Set the threshold from images that should be accepted. They are kept, and outlast other changes.
 
         Args:
             folder: As for `from_folder`. Its images of the normal class count, or with no inspection those of
-                every known class. Any that is among the examples is left out.
+                every known class. Any that is among the examples is left out. None removes the calibration.
         """
         with self._lock:
-            self._support = self._prepared().calibrated(folder)
+            if folder is None:
+                self._support = replace(self._support, calibration=None)
+            else:
+                self._use(calibrated(self.prepare(), folder))
 
     def threshold(self, false_rejects: float | None = None) -> float:
         """When inspecting, the score that is an anomaly of 1. Otherwise the novelty above which is unknown.
@@ -332,20 +371,14 @@ class Classifier:
         Args:
             false_rejects: By default the classifier's. An anomaly is a score divided by the threshold.
         """
-        settings = self._support.settings.overridden(false_rejects=false_rejects)
-        return self._prepared().head(Method(inspect=bool(self.normal))).threshold(settings.false_rejects)
+        return self.prepare().threshold(false_rejects)
 
     def held_out_anomalies(self) -> dict[str, float]:
         """Each example's anomaly by its id, as if it were not among the examples. Empty unless inspecting.
 
-        Of many good examples, only the 32 that set the threshold are given.
+        Of many good examples, only those that set the threshold are given.
         """
-        if self.normal not in self.classes:
-            return {}
-        predictor = self._prepared()
-        head = cast(InspectionHead, predictor.head(Method(inspect=True)))
-        anomalies = head.held_out_anomalies(self.false_rejects)
-        return {predictor.support.examples[row].id: anomaly for row, anomaly in anomalies.items()}
+        return self.prepare().held_out_anomalies()
 
     def adapt(self, unlabelled: Images) -> None:
         """Learn once from unlabelled images. From then on, each query is predicted on its own.
@@ -356,27 +389,31 @@ class Classifier:
         with self._lock:
             if len(self._support.classes) < 2:
                 raise InputError("adapting needs examples of two classes or more: add them first")
-            pooled = self.encode(unlabelled).features.pooled
-            self._support = replace(self._support, unlabelled=pooled if len(pooled) else None)
+            support = self.prepare().support
+            pooled = self._overridden(normal=None).encode(unlabelled).pooled
+            adaptation = Adaptation(support.layout_key, pooled) if len(pooled) else None
+            self._support = replace(support, adaptation=adaptation)
 
-    def read(self, image: Source, max_pixels: int = MAX_PIXELS) -> NetworkInput:
-        """Decode, crop and resize one image ahead of `predict`, which takes the result as an image.
+    def read(self, image: Source, max_pixels: int = MAX_PIXELS) -> NamedImage:
+        """Decode one image ahead of `predict`, which takes the result as an image.
 
         Args:
             image: The image. If it is unreadable, ImageError is raised.
             max_pixels: A larger image is refused from its header.
         """
-        support, image = self.support, named(image, copy=True)  # a camera may fill its buffer again
-        return read_input(image, support.model.preprocessing, support.framing, max_pixels)
+        support, source = self._support, named(image, copy=True)  # a camera may fill its buffer again
+        if support.inspects or support.empty_frames or support.settings.roi or support.settings.has_regions:
+            return DecodedAhead.of(source, None, max_pixels)
+        return DecodedAhead.reduced(source, kept_side(support.model.preprocessing), max_pixels)
 
     def encode(self, images: Images, *, keep_going: bool = False) -> Encoding:
-        """Embed images as queries. `predict` takes the result, for as long as the roi stays the same.
+        """Run the network on queries once, for several calls of `predict`, which takes the result.
 
         Args:
             images: The queries.
             keep_going: As for `predict`.
         """
-        return self._predictor(self.support).encode(images, keep_going)
+        return self.prepare().encode(images, keep_going)
 
     def predict(
         self,
@@ -387,7 +424,11 @@ class Classifier:
         alone: bool = False,
         keep_going: bool = False,
         augment: int = 0,
-        **solver_options: Any,
+        solver: str = "tim-adm",
+        prior: str = "estimated",
+        iterations: int | None = None,
+        tolerance: float | None = None,
+        plain_loss: bool = False,
     ) -> list[Prediction]:
         """One prediction an image, in order.
 
@@ -398,58 +439,103 @@ class Classifier:
             alone: Predict each image on its own (inductively). Otherwise they inform each other's answers.
             keep_going: Give an unreadable image the status "error", instead of raising ImageError.
             augment: For the cosine solver, the number of altered copies to make of each example.
-            **solver_options: As for `solve`.
+            solver, prior, iterations, tolerance, plain_loss: As for `solve`.
         """
-        method = Method(options=SolverOptions(**solver_options), alone=alone, augment=augment)
-        settings = self._support.settings.overridden(reject=reject, min_confidence=min_confidence)
-        return self._prepared(settings.reject).predict(images, method, settings, keep_going)
+        given = {"reject": reject, "min_confidence": min_confidence}
+        fitted = self._overridden(**{name: value for name, value in given.items() if value is not None})
+        options = SolverOptions(solver, prior, iterations, tolerance, plain_loss)
+        return fitted.predict(images, alone=alone, keep_going=keep_going, augment=augment, solver=options)
 
     def close(self) -> None:
         """Close the encoder, unless it was given to the constructor."""
         if self._owns_encoder:
             self.encoder.close()
 
-    def __enter__(self) -> "Classifier":
+    def __enter__(self) -> Classifier:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __copy__(self) -> Classifier:
+        """A draft, which shares the encoder and all that was learnt."""
+        draft = object.__new__(Classifier)
+        draft.__setstate__(vars(self))
+        return draft
+
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_lock": None, "_latest": None, "_last_seen": dict(self._last_seen)}
+        return vars(self) | {"_lock": None, "_fitted": None, "_variant": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
-    def _add(self, labelled: Sequence[tuple[str, NamedImage]]) -> list[Example]:
-        with enrolment.reading_examples(labelled, self._support, self._progress) as examples:
-            return self._enroll(examples, len(labelled))
+    def _add(self, label: str, sources: Sequence[NamedImage], region: Region | None = None) -> list[Example]:
+        with self._lock:
+            label = class_for(label, self._support.classes)
+            return self._enroll(self._read([(label, source) for source in sources], region))
 
-    def _enroll(self, arrivals: Iterable[enrolment.NewExample | ImageError], count: int) -> list[Example]:
-        support, ids = enrolment.enrolled(self._support, arrivals, count, self.encoder)
-        self._change(support)
-        return [example for example in self._support.examples if example.id in ids]
+    def _read(
+        self, labelled: Sequence[tuple[str, NamedImage]], region: Region | None = None
+    ) -> list[enrolment.Arrival]:
+        with enrolment.reading_examples(labelled, self._support, self._progress, region) as arrivals:
+            return enrolment.received(arrivals, self.encoder)
+
+    def _enroll(self, arrivals: Sequence[enrolment.Arrival], are_new: bool = True) -> list[Example]:
+        ids, known = {one.example.id for one in arrivals}, {one.id for one in self._support.examples}
+        support = self._embedded(enrolment.enrolled(self._support, arrivals))
+        added = [example for example in support.examples if example.id in ids]
+        for example in added if are_new else ():
+            if example.id not in known:
+                enrolment.check_one_object(example)
+        self._support = support
+        return added
 
     def _change(self, support: SupportSet) -> None:
-        """Embed what `support` lacks, and only then use it, so that a failure changes nothing."""
-        support = enrolment.embedded(support, self.encoder, self._progress)
-        self._support = keeping_inspection(self._support, support, self.encoder.bundle)
+        self._support = self._embedded(support)
 
-    def _prepared(self, reject: bool | None = None) -> Predictor:
-        """The predictor, once whatever its head needs is learnt and kept. Only learning takes the lock."""
-        reject = self._support.settings.reject if reject is None else reject
-        if pending_steps(support := self.support, self.encoder, reject, self._progress):
-            with self._lock:
-                for step in pending_steps(self.support, self.encoder, reject, self._progress):
-                    self._support = step(self._support)
-                support = self._support
-        return self._predictor(support)
+    def _embedded(self, support: SupportSet) -> SupportSet:
+        """Every change is embedded before it is kept, so that one which fails changes nothing."""
+        return enrolment.embedded(
+            _checked(support, self.encoder.bundle), self.encoder, self._progress
+        ).support
 
-    def _predictor(self, support: SupportSet) -> Predictor:
-        if not (latest := self._latest) or latest.support is not support:
-            copies = latest.copies if latest else None
-            latest = self._latest = Predictor(support, self.encoder, self._progress, copies)
-        return latest
+    def _use(self, fitted: Fitted) -> None:
+        _warn_of_news(fitted, self._fitted)
+        self._support, self._fitted = fitted.support, fitted
+
+    def _overridden(self, **settings: Any) -> Fitted:
+        """The fit for one call's settings, which are not kept."""
+        support = self._support
+        if (wanted := support.settings.changed(**settings)) == support.settings:
+            return self.prepare()
+        origin, fitted = self._variant or (None, None)
+        if not (fitted and origin is support and fitted.support.settings == wanted):
+            derived = {**support.derived, **(fitted.support.derived if fitted else {})}
+            earlier, fitted = (
+                fitted,
+                fit(replace(support, settings=wanted, derived=derived), self.encoder, self._progress),
+            )
+            _warn_of_news(fitted, earlier or self._fitted)
+            self._variant = support, fitted
+        return fitted
+
+
+def _warn_of_news(fitted: Fitted, earlier: Fitted | None) -> None:
+    told = (earlier.doubt, *earlier.notes) if earlier else ()
+    for note in filter(None, (fitted.doubt, *fitted.notes)):
+        if note not in told:
+            log.warning("%s", note)
+
+
+def _settings_among(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in RUNTIME_OPTIONS}
+
+
+def _checked(support: SupportSet, bundle: Bundle) -> SupportSet:
+    """Refuse a normal class where inspection is impossible."""
+    if support.settings.normal and (reason := why_no_patches(support, bundle)):
+        raise InputError(reason)
+    return support
 
 
 def _bundle_of(model: ModelLike) -> Bundle:

@@ -1,14 +1,16 @@
 """Encoder: images to unit-length features, with decoding on threads while the network runs."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from edgefsl._util.choices import DEFAULT_MODEL
 from edgefsl._util.files import StrPath
+from edgefsl.backends.patch_graph import PatchEncoder
 from edgefsl.backends.selection import open_backend
 from edgefsl.bundle import Bundle, open_bundle
 from edgefsl.errors import BackendError, ImageError
@@ -16,44 +18,26 @@ from edgefsl.images import (
     Framing,
     Images,
     NamedImage,
-    NetworkInput,
     Region,
     as_sources,
+    kept_side,
     read_each,
-    read_input,
     shared_window,
 )
-from edgefsl.images.framing import Appearance
-from edgefsl.inference.patch_encoder import PatchEncoder
+from edgefsl.images.sources import errors_named
 from edgefsl.solvers.features import Features, thumbnails_of
 
+Detail = TypeVar("Detail")
+# What reading one image gives: the network's input for each of its crops, and whatever else should be kept.
+Inputs = tuple[Sequence[np.ndarray], Detail]
 
-@dataclass(frozen=True, eq=False)
-class Encoding:
-    """What became of a list of images: features for each that was read, and an error for the rest."""
 
-    sources: list[NamedImage]  # every image, in order
+class ImageFeatures(NamedTuple):
+    """A row of features for each image that could be read, and an error for the rest."""
+
     features: Features
-    appearances: list[Appearance]  # one for each row
+    indices: list[int]  # the position of each row's image
     errors: dict[int, ImageError]  # by the image's position
-
-    @property
-    def names(self) -> list[str]:
-        """Every image's name."""
-        return [source.name for source in self.sources]
-
-    @property
-    def indices(self) -> list[int]:
-        """The position of each row's image."""
-        return [index for index in range(len(self.sources)) if index not in self.errors]
-
-    def __getitem__(self, positions: Sequence[int]) -> "Encoding":
-        """The encoding of the images at these positions."""
-        row_of = {index: row for row, index in enumerate(self.indices)}
-        rows = [row_of[index] for index in positions if index not in self.errors]
-        errors = {new: self.errors[old] for new, old in enumerate(positions) if old in self.errors}
-        sources = [self.sources[index] for index in positions]
-        return Encoding(sources, self.features[rows], [self.appearances[row] for row in rows], errors)
 
 
 class Encoder:
@@ -102,59 +86,58 @@ class Encoder:
         sources: Sequence[NamedImage],
         framing: Framing,
         *,
-        alter: Callable[[NetworkInput], NetworkInput] | None = None,
         keep_going: bool = False,
         progress: bool = False,
-    ) -> Encoding:
+    ) -> ImageFeatures:
         """Read and embed images, in bounded memory.
 
         Args:
             sources: The images, as `as_sources` gives them.
             framing: How each is cropped and mapped to 8 bits.
-            alter: Changes each input before the network sees it.
             keep_going: Record an unreadable image's error, instead of raising it.
             progress: Show a progress bar on stderr.
         """
+        preprocessing = self.bundle.manifest.preprocessing
 
-        def read(source: NamedImage) -> NetworkInput:
-            ready = read_input(source, self.bundle.manifest.preprocessing, framing)
-            return alter(ready) if alter else ready
-
-        appearances: list[Appearance] = []
-        errors: dict[int, ImageError] = {}
-
-        def pixels(results: Iterable[NetworkInput | ImageError]) -> Iterable[np.ndarray]:
-            for index, result in enumerate(results):
-                if isinstance(result, NetworkInput):
-                    appearances.append(result.appearance)
-                    yield result.pixels
-                elif keep_going:
-                    errors[index] = result
-                else:
-                    raise result
+        def read(source: NamedImage) -> Inputs[np.ndarray]:
+            image = framing.read(source, kept_side(preprocessing))
+            with errors_named(source.name):
+                pixels = image.network_pixels(preprocessing, framing.window_for(image))
+            return [pixels], thumbnails_of(pixels[None])
 
         with read_each(sources, read, self.backend.batch_size, "Embedding" if progress else None) as results:
-            features = self.run(pixels(results), len(sources))
-        return Encoding(list(sources), features, appearances, errors)
+            pooled, thumbnails, errors = self.run(results, keep_going)
+        indices = [index for index in range(len(sources)) if index not in errors]
+        return ImageFeatures(
+            Features(pooled, np.concatenate(thumbnails) if indices else None), indices, errors
+        )
 
-    def run(self, inputs: Iterable[np.ndarray], limit: int) -> Features:
-        """Run the network a batch at a time.
+    def run(
+        self, images: Iterable[Inputs[Detail] | ImageError], keep_going: bool = False
+    ) -> tuple[np.ndarray, list[Detail], dict[int, ImageError]]:
+        """Run the network on the crops of all the images, a batch at a time.
 
-        Args:
-            inputs: Each image's pixels, (size, size, 3) uint8.
-            limit: The most images that `inputs` may give.
+        Returns:
+            The features (N, D) of the crops, each readable image's detail, and the errors by position.
         """
-        manifest = self.bundle.manifest
-        size = manifest.preprocessing.size
-        batch = np.empty((min(self.backend.batch_size, limit), size, size, 3), np.uint8)
-        pooled = np.empty((limit, manifest.dimension), np.float32)
-        thumbnails = [thumbnails_of(batch[:0])]
-        done = 0
-        for count in _fill(batch, inputs):
-            pooled[done : done + count] = self._embed_batch(batch[:count])
-            thumbnails.append(thumbnails_of(batch[:count]))
-            done += count
-        return Features(pooled[:done], thumbnails=np.concatenate(thumbnails))
+        details: list[Detail] = []
+        errors: dict[int, ImageError] = {}
+
+        def inputs() -> Iterator[np.ndarray]:
+            for position, image in enumerate(images):
+                if not isinstance(image, ImageError):
+                    details.append(image[1])
+                    yield from image[0]
+                elif keep_going:
+                    errors[position] = image
+                else:
+                    raise image
+
+        waiting, dimension = inputs(), self.bundle.manifest.dimension
+        batches = iter(lambda: list(islice(waiting, self.backend.batch_size)), [])
+        # Growing one array takes half the memory of joining the batches.
+        rows = (row for batch in batches for row in self._embed_batch(np.stack(batch)))
+        return np.fromiter(rows, np.dtype((np.float32, dimension))), details, errors
 
     def close(self) -> None:
         """Free the back end's memory."""
@@ -178,15 +161,3 @@ class Encoder:
                 "try --precision fp32, or export the bundle again"
             )
         return rows
-
-
-def _fill(batch: np.ndarray, inputs: Iterable[np.ndarray]) -> Iterable[int]:
-    """Copy `inputs` into `batch`. Yield the number of rows in use whenever it is full, and at the end."""
-    count = 0
-    for pixels in inputs:
-        batch[count] = pixels
-        count = (count + 1) % len(batch)
-        if not count:
-            yield len(batch)
-    if count:
-        yield count

@@ -1,4 +1,4 @@
-"""The answer for one image."""
+"""The answer for one image, or for one object in it."""
 
 import json
 import math
@@ -8,11 +8,15 @@ from typing import Any, Literal
 import numpy as np
 
 from edgefsl.images import Region
-from edgefsl.reporting.records import record
 from edgefsl.support.example import Example
 
 Status = Literal["ok", "review", "unknown", "error"]
 Verdict = Literal["pass", "fail", "fault"]
+
+RECORD_FIELDS = (
+    *("path", "label", "confidence", "status", "novelty", "error", "anomaly", "box"),
+    *("verdict", "reason", "count", "name", "region", "boxes"),
+)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -76,9 +80,16 @@ class Prediction:
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `edgefsl classify --format json` writes, in plain Python types."""
-        probabilities = {label: round(share, 6) for label, share in self.probabilities.items()}
-        return {**record(self), "probabilities": probabilities}
+        record = {name: _plain(getattr(self, name)) for name in RECORD_FIELDS}
+        record["probabilities"] = {label: round(share, 6) for label, share in self.probabilities.items()}
+        return record | {"objects": [one.to_dict() for one in self.objects]}
 
     def to_json(self) -> str:
         """`to_dict` as one line of JSON."""
         return json.dumps(self.to_dict())
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    return round(value, 4) if isinstance(value, float) else value

@@ -14,6 +14,7 @@ from PIL import Image
 
 from edgefsl import Classifier, Encoder
 from edgefsl.bundle import Bundle, write_bundle
+from edgefsl.bundle.cache import export_from_template
 
 ROOT = Path(__file__).parent.parent
 
@@ -45,10 +46,8 @@ def bundle_path(tmp_path_factory):
     """A real `mobilenet-small` bundle: the one in EDGEFSL_TEST_BUNDLE, or else a fresh export."""
     if exported_elsewhere := os.environ.get("EDGEFSL_TEST_BUNDLE"):
         return Path(exported_elsewhere).resolve()
-    pytest.importorskip("timm", reason="install the export extra, or set EDGEFSL_TEST_BUNDLE")
-    from edgefsl_export import export_bundle
-
-    return export_bundle("mobilenet-small", tmp_path_factory.mktemp("bundle") / "small.bundle")
+    export_from_template("mobilenet-small", path := tmp_path_factory.mktemp("bundle") / "small.bundle")
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -70,8 +70,8 @@ def test_good_parts_alone_need_reject(encoder, examples, queries):
     classifier.add("unknown", examples / "support/metal")
     with pytest.raises(InputError, match=r"only class.*--reject"):
         classifier.predict(queries)
-    noise = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
-    known, unlike = classifier.predict([examples / "query/metal302.jpg", noise], reject=True, alone=True)
+    images = [examples / "query/metal302.jpg", examples / "cookies/query/good1.jpg"]
+    known, unlike = classifier.predict(images, reject=True, alone=True)
     assert (known.label, known.status, unlike.label, unlike.status) == ("unknown", "ok", None, "unknown")
     assert unlike.novelty > known.novelty
 
@@ -132,6 +132,12 @@ def test_adding_and_removing_leaves_the_rest_untouched(classifier, queries):
         (lambda it: it.set_roi((0, 0, 90, 90), (64, 48)), "outside its 64×48"),
         (lambda it: it.configure(min_confidence=2), "min_confidence"),
         (lambda it: it.add("new", [Image.new("L", (4, 4)), "gone.jpg"]), "gone.jpg: .*replace or remove"),
+        (lambda it: it.configure(norml="glass"), "no setting named norml"),
+        (lambda it: it.configure(grid=(0, 2)), "a column and a row"),
+        (lambda it: it.configure(grid=(100, 100)), "256 regions"),
+        (lambda it: it.configure(roi={"a/b": (0, 0, 9, 9)}), "no /"),
+        (lambda it: it.configure(expect=-1), "whole number from 0"),
+        (lambda it: it.rename("glass", "Metal"), "metal already"),
         (lambda it: it.add("new", []), "no images"),
         (lambda it: it.add(3, "a.jpg"), "label must be a string"),
         (lambda it: it.remove("wood"), "no class named wood"),
@@ -172,9 +178,10 @@ def test_images_can_be_read_and_embedded_ahead_of_predicting(classifier, queries
     encoding = classifier.encode([*ready, b"junk"], keep_going=True)
     *good, bad = classifier.predict(encoding, alone=True)
     assert (rows(good), bad.status) == (pytest.approx(expected, abs=1e-5), "error")
-    assert [one.path for one in classifier.predict(encoding[[12, 3]])] == ["image 12", str(queries[3])]
     classifier.set_roi((0, 0, 99, 99))
-    assert np.array_equal(rows(classifier.predict(ready)), rows(classifier.predict(queries)))
+    cropped = rows(classifier.predict(queries))
+    assert np.array_equal(rows(classifier.predict(ready)), cropped)
+    assert np.array_equal(rows(classifier.predict(encoding)[:-1]), cropped)
     with pytest.raises(ImageError, match="limits are 1 and 1,000"):
         classifier.read(queries[0], max_pixels=1000)
 

@@ -3,7 +3,7 @@
 from edgefsl.images.decoded import DecodedImage, Region, kept_side
 from edgefsl.images.discover import find_images
 from edgefsl.images.framing import Framing
-from edgefsl.images.reading import NetworkInput, read_each, read_input, shared_window
+from edgefsl.images.reading import read_each, shared_window
 from edgefsl.images.sources import Images, NamedImage, Source, as_sources, read_image
 
 __all__ = [
@@ -11,7 +11,6 @@ __all__ = [
     "Framing",
     "Images",
     "NamedImage",
-    "NetworkInput",
     "Region",
     "Source",
     "as_sources",
@@ -19,6 +18,5 @@ __all__ = [
     "kept_side",
     "read_each",
     "read_image",
-    "read_input",
     "shared_window",
 ]

@@ -13,7 +13,7 @@ from PIL import Image
 from edgefsl.bundle import Preprocessing
 from edgefsl.errors import InputError
 from edgefsl.images.arrays import Pixels, size_of, to_image
-from edgefsl.images.colour import flatten, to_srgb
+from edgefsl.images.colour import flat_strips, to_srgb
 from edgefsl.images.intensity import IntensityStatistics, IntensityWindow, depth_window, measure, to_8_bits
 from edgefsl.images.resize import Size, resize
 
@@ -56,6 +56,17 @@ class Region(NamedTuple):
         top, bottom = (round(edge * new[1] / old[1]) for edge in (self.y, self.y + self.height))
         left, top = min(left, new[0] - 1), min(top, new[1] - 1)
         return Region(left, top, max(right - left, 1), max(bottom - top, 1))
+
+    def overlap(self, other: "Region") -> float:
+        """The area of the two regions' intersection, over that of their union."""
+        across = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
+        down = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
+        shared = max(across, 0) * max(down, 0)
+        return shared / (self.area + other.area - shared)
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
 
     def __str__(self) -> str:
         return ",".join(map(str, self))
@@ -126,35 +137,37 @@ class DecodedImage:
         self, preprocessing: Preprocessing, window: IntensityWindow | None = None
     ) -> np.ndarray:
         """The network's input, (size, size, 3) uint8."""
-        samples, size = self.samples(self.limited_size(kept_side(preprocessing)), window), preprocessing.size
-        if preprocessing.shorter_side or samples.shape[:2] != (size, size):
-            image, resample = to_image(samples), Image.Resampling[preprocessing.interpolation.upper()]
-            box = self._centre_box(image, size, preprocessing.shorter_side)
-            samples = np.atleast_3d(np.asarray(image.resize((size, size), resample, box)))
-        return samples if samples.shape[2] == 3 else np.dstack([samples] * 3)
+        samples = self.samples(self.limited_size(kept_side(preprocessing)), window)
+        return fit_to_network(samples, self.size, preprocessing)
 
     def digest(self) -> str:
         """A hash of the pixels as they are, the same for every lossless copy of the source."""
         digest, pixels = xxhash.xxh3_64(repr(self.size).encode()), self.pixels
-        width, height = size_of(pixels)
-        if not self.is_high_bit_depth:
-            pixels = flatten(to_image(pixels))
-        for top in range(0, height, HASHED_ROWS):
-            if isinstance(pixels, np.ndarray):
-                digest.update(pixels[top : top + HASHED_ROWS].astype("<f8").tobytes())
-            else:
-                rows = pixels.crop((0, top, width, min(top + HASHED_ROWS, height)))
+        if self.is_high_bit_depth:
+            for top in range(0, size_of(pixels)[1], HASHED_ROWS):
+                digest.update(np.asarray(pixels)[top : top + HASHED_ROWS].astype("<f8").tobytes())
+        else:
+            for rows in flat_strips(to_image(pixels), HASHED_ROWS):
                 digest.update((rows if rows.mode == "RGB" else rows.convert("RGB")).tobytes())
         return digest.hexdigest()
 
-    def _centre_box(
-        self, image: Image.Image, size: int, shorter: int | None
-    ) -> tuple[float, float, float, float] | None:
-        """The part of `image` that torchvision's Resize(shorter) and CenterCrop(size) would keep."""
-        if shorter is None:
-            return None
-        width, height = (shorter * side // min(self.size) for side in self.size)
-        left, top = round((width - size) / 2), round((height - size) / 2)
-        across, down = image.width / width, image.height / height
-        right, bottom = min((left + size) * across, image.width), min((top + size) * down, image.height)
-        return left * across, top * down, right, bottom
+
+def fit_to_network(samples: np.ndarray, source: Size, preprocessing: Preprocessing) -> np.ndarray:
+    """The network's input, from the reduced grey or RGB `samples` of an image of size `source`."""
+    size, shorter = preprocessing.size, preprocessing.shorter_side
+    if shorter or samples.shape[:2] != (size, size):
+        image, resample = to_image(samples), Image.Resampling[preprocessing.interpolation.upper()]
+        box = _centre_box(image, source, size, shorter) if shorter else None
+        samples = np.atleast_3d(np.asarray(image.resize((size, size), resample, box)))
+    return samples if samples.shape[2] == 3 else np.dstack([samples] * 3)
+
+
+def _centre_box(
+    image: Image.Image, source: Size, size: int, shorter: int
+) -> tuple[float, float, float, float]:
+    """The part of `image` that torchvision's Resize(shorter) and CenterCrop(size) would keep."""
+    width, height = (shorter * side // min(source) for side in source)
+    left, top = round((width - size) / 2), round((height - size) / 2)
+    across, down = image.width / width, image.height / height
+    right, bottom = min((left + size) * across, image.width), min((top + size) * down, image.height)
+    return left * across, top * down, right, bottom

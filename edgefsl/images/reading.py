@@ -1,13 +1,10 @@
-"""Reading images as the network's input, on every core and in order."""
+"""Reading many images, on every core and in order."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
-
-import numpy as np
-from PIL import Image
 
 from edgefsl._util.parallel import map_on_threads, started_on_threads
 from edgefsl._util.progress import progress_bar
@@ -15,9 +12,10 @@ from edgefsl.bundle import Preprocessing
 from edgefsl.errors import ImageError
 from edgefsl.images.decoded import DecodedImage, kept_side
 from edgefsl.images.decoding import MAX_PIXELS, is_high_bit_depth
-from edgefsl.images.framing import Appearance, Framing
+from edgefsl.images.framing import Framing
 from edgefsl.images.intensity import IntensityStatistics, IntensityWindow, choose_window
-from edgefsl.images.sources import NamedImage, Source, blaming, named
+from edgefsl.images.resize import Size
+from edgefsl.images.sources import NamedImage, Source, errors_named, named, read_image
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,52 +24,28 @@ READ_EARLY = 32  # images; about as many as are decoded while a back end opens
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkInput(NamedImage):
-    """An image that is ready for the network. It keeps its source, in case the framing changes."""
+class DecodedAhead(NamedImage):
+    """An image that is decoded already. It keeps its source, in case more pixels are wanted after all."""
 
-    pixels: np.ndarray = field(repr=False)  # (size, size, 3) uint8
-    appearance: Appearance
-    preprocessing: Preprocessing
-    framing: Framing
-    is_high_bit_depth: bool
+    image: DecodedImage = field(repr=False)
+    wanted: Size | None  # what `image` was decoded for
 
     @classmethod
-    def of(
-        cls, source: NamedImage, image: DecodedImage, preprocessing: Preprocessing, framing: Framing
-    ) -> "NetworkInput":
-        """From `image`, which is `source` decoded and cropped."""
-        window = framing.window_for(image)
-        pixels = image.network_pixels(preprocessing, window)
-        appearance = Appearance.of(pixels, clipped=bool(window and window.hides(image.statistics)))
-        return cls(source.name, source, pixels, appearance, preprocessing, framing, image.is_high_bit_depth)
+    def of(cls, source: NamedImage, wanted: Size | None, max_pixels: int = MAX_PIXELS) -> "DecodedAhead":
+        """Raises ImageError."""
+        return cls(source.name, source, read_image(source, wanted, max_pixels), wanted)
 
-    def decoded(self, wanted: tuple[int, int] | None = None, max_pixels: int = MAX_PIXELS) -> DecodedImage:
-        return self.content.decoded(wanted, max_pixels)
+    @classmethod
+    def reduced(cls, source: NamedImage, side: int, max_pixels: int = MAX_PIXELS) -> "DecodedAhead":
+        """With no more pixels than a network of this `kept_side` takes. Raises ImageError."""
+        image = read_image(source, side, max_pixels)
+        if not image.is_high_bit_depth:  # its window depends on the classifier
+            with errors_named(source.name):
+                image = replace(image, pixels=image.samples(image.limited_size(side)))
+        return cls(source.name, source, image, (side, side))
 
-    def serves(self, preprocessing: Preprocessing, framing: Framing) -> bool:
-        """Whether reading the source with these would give the same pixels."""
-        if self.is_high_bit_depth or not framing.takes_8_bits:
-            return (self.preprocessing, self.framing) == (preprocessing, framing)
-        same_crop = (self.framing.roi, self.framing.frame_size) == (framing.roi, framing.frame_size)
-        return same_crop and self.preprocessing == preprocessing
-
-    def in_grey(self) -> "NetworkInput":
-        if self.appearance.grey:
-            return self
-        pixels = np.asarray(Image.fromarray(self.pixels).convert("L").convert("RGB"))
-        return replace(self, pixels=pixels, appearance=self.appearance._replace(grey=True))
-
-
-def read_input(
-    source: Source, preprocessing: Preprocessing, framing: Framing, max_pixels: int = MAX_PIXELS
-) -> NetworkInput:
-    """Decode, crop and resize one image, unless that is done already. Raises ImageError."""
-    if isinstance(source, NetworkInput) and source.serves(preprocessing, framing):
-        return source
-    source = named(source)
-    image = framing.read(source, kept_side(preprocessing), max_pixels)
-    with blaming(source.name):
-        return NetworkInput.of(source, image, preprocessing, framing)
+    def decoded(self, wanted: Size | None = None, max_pixels: int = MAX_PIXELS) -> DecodedImage:
+        return self.image if self.wanted in (None, wanted) else self.content.decoded(wanted, max_pixels)
 
 
 @contextmanager
@@ -93,20 +67,18 @@ def read_each(
         except ImageError as error:
             return ImageError(error.source, error.reason)  # a traceback would keep the decoded pixels alive
 
-    all_read = all(isinstance(source, NetworkInput) for source in sources)  # not worth starting threads for
-    started = nullcontext(map(attempt, sources)) if all_read else started_on_threads(attempt, sources, ahead)
-    with started as results:
+    with started_on_threads(attempt, sources, ahead) as results:
         yield progress_bar(results, total=len(sources), description=progress or "", enabled=bool(progress))
 
 
 @contextmanager
 def reading_early(sources: list[NamedImage], preprocessing: Preprocessing) -> Iterator[None]:
-    """Read the first whole images while the block runs, and then put them in their sources' places."""
-    read = partial(read_input, preprocessing=preprocessing, framing=Framing())
+    """Decode the first images while the block runs, and then put them in their sources' places."""
+    read = partial(DecodedAhead.reduced, side=kept_side(preprocessing))
     with read_each(sources[:READ_EARLY], read, ahead=READ_EARLY) as results:
         yield
         for index, result in enumerate(results):
-            if isinstance(result, NetworkInput):
+            if isinstance(result, DecodedAhead):
                 sources[index] = result
 
 
@@ -115,7 +87,7 @@ def shared_window(sources: Sequence[Source], framing: Framing) -> IntensityWindo
     images = [named(source) for source in sources]
 
     def statistics(image: NamedImage) -> IntensityStatistics | None:
-        with suppress(ImageError), blaming(image.name):  # the fault is reported when the image is read
+        with suppress(ImageError), errors_named(image.name):  # the fault is reported when the image is read
             content = image.content
             if not isinstance(content, DecodedImage | NamedImage) and not is_high_bit_depth(content):
                 return None

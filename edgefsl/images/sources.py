@@ -61,7 +61,7 @@ def named(source: Any, index: int = 0, *, copy: bool = False) -> NamedImage:
         return source  # the library's own, which never changes
     content = source.content if isinstance(source, NamedImage) else source
     try:
-        content = _settled(content, copy)
+        content = _snapshot(content, copy)
     except Exception as error:  # reported in this image's turn, like any other fault of it
         content = error
     return NamedImage(_name_of(source) or f"image {index}", content)
@@ -72,12 +72,12 @@ def read_image(
 ) -> DecodedImage:
     """Decode one image, or raise ImageError. A JPEG may hold only enough pixels for the `wanted` size."""
     image = named(source)
-    with blaming(image.name):
+    with errors_named(image.name):
         return image.decoded((wanted, wanted) if isinstance(wanted, int) else wanted, max_pixels)
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def errors_named(name: str) -> Iterator[None]:
     """Raise any failure as an ImageError: decoders raise almost anything on a damaged file."""
     try:
         yield
@@ -120,7 +120,7 @@ def _is_one_image(images: Any) -> bool:
     return not (is_paths or dimensions == 4)
 
 
-def _settled(content: Any, copy: bool) -> Any:
+def _snapshot(content: Any, copy: bool) -> Any:
     if isinstance(content, Image.Image) and _is_untouched_file(content):
         content = content.fp  # type: ignore[attr-defined]
     if hasattr(content, "read"):
@@ -153,4 +153,7 @@ def _whole_content(stream: Any) -> bytes:
 def _is_untouched_file(image: Any) -> bool:
     """Whether `image` is as `Image.open` left it. Its file then reads exactly as it would by its path."""
     is_unread = getattr(image, "tile", None) and image.fp and not image.decoderconfig
-    return bool(is_unread) and image.format in (*FORMATS, "MPO") and image.tell() == 0
+    is_one_image = image.format == "MPO" or (
+        image.format in FORMATS and not getattr(image, "is_animated", False)
+    )
+    return bool(is_unread and is_one_image) and image.tell() == 0

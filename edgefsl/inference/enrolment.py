@@ -2,23 +2,25 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from edgefsl._util.files import StrPath
+from edgefsl._util.labels import classes_for
 from edgefsl._util.parallel import map_on_threads
-from edgefsl.encoder import Encoder
+from edgefsl.encoder import Encoder, Inputs
 from edgefsl.errors import ImageError
-from edgefsl.images import NamedImage, NetworkInput, as_sources, read_each, read_input
-from edgefsl.images.datasets import find_classes
-from edgefsl.images.intensity import choose_window
-from edgefsl.images.sources import blaming
-from edgefsl.solvers.features import thumbnails_of
-from edgefsl.support.example import Example, classes_for
-from edgefsl.support.format_1 import former_ids
+from edgefsl.images import NamedImage, Region, as_sources, read_each
+from edgefsl.images.datasets import Classes
+from edgefsl.images.sources import errors_named
+from edgefsl.inference.cache import DerivedCache
+from edgefsl.inference.example_crops import ExampleCutter
+from edgefsl.inference.scene import NetworkInput, Scene
+from edgefsl.solvers.features import Features
+from edgefsl.support.example import Embedding, Example, Measurement
 from edgefsl.support.packing import Spool
 from edgefsl.support.support_set import SupportSet, distinct
 
@@ -27,102 +29,140 @@ log = logging.getLogger(__name__)
 READ_AHEAD = 64  # examples
 
 
-class NewExample(NamedTuple):
+class Arrival(NamedTuple):
+    """An example on its way to the network."""
+
     example: Example
-    ready: NetworkInput | None = None  # None if it is enrolled already, or depends on the other examples
+    embedding: Embedding | None = None  # all but the pooled features; None if it is not to be embedded now
     replaces: Sequence[str] = ()  # the ids that the same image has if it comes from a format 1 file
 
 
-def labelled_sources(folder: StrPath, classes: Sequence[str]) -> list[tuple[str, NamedImage]]:
-    """The images of a labelled folder, each with the class that its label means among `classes`."""
-    found = find_classes(folder)
+Arrivals = Iterator[Inputs[Arrival] | ImageError]
+
+
+def labelled_sources(found: Classes, classes: Sequence[str]) -> list[tuple[str, NamedImage]]:
+    """Labelled images, each with the class that its label means among `classes`."""
     labels = classes_for(set(found), classes)
     return [(labels[label], source) for label, paths in found.items() for source in as_sources(list(paths))]
 
 
-@contextmanager
 def reading_examples(
-    labelled: Sequence[tuple[str, NamedImage]], support: SupportSet, progress: bool
-) -> Iterator[Iterator[NewExample | ImageError]]:
+    labelled: Sequence[tuple[str, NamedImage]],
+    support: SupportSet,
+    progress: bool,
+    region: Region | None = None,
+) -> AbstractContextManager[Arrivals]:
     """Start to read (label, image) pairs for `support`, on other threads."""
-    preprocessing, framing, spool = support.model.preprocessing, support.example_framing, Spool()
+    settings, spool, cutter = support.settings, Spool(), ExampleCutter(support)
     enrolled = {example.id for example in support.examples}
     reductions = {example.reduced for example in support.examples if example.reduced}
+    # Otherwise how to cut an example depends on the others, and it is decoded again once they are known.
+    can_cut = not (settings.idle and settings.find) and bool(settings.frame_size or not settings.areas)
 
-    def read(pair: tuple[str, NamedImage]) -> NewExample:
+    def read(pair: tuple[str, NamedImage]) -> Inputs[Arrival]:
         label, source = pair
-        with blaming(source.name):
-            image = source.decoded()
-            example, ready, replaces = Example.of(label, source, image, spool), None, []
+        with errors_named(source.name):
+            example, image = Example.of(label, source, spool, region)
+        pixels: Sequence[np.ndarray] = []
+        arrival = Arrival(example)
+        if can_cut and example.id not in enrolled and not example.is_high_bit_depth:
+            pixels, arrival = _network_inputs(cutter.scene(example, image), support)
         with suppress(ImageError):  # a roi in another frame's pixels
-            replaces = [key for reduction in reductions for key in former_ids(source, reduction)]
-        if example.id not in enrolled and not image.is_high_bit_depth:
-            with suppress(ValueError):  # raised later, once the frame size is settled
-                ready = NetworkInput.of(example, framing.crop(image), preprocessing, framing)
-        return NewExample(example, ready, replaces)
+            arrival = arrival._replace(replaces=[key for one in reductions for key in one.former_ids(source)])
+        return pixels, arrival
 
-    with read_each(labelled, read, READ_AHEAD, "Embedding examples" if progress else None) as results:
-        yield results
+    return read_each(labelled, read, READ_AHEAD, "Embedding examples" if progress else None)
 
 
-def enrolled(
-    support: SupportSet, arrivals: Iterable[NewExample | ImageError], count: int, encoder: Encoder
-) -> tuple[SupportSet, set[str]]:
-    """The set with `count` more examples, and their ids. Those that are ready are embedded as they come."""
-    examples: list[Example] = []
-    rows: list[int] = []  # the examples that the network is given
-    replaced: set[str] = set()
+def received(arrivals: Arrivals, encoder: Encoder) -> list[Arrival]:
+    """Run the network on the examples as they are read."""
+    try:
+        pooled, arrived, _ = encoder.run(arrivals)
+    except ImageError as error:
+        raise ImageError(error.source, f"{error.reason}; replace or remove this example") from None
+    return list(_with_features(arrived, pooled))
 
-    def inputs() -> Iterator[np.ndarray]:
-        for arrival in arrivals:
-            if isinstance(arrival, ImageError):
-                raise ImageError(arrival.source, f"{arrival.reason}; replace or remove this example")
-            example, ready, replaces = arrival
-            replaced.update(replaces)
-            examples.append(replace(example, appearance=ready.appearance) if ready else example)
-            if ready:
-                rows.append(len(examples) - 1)
-                yield ready.pixels
 
-    features = encoder.run(inputs(), count)
-    frame_size = support.with_examples(examples).frame_size
-    for row, index in enumerate(rows):
-        # Until the frame size was settled, the roi was taken in each image's own pixels.
-        if frame_size in (support.frame_size, examples[index].size):
-            examples[index] = replace(examples[index], features=features[row : row + 1])
-
-    new, kept = distinct(examples), {one.id: one for one in support.examples if one.id not in replaced}
-    for example in new.values():
+def enrolled(support: SupportSet, arrivals: Sequence[Arrival]) -> SupportSet:
+    """The set with more examples. One that it has already takes its new label."""
+    replaced = {key for arrival in arrivals for key in arrival.replaces}
+    kept = {one.id: one for one in support.examples if one.id not in replaced}
+    for example in distinct(arrival.example for arrival in arrivals).values():
         if (old := kept.setdefault(example.id, example)).label != example.label:
             log.info("%s was in class %s, and is now in %s", example.name, old.label, example.label)
             kept[example.id] = replace(old, label=example.label, name=example.name)
-    return support.with_examples(kept.values()), set(new)
+    return support.with_examples(kept.values())
 
 
-def embedded(support: SupportSet, encoder: Encoder, progress: bool) -> SupportSet:
-    """`support`, with the intensity window that suits its examples, and features for each of them."""
-
-    def measured(example: Example) -> Example:
-        return replace(example, statistics=support.example_framing.read(example).statistics)
-
-    lacking = [one for one in support.examples if one.is_high_bit_depth and not one.statistics]
-    support = support.updated(map_on_threads(measured, lacking))
-    support = support.reframed(window=choose_window([example.statistics for example in support.examples]))
-    lacking = [example for example in support.examples if example.features is None]
-    encoding = encoder.encode(lacking, support.example_framing, progress=progress)
-    return support.updated(
-        replace(example, appearance=encoding.appearances[row], features=encoding.features[row : row + 1])
-        for row, example in enumerate(lacking)
+def check_one_object(example: Example) -> None:
+    """Refuse a new example if the finder can't tell which object its label is for."""
+    found = example.embedding and example.embedding.found
+    if found is None or found == 1:
+        return
+    fix = "crop it to one" if found else "raise --resolution"
+    raise ImageError(
+        example.name,
+        f"it shows {found or 'no'} objects against the empty scene, and an example must show one: "
+        f"{fix}, leave it out, or keep whole frames with --no-find (find=False)",
     )
 
 
-def with_thumbnails(support: SupportSet) -> SupportSet:
-    """An embedded set, with the thumbnail and appearance of each example, which format 1 did not store."""
+def embedded(support: SupportSet, encoder: Encoder, progress: bool) -> ExampleCutter:
+    """A cutter whose `support` has current features for each of its images."""
+    support, finder = _measured(support), None
+    if support.empty_frames:
+        from edgefsl.locating.finding import Finder
 
-    def described(example: Example) -> Example:
-        ready = read_input(example, support.model.preprocessing, support.example_framing)
-        thumbnails = thumbnails_of(ready.pixels[None])
-        features = example.features and replace(example.features, thumbnails=thumbnails)
-        return replace(example, appearance=ready.appearance, features=features)
+        empty, resolution = ExampleCutter(support).areas(support.empty_frames), support.settings.resolution
+        cache, learn = (
+            DerivedCache(support.derived),
+            partial(Finder.learn, encoder.patches, empty, resolution),
+        )
+        finder = cache.get("finder", support.finder_key, Finder.from_arrays, learn)
+        support = support.with_derived({**support.derived, **cache.used})
+        finder.activate(encoder.patches)
+    lacking = [example for example in support.stored if not support.is_embedded(example)]
+    find = partial(finder.find, encoder.patches) if finder else None
+    cutter = ExampleCutter(support, find)
 
-    return support.updated(map_on_threads(described, [one for one in support.examples if not one.appearance]))
+    def read(example: Example) -> Inputs[Arrival]:
+        return _network_inputs(cutter.scene(example), support)
+
+    with read_each(
+        lacking, read, READ_AHEAD, "Embedding examples" if progress and lacking else None
+    ) as results:
+        pooled, arrivals, _ = encoder.run(results)
+    examples = (arrival.example for arrival in _with_features(arrivals, pooled))
+    return ExampleCutter(support.updated(dict(zip(lacking, examples, strict=True))), find)
+
+
+def _measured(support: SupportSet) -> SupportSet:
+    """With the range of each high-bit-depth example's values, from which the window follows."""
+    key, cutter = support.area_key, ExampleCutter(support)
+
+    def measured(example: Example) -> Example:
+        return replace(example, measurement=Measurement(key, cutter.area(example).decoded.statistics))
+
+    deep = (one for one in support.examples if one.is_high_bit_depth)
+    lacking = [one for one in deep if not (one.measurement and one.measurement.key == key)]
+    return support.updated(dict(zip(lacking, map_on_threads(measured, lacking), strict=True)))
+
+
+def _network_inputs(scene: Scene, support: SupportSet) -> Inputs[Arrival]:
+    example = scene.content
+    inputs: Sequence[NetworkInput] = scene.inputs() or [scene.area_input]
+    pixels, thumbnails, crops = zip(*inputs, strict=True)
+    features = Features(np.empty((len(inputs), 0), np.float32), np.stack(thumbnails))
+    found = len(scene.crops) if support.is_searched(example) else None
+    embedding = Embedding(support.key_of(example), features, crops, scene.area_input.info.appearance, found)
+    return pixels, Arrival(example, embedding)
+
+
+def _with_features(arrivals: Iterable[Arrival], pooled: np.ndarray) -> Iterator[Arrival]:
+    start = 0
+    for arrival in arrivals:
+        if embedding := arrival.embedding:
+            rows, start = pooled[start : start + len(embedding.crops)], start + len(embedding.crops)
+            embedding = replace(embedding, features=replace(embedding.features, pooled=rows))
+            arrival = arrival._replace(example=replace(arrival.example, embedding=embedding))
+        yield arrival

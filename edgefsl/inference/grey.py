@@ -1,12 +1,13 @@
-"""Making queries grey: those of grey examples, and night frames that are tinted, noisy or captioned."""
+"""Turning night frames grey, though they are tinted, noisy or captioned."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from edgefsl.images import NetworkInput
-from edgefsl.solvers.features import thumbnails_of
+from edgefsl.inference.scene import NetworkInput
+from edgefsl.locating.crop import in_grey
+from edgefsl.support.example import rows_of
 from edgefsl.support.support_set import SupportSet
 
 MAX_NIGHT_COLOUR = 2.0  # grey levels; most photos by day have 5 to 50
@@ -15,27 +16,26 @@ CAPTION_SHARE = 0.1  # of a frame
 
 
 @dataclass
-class GreyFilter:
-    """Turns a query grey where its colour would only mislead. Any other is left as it is."""
+class NightFilter:
+    """Turns a query grey where its faint colour would only mislead. Any other is left as it is."""
 
     support: SupportSet
 
     def __call__(self, ready: NetworkInput) -> NetworkInput:
-        form = self.support.framing.form
-        if ready.appearance.grey or (form and form.all_grey):
-            return ready.in_grey()
-        colour = _colourfulness(thumbnails_of(ready.pixels[None])[0])
-        is_night = not ready.appearance.flat and colour < MAX_NIGHT_COLOUR and 2 * colour < self._least_colour
-        return ready.in_grey() if is_night else ready
+        appearance = ready.info.appearance
+        if appearance.grey or appearance.flat:
+            return ready
+        colour = _colourfulness(ready.thumbnail)
+        if colour >= MAX_NIGHT_COLOUR or 2 * colour >= self._least_colour:
+            return ready
+        info = ready.info._replace(appearance=appearance._replace(grey=True))
+        return NetworkInput(in_grey(ready.pixels), in_grey(ready.thumbnail), info)
 
     @cached_property
     def _least_colour(self) -> float:
         """Of the examples in colour. Where one has hardly any, a query like it is no night frame."""
-        thumbnails = self.support.features.thumbnails
-        if thumbnails is None:
-            return 0
-        in_colour = [bool(one.appearance and not one.appearance.grey) for one in self.support.examples]
-        return min(map(_colourfulness, thumbnails[in_colour]), default=0)
+        in_colour = np.array([not row.info.appearance.grey for row in rows_of(self.support.examples)], bool)
+        return min(map(_colourfulness, np.asarray(self.support.features.thumbnails)[in_colour]), default=0)
 
 
 def _colourfulness(thumbnail: np.ndarray) -> float:

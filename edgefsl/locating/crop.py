@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from edgefsl.bundle import Preprocessing
-from edgefsl.images import DecodedImage, Region
+from edgefsl.images import DecodedImage, Region, kept_side
 from edgefsl.images.arrays import to_image
+from edgefsl.images.decoded import fit_to_network
 from edgefsl.images.intensity import IntensityWindow
 from edgefsl.images.resize import Size
 
@@ -47,20 +48,23 @@ class Crop:
 
     def pixels(self, size: Size) -> np.ndarray:
         """The region at `size`, as (H, W, 3) uint8."""
-        return self._finished(self.decoded.samples(size, self.window))
-
-    def network_pixels(self, preprocessing: Preprocessing) -> np.ndarray:
-        """The pooled graph's input, (size, size, 3) uint8."""
-        return self._finished(self.decoded.network_pixels(preprocessing, self.window))
-
-    def _finished(self, samples: np.ndarray) -> np.ndarray:
+        samples = self.decoded.samples(size, self.window)
         if samples.shape[2] == 1 or self.grey:
-            samples = np.asarray(to_image(samples).convert("L").convert("RGB"))
-        scale = np.divide(samples.shape[1::-1], self.size)
+            samples = in_grey(samples)
         for area in self.ignored:
-            corner = np.subtract(area[:2], self.region[:2])
+            corner, scale = np.subtract(area[:2], self.region[:2]), np.divide(size, self.size)
             left, top = np.floor(corner * scale - FILTER_REACH).clip(0).astype(int)
             right, bottom = np.ceil((corner + area[2:]) * scale + FILTER_REACH).clip(0).astype(int)
             samples = np.require(samples, requirements="W")
             samples[top:bottom, left:right] = IGNORED_GREY
         return samples
+
+    def network_pixels(self, preprocessing: Preprocessing) -> np.ndarray:
+        """The pooled graph's input, (size, size, 3) uint8."""
+        pixels = self.pixels(self.decoded.limited_size(kept_side(preprocessing)))
+        return fit_to_network(pixels, self.size, preprocessing)
+
+
+def in_grey(pixels: np.ndarray) -> np.ndarray:
+    """Grey or RGB samples, as three equal channels."""
+    return np.asarray(to_image(pixels).convert("L").convert("RGB"))

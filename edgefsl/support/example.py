@@ -1,25 +1,49 @@
-"""One labelled image."""
+"""One labelled image, and what is worked out from it."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import SupportsBytes
-from unicodedata import normalize
+from typing import NamedTuple, SupportsBytes
 
-import numpy as np
+import xxhash
 
 from edgefsl._util.archive import Member
-from edgefsl.errors import InputError
 from edgefsl.images import DecodedImage, NamedImage, Region, Source, read_each, read_image
 from edgefsl.images.decoding import MAX_PIXELS
-from edgefsl.images.discover import normal_label
-from edgefsl.images.framing import Appearance
 from edgefsl.images.intensity import IntensityStatistics
 from edgefsl.images.resize import Size
+from edgefsl.inference.image_check import Appearance
 from edgefsl.solvers.features import Features
-from edgefsl.support import format_1
+from edgefsl.support.format_1 import Reduction
 from edgefsl.support.packing import Spool, pack, unpack
+
+
+class CropInfo(NamedTuple):
+    """What is kept of a crop once its pixels are gone."""
+
+    region: Region
+    name: str | None
+    appearance: Appearance
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """An example as the network saw it."""
+
+    key: str  # a hash of how it was read, which tells whether this still holds
+    features: Features  # a row for each crop
+    crops: tuple[CropInfo, ...]
+    area: Appearance  # of all that is watched
+    found: int | None = None  # the objects in it, if it was searched. With none, its one crop is the area.
+    exact: bool = True  # False if the appearance is from a thumbnail, which is too coarse for inspection
+
+
+class Measurement(NamedTuple):
+    """The range of a high-bit-depth example's values."""
+
+    key: str  # a hash of the region that was measured
+    statistics: IntensityStatistics
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,58 +54,76 @@ class Example(NamedImage):
         label: Its class.
         name: The path that it came from, or "image N".
         id: A hash of its source's pixels, the same for any lossless copy.
+        region: The one object that it teaches, if it came from `Classifier.add_object`.
     """
 
     label: str
     id: str
+    region: Region | None = field(default=None, repr=False)
     content: SupportsBytes = field(repr=False)
     suffix: str = field(repr=False)  # how `content` is compressed
     size: Size = field(repr=False)
     is_high_bit_depth: bool = field(repr=False)
-    reduced: format_1.Reduction | None = field(default=None, repr=False)
-    # These follow from the support set's model and framing, and are None until they are worked out.
-    statistics: IntensityStatistics | None = field(default=None, repr=False)
-    appearance: Appearance | None = field(default=None, repr=False)
-    features: Features | None = field(default=None, repr=False)  # one row
+    reduced: Reduction | None = field(default=None, repr=False)
+    measurement: Measurement | None = field(default=None, repr=False)
+    embedding: Embedding | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, label: str, source: NamedImage, image: DecodedImage, spool: Spool) -> "Example":
-        """From `image`, which is `source` decoded in full."""
-        suffix, content = pack(source.content, image)
-        return cls(
+    def of(
+        cls, label: str, source: NamedImage, spool: Spool, region: Region | None = None
+    ) -> tuple["Example", DecodedImage | None]:
+        """Read an example. Also gives its pixels, if they are exactly what its stored copy decodes to."""
+        image = source.decoded()
+        if region:
+            region.box_within(image.size)
+        suffix, content, is_original = pack(source.content, image)
+        example = cls(
             name=source.name,
             label=label,
-            id=image.digest(),
+            id=digest(image.digest(), region) if region else image.digest(),
+            region=region,
             content=spool.keep(content),
             suffix=suffix,
             size=image.size,
             is_high_bit_depth=image.is_high_bit_depth,
         )
+        return example, image if is_original else None
 
     def decoded(self, wanted: Size | None = None, max_pixels: int = MAX_PIXELS) -> DecodedImage:
         # Report damage as a fault of the classifier's file, and not of the original image.
         with self.content.archive.reading() if isinstance(self.content, Member) else nullcontext():
             pixels = unpack(self.suffix, bytes(self.content), self.size, wanted)
-        if self.reduced:
-            return DecodedImage(format_1.straight_alpha(np.asarray(pixels)), self.size, self.reduced.roi)
-        return DecodedImage(pixels, self.size)
+        return self.reduced.decoded(pixels, self.size) if self.reduced else DecodedImage(pixels, self.size)
 
-    def check_detail(self, roi: Region | None, input_size: int) -> None:
-        """Raise unless the stored image is enough for this region and this size of network input."""
-        if not self.reduced:
-            return
-        if self.reduced.roi != roi:
-            problem = f"cropped to the roi {self.reduced.roi}" if self.reduced.roi else "too small for a roi"
-        elif (
-            self.reduced.side < input_size
-            and self.reduced.side in np.asarray(self.decoded().pixels).shape[:2]
-        ):
-            problem = f"at {self.reduced.side} px, too small for an input of {input_size} px"
-        else:
-            return
-        raise InputError(
-            f"{self.name} was stored by edgefsl 0.1, {problem}: enroll the original images again"
-        )
+
+class Row(NamedTuple):
+    """One crop of an embedded example."""
+
+    example: Example
+    number: int  # among the example's crops
+
+    @property
+    def info(self) -> CropInfo:
+        return embedding_of(self.example).crops[self.number]
+
+
+def rows_of(examples: Iterable[Example]) -> list[Row]:
+    return [Row(one, number) for one in examples for number in range(len(embedding_of(one).crops))]
+
+
+def features_of(rows: Sequence[Row]) -> Features:
+    """Of one row or more."""
+    return Features.concatenate([embedding_of(one).features[number : number + 1] for one, number in rows])
+
+
+def embedding_of(example: Example) -> Embedding:
+    assert example.embedding, "only a fitted support set has features"
+    return example.embedding
+
+
+def digest(*values: object) -> str:
+    """A hash of plain values, in 16 hexadecimal digits."""
+    return xxhash.xxh3_64_hexdigest(ascii(values).encode())
 
 
 def example_id(source: Source) -> str:
@@ -94,27 +136,3 @@ def without_examples(paths: Sequence[Path], examples: Iterable[Example]) -> list
     ids = {example.id for example in examples}
     with read_each(paths, example_id) as found:
         return [path for path, key in zip(paths, found, strict=True) if key not in ids]
-
-
-def class_for(label: str, classes: Iterable[str]) -> str:
-    """The class that `label` means: the existing one that differs from it only by case, if there is one."""
-    if not isinstance(label, str) or not label.strip():
-        raise InputError(f"a label must be a string that is not blank, not {label!r}")
-    label = normal_label(label)
-    alike = [name for name in classes if _without_case(name) == _without_case(label)]
-    # Single letters, as in character recognition, may well differ by case alone.
-    if label in alike or not alike or len(label) == 1:
-        return label
-    if len(alike) > 1:
-        raise InputError(f"{label} could be any of the classes {', '.join(alike)}: spell it as one of them")
-    return alike[0]
-
-
-def classes_for(labels: set[str], classes: Sequence[str]) -> dict[str, str]:
-    """The class that each label means. Labels that come together stay apart, whatever their case."""
-    others = [name for name in classes if name not in labels]
-    return {label: label if label in classes else class_for(label, others) for label in labels}
-
-
-def _without_case(label: str) -> str:
-    return normalize("NFKC", label).casefold()

@@ -1,15 +1,16 @@
-"""Format 1 files, which kept examples cropped and downscaled, and hashed those pixels for an id."""
+"""Examples from format 1 files, which were kept cropped and downscaled, and hashed so for their id."""
 
 import hashlib
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from edgefsl.images import DecodedImage, Framing, NamedImage, Region
-from edgefsl.images.arrays import to_image
+from edgefsl.images.arrays import Pixels, to_image
 from edgefsl.images.colour import flatten, to_srgb
+from edgefsl.images.resize import Size
+from edgefsl.support.settings import Settings
 
 
 class Reduction(NamedTuple):
@@ -18,43 +19,32 @@ class Reduction(NamedTuple):
     roi: Region | None
     side: int  # each longer side was downscaled to this
 
+    def decoded(self, pixels: Pixels, size: Size) -> DecodedImage:
+        """A high-bit-depth image's colour was premultiplied by its alpha, which ran from 0 to 1."""
+        samples = np.asarray(pixels)
+        if samples.dtype != np.uint8 and samples.shape[2] in (2, 4):
+            alpha = samples[..., -1:]
+            samples = np.dstack([samples[..., :-1] / np.maximum(alpha, 1e-6), alpha * 65535])
+        return DecodedImage(samples, size, self.roi)
 
-def upgraded_manifest(manifest: dict[str, Any], side: int) -> dict[str, Any]:
-    """The manifest as format 2 has it. The adapted head that format 1 stored is fitted again when needed."""
+    def check(self, image: DecodedImage, settings: Settings, input_size: int) -> None:
+        """Raise ValueError unless the stored image is enough for these regions and this size of input."""
+        if settings.areas != ([self.roi] if self.roi else []) or settings.has_regions:
+            problem = f"cropped to the roi {self.roi}" if self.roi else "too small for a roi"
+        elif self.side < input_size and self.side in np.asarray(image.pixels).shape[:2]:
+            problem = f"at {self.side} px, too small for an input of {input_size} px"
+        else:
+            return
+        raise ValueError(f"it was stored by edgefsl 0.1, {problem}: enroll the original images again")
 
-    def upgraded(entry: dict[str, Any]) -> dict[str, Any]:
-        aspect = entry["aspect"]
-        if not 0 < aspect < math.inf:
-            raise ValueError("an example's aspect should be a positive number")
-        return entry | {
-            "suffix": "npy.z",
-            "size": (round(side * max(aspect, 1)), round(side / min(aspect, 1))),  # only its shape is known
-            "high_bit_depth": entry["extent"] is not None,
-            "statistics": entry["extent"],
-            "reduced": (manifest["roi"], side),
-        }
+    def former_ids(self, source: NamedImage) -> list[str]:
+        """The ids that `source` may have had, by which its small copy is replaced when it is enrolled again.
 
-    examples = [upgraded(entry) for entry in manifest["examples"]]
-    absent: dict[str, Any] = {"frame_size": None, "settings": {}, "derived": {}}
-    return manifest | absent | {"window": manifest["levels"], "examples": examples}
-
-
-def straight_alpha(samples: np.ndarray) -> np.ndarray:
-    """Format 1 premultiplied a high-bit-depth image's colour by its alpha, which ran from 0 to 1."""
-    if samples.dtype == np.uint8 or samples.shape[2] not in (2, 4):
-        return samples
-    alpha = samples[..., -1:]
-    return np.dstack([samples[..., :-1] / np.maximum(alpha, 1e-6), alpha * 65535])
-
-
-def former_ids(source: NamedImage, reduction: Reduction) -> list[str]:
-    """The ids that format 1 may have given `source`, by which an example is known when it is enrolled again.
-
-    There are two, since Pillow's releases differ in which side they resize first.
-    """
-    image = Framing(reduction.roi).read(source, reduction.side)
-    stored = (_reduced(image, reduction.side, width_first) for width_first in (True, False))
-    return [hashlib.sha256(repr(one.shape).encode() + one.tobytes()).hexdigest()[:16] for one in stored]
+        There are two, since Pillow's releases differ in which side they resize first.
+        """
+        image = Framing(self.roi).read(source, self.side)
+        stored = (_reduced(image, self.side, width_first) for width_first in (True, False))
+        return [hashlib.sha256(repr(one.shape).encode() + one.tobytes()).hexdigest()[:16] for one in stored]
 
 
 def _reduced(image: DecodedImage, side: int, width_first: bool) -> np.ndarray:

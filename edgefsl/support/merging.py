@@ -1,44 +1,76 @@
-"""A three-way merge, which keeps what another writer saved to the same file in the meantime."""
+"""Applying one change to another version of a support set: to merge two writers' files, and to undo."""
 
-from dataclasses import asdict, replace
+from collections import defaultdict
+from dataclasses import replace
 
-import numpy as np
-
+from edgefsl._util.labels import classes_for
 from edgefsl.errors import InputError
-from edgefsl.support.example import Example, classes_for
-from edgefsl.support.support_set import SupportSet
+from edgefsl.support.support_set import SupportSet, distinct
+
+REGION_SETTINGS = ("roi", "regions", "grid", "ignore", "frame_size")  # these count the same frame's pixels
 
 
 def merged(base: SupportSet, ours: SupportSet, theirs: SupportSet) -> SupportSet:
-    """`ours`, with the changes that lead from `base` to `theirs`. Where both changed a setting, ours stands.
-
-    An example whose features don't hold for the result is left without them.
-    """
+    """The changes of two writers who both began at `base`. Where both changed a setting, ours stands."""
+    if theirs.digest == base.digest:
+        return ours
     if theirs.model not in (base.model, ours.model):
         raise InputError("another writer changed this file's model: load it again, or save elsewhere")
-    if theirs.roi not in (base.roi, ours.roi) and ours.roi != base.roi:
-        raise InputError("another writer changed this file's roi: load it again, or save elsewhere")
-    changed = {
-        name: value for name, value in asdict(ours.settings).items() if value != getattr(base.settings, name)
+    if len({_regions(base), _regions(ours), _regions(theirs)}) == 3:
+        raise InputError("another writer changed this file's regions: load it again, or save elsewhere")
+    known = {example.id for example in base.examples}
+    distinct(one for one in ours.examples + theirs.examples if one.id not in known)
+    return _applied(base, ours, replace(theirs, model=ours.model))
+
+
+def reverted(support: SupportSet, before: SupportSet, after: SupportSet) -> SupportSet:
+    """`support`, without the one change that led from `before` to `after`. Later changes stay."""
+    return _applied(after, before, support)
+
+
+def _applied(old: SupportSet, new: SupportSet, target: SupportSet) -> SupportSet:
+    """Make the change from `old` to `new` in `target`, where classes may have been renamed meanwhile."""
+    renames = _renames(old, target)
+    old_labels, new_labels = _labels(old), _labels(new)
+    changed = {key for key in old_labels | new_labels if old_labels.get(key) != new_labels.get(key)}
+    kept = [example for example in target.examples if example.id not in changed]
+    names = classes_for(set(new.classes), sorted({example.label for example in kept})) | renames
+    placed = [replace(one, label=names[one.label]) for one in new.examples if one.id in changed]
+
+    was, wanted = (vars(one.settings.renamed(renames)) for one in (old, new))
+    settings = {name: value for name, value in wanted.items() if value != was[name]}
+    if _regions(old) != _regions(new):
+        settings |= {name: wanted[name] for name in REGION_SETTINGS}
+    same_calibration = (old.calibration and old.calibration.key) == (new.calibration and new.calibration.key)
+    return replace(
+        target,
+        settings=replace(target.settings, **settings),
+        calibration=(target if same_calibration else new).calibration,
+        adaptation=(target if old.adaptation_key == new.adaptation_key else new).adaptation,
+        derived={**new.derived, **target.derived},
+    ).with_examples(kept + placed)
+
+
+def _renames(old: SupportSet, new: SupportSet) -> dict[str, str]:
+    """The classes of `old` whose remaining examples, and no other class's, have one other label in `new`."""
+    now = _labels(new)
+    heirs, sources = defaultdict(set), defaultdict(set)
+    for example in old.examples:
+        if example.id in now:
+            heirs[example.label].add(now[example.id])
+            sources[now[example.id]].add(example.label)
+    found = {
+        label: heir for label, (heir, *others) in heirs.items() if not others and sources[heir] == {label}
     }
-    untouched = {name for name in theirs.derived if ours.derived.get(name) is base.derived.get(name)}
-    derived = {name: theirs.derived[name] for name in untouched}
-    derived |= {name: one for name, one in ours.derived.items() if one is not base.derived.get(name)}
-    result = replace(ours, settings=replace(theirs.settings, **changed), derived=derived)
-    if ours.crop == base.crop:
-        result = replace(result, roi=theirs.roi, frame_size=theirs.frame_size)
-    same_adaptation = np.array_equal(np.asarray(base.unlabelled), np.asarray(ours.unlabelled))
-    if same_adaptation and (theirs.model, theirs.roi) == (result.model, result.roi):
-        result = replace(result, unlabelled=theirs.unlabelled)
-
-    before, after = _by_key(base), _by_key(theirs)
-    if before.keys() == after.keys() and result.crop == ours.crop:
-        return result
-    kept = [example for key, example in _by_key(ours).items() if key in after or key not in before]
-    labels = classes_for(set(theirs.classes), sorted({example.label for example in kept}))
-    added = [replace(one, label=labels[one.label]) for key, one in after.items() if key not in before]
-    return result.with_examples([*result.adopted(ours, kept), *result.adopted(theirs, added)])
+    # A role that kept its name shows that the examples were moved out of its class.
+    before, after = old.settings, new.settings
+    roles = {before.normal} & {after.normal} | {before.idle} & {after.idle}
+    return {label: heir for label, heir in found.items() if label != heir and label not in roles}
 
 
-def _by_key(support: SupportSet) -> dict[tuple[str, str], Example]:
-    return {(example.label, example.id): example for example in support.examples}
+def _labels(support: SupportSet) -> dict[str, str]:
+    return {example.id: example.label for example in support.examples}
+
+
+def _regions(support: SupportSet) -> tuple[object, ...]:
+    return tuple(getattr(support.settings, name) for name in REGION_SETTINGS if name != "frame_size")

@@ -3,8 +3,6 @@
 import io
 import math
 import os
-import re
-import struct
 import tempfile
 import threading
 import weakref
@@ -13,11 +11,12 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from edgefsl._util.archive import array_bytes, inflate, parse_array
 from edgefsl.images import DecodedImage
-from edgefsl.images.decoding import JPEG_END, JPEG_FORMATS, decode, open_file, open_header, orientation
+from edgefsl.images.decoding import decode, open_file
+from edgefsl.images.metadata import stripped
 from edgefsl.images.resize import Size
 
 MAX_PIXELS = 2**24  # a larger image is downscaled to this
@@ -26,18 +25,16 @@ MAX_LOSSLESS_PIXELS = 2**19  # beyond this a PNG is slow to write, and downscali
 JPEG_QUALITY = 97
 MAX_BYTES_IN_MEMORY = 2**24  # of the examples that one call adds
 
-JPEG_SEGMENT = re.compile(b"\xff(?P<marker>[\xc0-\xcf\xda-\xfe])(?P<length>..)", re.DOTALL)
-START_OF_SCAN, FIRST_APPLICATION_MARKER = b"\xda", b"\xe0"
-KEPT_JPEG_SEGMENTS = (b"JFIF", b"ICC_PROFILE", b"Adobe")  # these decide the colours
-KEPT_PNG_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"iCCP", b"IDAT", b"IEND")
-PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
-
-def pack(source: Any, image: DecodedImage) -> tuple[str, bytes]:
-    """The file suffix and the bytes that keep `image`, which is `source` decoded in full."""
+def pack(source: Any, image: DecodedImage) -> tuple[str, bytes, bool]:
+    """The suffix and bytes that keep `image`, which is `source` in full; and whether they are its own."""
     scale = min(math.sqrt(MAX_PIXELS / math.prod(image.size)), 1)
     if scale == 1 and isinstance(source, str | os.PathLike | bytes) and (kept := _original(source)):
-        return kept
+        return *kept, True
+    return *_encoded(image, scale), False
+
+
+def _encoded(image: DecodedImage, scale: float) -> tuple[str, bytes]:
     if image.is_high_bit_depth:
         step = math.ceil(1 / scale)
         return "npy.z", zlib.compress(array_bytes(np.asarray(image.pixels)[::step, ::step]), level=1)
@@ -66,37 +63,7 @@ def _original(source: Any) -> tuple[str, bytes] | None:
     """A JPEG or PNG file as it is, which loses nothing, but without its location, comments and previews."""
     with open_file(source) as file:
         content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        return None
-    header = open_header(io.BytesIO(content))
-    if header.format in JPEG_FORMATS:
-        return "jpg", _bare_jpeg(content, orientation(header))
-    if header.format == "PNG" and not re.search(b"eXIf|Raw profile type|tiff:Orientation", content):
-        return "png", _bare_png(content)  # those three could hold an orientation
-    return None
-
-
-def _bare_jpeg(content: bytes, exif_orientation: int) -> bytes:
-    exif = Image.Exif()
-    exif[ExifTags.Base.Orientation] = exif_orientation
-    body = exif.tobytes()
-    segments, start = [content[:2], b"\xff\xe1" + struct.pack(">H", len(body) + 2) + body], 2
-    while (found := JPEG_SEGMENT.search(content, start)) and found["marker"] != START_OF_SCAN:
-        start = found.start() + 2 + int.from_bytes(found["length"], "big")
-        is_metadata = found["marker"] >= FIRST_APPLICATION_MARKER
-        if not is_metadata or content.startswith(KEPT_JPEG_SEGMENTS, found.end()):
-            segments.append(content[found.start() : start])
-    return b"".join([*segments, content[start:].partition(JPEG_END)[0], JPEG_END])
-
-
-def _bare_png(content: bytes) -> bytes:
-    chunks, start = [PNG_SIGNATURE], len(PNG_SIGNATURE)
-    while start + 8 <= len(content):
-        length, kind = struct.unpack_from(">I4s", content, start)
-        if kind in KEPT_PNG_CHUNKS:
-            chunks.append(content[start : start + length + 12])
-        start = len(content) if kind == b"IEND" else start + length + 12
-    return b"".join(chunks)
+    return stripped(content) if len(content) <= MAX_FILE_BYTES else None
 
 
 class Spool:

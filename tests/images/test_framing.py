@@ -23,8 +23,8 @@ def cropping(examples, encoder):
 
 
 def test_the_roi_scales_with_the_frame(cropping, queries):
-    expected = cropping.encode(queries).features.pooled
-    found = cropping.encode([opened(path, (480, 640)) for path in queries]).features.pooled
+    expected = cropping.encode(queries).pooled
+    found = cropping.encode([opened(path, (480, 640)) for path in queries]).pooled
     assert np.sum(found * expected, axis=1).min() > 0.98
 
 
