@@ -125,6 +125,7 @@ class Log:
 
     def mark_taught(self, event_id: str, example_id: str) -> None:
         """Count a result in the class of the example that was made of it, for as long as that exists."""
+        self.flush(images=False)
         with suppress(EdgeFSLError), self._database() as database, database:  # it stays an example regardless
             queries.mark_taught(database, int(event_id, 16), example_id)
 
