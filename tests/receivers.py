@@ -8,11 +8,13 @@ import ssl
 import subprocess
 import threading
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
-from queue import Queue
 
 import pytest
+
+LOGIN = "station:s3cr%2Ft@127.0.0.1"  # for the broker's URL
 
 
 def wait_until(condition):
@@ -88,14 +90,22 @@ class Mosquitto:
         self._process.terminate()
         self._process.wait()
 
+    def retained(self, topic):
+        """What a client that subscribes now gets first."""
+        subscribe = pytest.importorskip("paho.mqtt.subscribe")
+        login = {"username": "station", "password": "s3cr/t"}
+        message = subscribe.simple(topic, hostname="127.0.0.1", port=self.port, auth=login)
+        assert message.retain
+        return json.loads(message.payload)
+
     def __enter__(self):
-        """Start, with a subscriber whose session outlasts a restart. It puts (topic, event) in `messages`."""
+        """Start, with a subscriber whose session outlasts a restart. `received` has its JSON by topic."""
         mqtt = pytest.importorskip("paho.mqtt.client")
         self.start()
-        self.messages, subscribed = Queue(), threading.Event()
+        self.received, subscribed = defaultdict(list), threading.Event()
         self._client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, "test", clean_session=False)
-        client.on_message = lambda _, __, message: self.messages.put(
-            (message.topic, json.loads(message.payload))
+        client.on_message = lambda _, __, message: self.received[message.topic].append(
+            json.loads(message.payload)
         )
         client.on_subscribe = lambda *_: subscribed.set()
         client.username_pw_set("station", "s3cr/t")

@@ -23,6 +23,8 @@ def every_route(client, **options):
         {"Sec-Fetch-Site": "cross-site"},
         {"Sec-Fetch-Site": "same-site"},
         {"Host": "site.example"},
+        {"Host": "localhost", "Origin": "http://localhost:8080", "Sec-Fetch-Site": "same-site"},
+        {"Host": "localhost", "Origin": "https://site.example", "Sec-Fetch-Site": "same-origin"},
         {"Host": "127.0.0.1.site.example:8000", "Origin": "http://127.0.0.1.site.example:8000"},
     ],
 )
@@ -35,6 +37,18 @@ def test_this_machine_needs_no_header_under_any_of_its_names(client):
     for host in "localhost:9000", "127.0.0.1", "[::1]:8000":  # a tunnel may change the port
         assert client.get("/classes", headers={"Host": host, "Origin": f"http://{host}"}).status_code == 200
     assert client.get("/", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200  # a link to the page
+
+
+def test_behind_a_proxy_that_drops_the_port_the_browser_vouches_or_the_fix_is_named(serve):
+    client = serve(token=TOKEN)
+    headers = {
+        "Authorization": f"Bearer {TOKEN}",
+        "Host": "jetson.example",
+        "Origin": "https://jetson.example:8443",
+    }
+    assert client.post("/session", headers=headers | {"Sec-Fetch-Site": "same-origin"}).status_code == 204
+    refusal = client.post("/session", headers=headers)  # over plain HTTP, browsers send no Sec-Fetch-Site
+    assert (refusal.status_code, "proxy_set_header Host $http_host;" in refusal.text) == (403, True)
 
 
 def test_a_token_guards_everything_but_the_pages_files(serve):

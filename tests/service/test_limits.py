@@ -1,4 +1,5 @@
 import asyncio
+import socket
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
@@ -41,6 +42,7 @@ def test_a_full_queue_refuses_and_then_recovers(client, monkeypatch, limit, valu
         for _ in range(2):
             stack.enter_context(unfinished_post(client, 5000, b"x" * 1000))
         assert client.get("/health").status_code == 200
+        assert client.post("/trigger").json()["detail"].startswith("there is no camera")  # it needs no place
         response = client.post("/predict", content=image)
         assert (response.status_code, response.headers["retry-after"]) == (503, "1")
     wait_until(lambda: client.post("/predict", content=image).status_code == 200)
@@ -56,7 +58,7 @@ def test_the_stream_takes_only_so_many_listeners(client, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LISTENERS", 1)
     with listening(client):
         assert client.get("/events").status_code == 503
-    wait_until(lambda: not len(client.station.broadcast))
+    wait_until(lambda: not len(client.outputs.broadcast))
 
 
 def test_a_listener_that_falls_behind_is_cut_off(monkeypatch):
@@ -64,10 +66,25 @@ def test_a_listener_that_falls_behind_is_cut_off(monkeypatch):
 
     async def fall_behind():
         broadcast = Broadcast()
-        stream = broadcast.listen()
-        await anext(stream)
-        for number in range(10):
-            broadcast.publish({"number": number})
-        return [text async for text in stream]
+        with broadcast.listening() as messages:
+            for number in range(10):
+                broadcast.publish({"number": number})
+            return [text async for text in messages]
 
-    assert asyncio.run(fall_behind()) == [f'data: {{"number": {number}}}\n\n' for number in range(3)]
+    assert asyncio.run(fall_behind()) == [f'{{"number": {number}}}' for number in range(3)]
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /health HTTP/1.1\r\nHost: local"])
+def test_silent_connections_give_way_to_clients_and_are_closed(serve, monkeypatch, sent):
+    monkeypatch.setattr(limits, "MAX_CONNECTIONS", 20)
+    monkeypatch.setattr(limits, "MAX_HEADER_SECONDS", 600)
+    client = serve()
+    address = client.base_url.host, client.base_url.port
+    with ExitStack() as stack:
+        next_of = stack.enter_context(listening(client))
+        for _ in range(100):
+            (silent := stack.enter_context(socket.create_connection(address, 60))).sendall(sent)
+        assert client.delete("/classes/glass").status_code == 200
+        assert next_of("classifier")["revision"] == 1
+        monkeypatch.setattr(limits, "MAX_HEADER_SECONDS", 0)
+        assert silent.recv(1) == b""

@@ -34,7 +34,10 @@ QUERIES = st.builds(
 def matches(part, query):
     fields = part.to_dict()
     return (
-        all(fields[name] in (getattr(query, name) or [fields[name]]) for name in ("verdict", "label", "recipe"))
+        all(
+            fields[name] in (getattr(query, name) or [fields[name]])
+            for name in ("verdict", "label", "recipe")
+        )
         and query.serial in (None, part.serial)
         and (query.since or START) <= part.time < (query.until or START + timedelta(days=1))
     )
@@ -54,7 +57,9 @@ def test_pages_and_counts_hold_exactly_the_matches(support, tmp_path_factory, fi
         for message in Readiness(), *parts:
             log.send(message)
         for query in Query(), *queries:
-            expected = sorted((p for p in parts if matches(p, query)), key=lambda p: (p.time, p.id), reverse=True)
+            expected = sorted(
+                (p for p in parts if matches(p, query)), key=lambda p: (p.time, p.id), reverse=True
+            )
             found = []
             while page := log.find(query, found[-1].id if found else None, limit=7):
                 found += page

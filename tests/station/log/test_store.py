@@ -90,7 +90,10 @@ def test_a_slow_disk_holds_nothing_up_and_costs_only_images_of_passes(log, suppo
 
 def test_files_are_private_and_images_lose_their_location(log, support, folder, photo):
     exif = Image.Exif()
-    exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSLatitudeRef: "N", ExifTags.GPS.GPSMapDatum: "our secret site"}
+    exif[ExifTags.IFD.GPSInfo] = {
+        ExifTags.GPS.GPSLatitudeRef: "N",
+        ExifTags.GPS.GPSMapDatum: "our secret site",
+    }
     for kind in "JPEG", "PNG", "WEBP", "TIFF":
         photo.save(upload := io.BytesIO(), kind, exif=exif.tobytes())
         assert b"secret" in upload.getvalue()
@@ -168,7 +171,9 @@ def fill_the_disk(disk, saved, bundle):
 
 def test_a_full_disk_loses_no_row_and_no_reject(tmp_path, saved, bundle_path):
     namespace = [program("unshare"), "--map-root-user", "--mount"]
-    if subprocess.run([*namespace, "mount", "-t", "tmpfs", "tmpfs", tmp_path], capture_output=True).returncode:
+    if subprocess.run(
+        [*namespace, "mount", "-t", "tmpfs", "tmpfs", tmp_path], capture_output=True
+    ).returncode:
         pytest.skip("needs a mount namespace")
     command = in_own_process(fill_the_disk, tmp_path, saved, bundle_path, before=namespace)
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
@@ -213,4 +218,6 @@ def test_the_data_folder_of_release_0_2_0_is_carried_over_whole(open_log, folder
 
     example = SimpleNamespace(id="6e9d685c2f2e83b0", label="broken")  # that 0.2.0 made of one of them
     log.send(serving(SimpleNamespace(examples=[example])))
-    assert {entry.id: entry.taught for entry in log.recent()} == {old["id"]: old["taught"] for old in answered}
+    assert {entry.id: entry.taught for entry in log.recent()} == {
+        old["id"]: old["taught"] for old in answered
+    }

@@ -1,20 +1,42 @@
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+
 import pytest
-from receivers import Mosquitto, wait_until
+from receivers import LOGIN, wait_until
+from stations import open_station
 
 from edgefsl.errors import InputError
-from edgefsl.service.delivery import open_deliveries
+from edgefsl.station.log import Log
+from edgefsl.station.results import Readiness
+from edgefsl.station.sinks.delivery import open_deliveries
 
 pytest.importorskip("paho.mqtt")
 
-from edgefsl.service.mqtt import MqttBroker
-
-LOGIN = "station:s3cr%2Ft@127.0.0.1"
+from edgefsl.station.sinks.mqtt import MqttBroker
 
 
 @pytest.fixture
-def broker(tmp_path):
-    with Mosquitto(tmp_path) as started:
-        yield started
+def station(saved, encoder, tmp_path):
+    with closing(open_station(shutil.copy(saved, tmp_path / "parts.fsl"), encoder)) as opened:
+        yield opened
+
+
+@contextmanager
+def delivering(station, folder, url):
+    """Gives the delivery, and a function that logs an event and returns its record."""
+    with closing(Log(folder, 10**8)) as log, open_deliveries(station, log, url, None) as [delivery]:
+        yield delivery, lambda: log.send(event := Readiness()) or event.to_dict()
+
+
+def logged_parts(folder):
+    """Read beside the station, as the manual shows."""
+    with closing(sqlite3.connect(folder / "log.sqlite")) as database:
+        rows = database.execute("SELECT record FROM events WHERE json_extract(record, '$.type') = 'part'")
+        return [json.loads(record) for (record,) in rows]
 
 
 @pytest.mark.parametrize(
@@ -29,15 +51,12 @@ def broker(tmp_path):
         ),
     ],
 )
-def test_events_reach_a_subscriber_in_order(broker, monkeypatch, url, topic):
+def test_events_reach_a_subscriber_in_order(broker, station, tmp_path, monkeypatch, url, topic):
     monkeypatch.setenv("EDGEFSL_MQTT_PASSWORD", "wrong" if "login" in url else "s3cr/t")
-    with open_deliveries(url.format(login=LOGIN, broker=broker), None) as [delivery]:
-        for number in range(10):
-            delivery.put({"number": number})
-        assert [broker.messages.get(timeout=30) for _ in range(10)] == [
-            (topic, {"number": n}) for n in range(10)
-        ]
-    assert (delivery.sent, delivery.dropped) == (10, 0)
+    with delivering(station, tmp_path, url.format(login=LOGIN, broker=broker)) as (delivery, send):
+        events = [send() for _ in range(10)]
+        wait_until(lambda: broker.received[topic] == events and delivery.sent == 10)
+    wait_until(lambda: [one["state"] for one in broker.received[f"{topic}/state"]] == ["ready", "offline"])
 
 
 @pytest.mark.parametrize(
@@ -48,29 +67,62 @@ def test_events_reach_a_subscriber_in_order(broker, monkeypatch, url, topic):
         ("mqtt://{login}:{broker.tls_port}", "closed the connection"),
     ],
 )
-def test_a_failure_gives_its_cause_and_no_secret(broker, url, cause):
+def test_a_failure_gives_its_cause_and_no_secret(broker, station, url, cause):
     with pytest.raises(OSError, match=cause) as raised:
-        MqttBroker(url.format(login=LOGIN, broker=broker)).send(b"{}")
+        MqttBroker(url.format(login=LOGIN, broker=broker), station).send(b"{}")
     assert "s3cr" not in str(raised.value)
 
 
-def test_events_wait_while_the_broker_is_down(broker, monkeypatch, caplog):
-    monkeypatch.setattr("edgefsl.service.delivery.RETRY_SECONDS", 0.02)
-    with open_deliveries(f"mqtt://{LOGIN}:{broker.port}", None) as [delivery]:
-        delivery.put({"number": 0})
+def test_events_wait_while_the_broker_is_down_and_the_state_comes_back(
+    broker, station, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr("edgefsl.station.sinks.delivery.RETRY_SECONDS", 0.02)
+    with delivering(station, tmp_path, f"mqtt://{LOGIN}:{broker.port}/line") as (delivery, send):
+        events = [send()]
         wait_until(lambda: delivery.sent)
         broker.stop()
-        for number in (1, 2):
-            delivery.put({"number": number})
+        events += [send(), send()]
         wait_until(lambda: "Connection refused" in caplog.text)
         broker.start()
-        received = []
-        while 2 not in received:
-            received.append(broker.messages.get(timeout=30)[1]["number"])
-    assert received[-3:] == [0, 1, 2]  # a restart may repeat the first
-    assert (delivery.sent, delivery.dropped) == (3, 0)
+        wait_until(
+            lambda: broker.received["line"][-3:] == events and delivery.sent == 3
+        )  # the first may repeat
+        assert broker.retained("line/state") == {"state": "ready", "ready": True, "reasons": []}
     assert f"Cannot reach mqtt://127.0.0.1:{broker.port}" in caplog.text
     assert "s3cr" not in caplog.text
+
+
+@pytest.mark.parametrize("command", ["watch", "serve"])
+def test_a_killed_station_goes_offline_and_delivers_after_its_restart(
+    broker, saved, bundle_path, queries, tmp_path, command
+):
+    (incoming := tmp_path / "incoming").mkdir()
+    arguments = [sys.executable, "-m", "edgefsl", command, "--support", saved, "--model", bundle_path]
+    arguments += ["--backend=cpu", "--source", incoming, "--new-only", "--data-dir", tmp_path / "data"]
+    arguments += [f"--mqtt=mqtt://{LOGIN}:{broker.port}/line", *(["--port=0"] if command == "serve" else [])]
+
+    @contextmanager
+    def killed_afterwards():
+        with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
+            try:
+                yield
+            finally:
+                process.kill()
+
+    def state():
+        return [one["state"] for one in broker.received["line/state"][-1:]]
+
+    with killed_afterwards():
+        wait_until(lambda: state() == ["ready"])
+        broker.stop()
+        shutil.copy(queries[0], incoming)
+        wait_until(lambda: logged_parts(tmp_path / "data"))
+    [part] = logged_parts(tmp_path / "data")
+    broker.start()
+    with killed_afterwards():
+        wait_until(lambda: part in broker.received["line"])
+    wait_until(lambda: state() == ["offline"])
+    assert broker.retained("line/state")["ready"] is False
 
 
 @pytest.mark.parametrize(
@@ -85,5 +137,5 @@ def test_events_wait_while_the_broker_is_down(broker, monkeypatch, caplog):
 )
 def test_a_bad_url_is_refused_before_any_connection(url, message):
     with pytest.raises(InputError, match=message) as raised:
-        MqttBroker(url)
+        MqttBroker(url, None)
     assert "s3cr" not in str(raised.value)
