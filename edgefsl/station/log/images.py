@@ -39,7 +39,7 @@ def encode(result: Result) -> Encoded | None:
     if (image := result.image()) is None:
         return None
     decoded = read_image(image)
-    suffix, frame = pack(image.content, decoded)
+    suffix, frame, _ = pack(image.content, decoded)
     framing = result.support.example_framing
     view = overlay(NamedImage(image.name, decoded), result.prediction, framing, VIEW_SIDE)
     return Encoded(suffix, decoded.size, frame, jpeg_of(view))

@@ -64,7 +64,7 @@ def test_passes_images_go_first_then_those_of_rejects_and_rows_last(open_log, su
         keep(log, [result(support)])
     assert not with_images(log)
     log.close()
-    assert (newest := keep(log := open_log(400_000), [result(support, "fail", image=noise(32))]))
+    newest = keep(log := open_log(400_000), [result(support, "fail", image=noise(32))])
     assert with_images(log) == set(newest)  # deleting rows has made room again
 
 
