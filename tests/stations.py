@@ -108,10 +108,11 @@ class Camera(VideoSource):
     text: str = "0"
     scene: dict = field(default_factory=dict)
 
-    def show(self, image, noise=2):
-        """`image` is a path or a Pillow image, or None to unplug the camera."""
+    def show(self, image, noise=2, size=FRAME_SIZE):
+        """`image` is a path or a Pillow image, or None to unplug the camera. No `size` keeps its own."""
         opened = image if isinstance(image, Image.Image | None) else Image.open(image)
-        self.scene.update(pixels=opened and np.asarray(opened.convert("RGB").resize(FRAME_SIZE)), noise=noise)
+        pixels = opened and np.asarray(opened.convert("RGB").resize(size or opened.size))
+        self.scene.update(pixels=pixels, noise=noise)
         return self
 
     def clips(self, stopped, side=None):

@@ -1,0 +1,60 @@
+import threading
+import time
+
+import pytest
+from parts import plate, scratched
+from receivers import wait_until
+from stations import Camera
+
+from edgefsl.station.station import NoCamera
+from edgefsl.video.frames import utc_now
+
+
+def test_each_trigger_judges_what_is_there_after_it(start):
+    camera = Camera().show(plate(0), noise=0, size=None)
+    station = start(Camera("1").show(plate(1)), camera)
+    for number, (image, verdict) in enumerate([(scratched(20), "fail"), (plate(0), "pass")] * 3):
+        camera.show(image, noise=0, size=None)
+        asked = utc_now()
+        result = station.trigger(f"part {number}", camera=1, number=number).result(60)
+        record = result.to_dict()
+        assert (record["verdict"], record["serial"], record["trigger"]) == (verdict, f"part {number}", number)
+        assert result.time > asked
+    wait_until(lambda: record in station.sent.records("trigger"))
+    assert (ids := [message.id for message in station.sent[:]]) == sorted(set(ids))
+    with pytest.raises(NoCamera):
+        station.trigger(camera=2)
+
+
+def test_a_camera_that_has_just_hung_gives_a_fault_and_not_its_last_frame(start):
+    camera = Camera().show(plate(0))
+    station = start(camera, trigger_seconds=0.2)
+    camera.show(None)
+    result = station.trigger().result(60)
+    assert (result.prediction.verdict, result.frame) == ("fault", None)
+    assert "no new frame within 0.2 s" in result.prediction.reason
+
+
+def test_the_answer_comes_before_the_sinks_and_does_not_wait_for_teaching(start, monkeypatch):
+    station, release, logged = start(Camera().show(plate(0))), threading.Event(), []
+
+    def slow_disk(message):
+        if getattr(message, "type", None) == "trigger":
+            release.wait()
+            logged.append(message)
+
+    station.sent.send = slow_disk
+    with station.changing():
+        result = station.trigger().result(60)
+        assert not logged
+        release.set()
+    wait_until(lambda: logged == [result])
+
+
+def test_a_plain_classifier_has_no_verdict_but_a_fault(start, path, saved, queries, monkeypatch):
+    path.write_bytes(saved.read_bytes())
+    station = start(Camera().show(queries[0]))
+    prediction = station.trigger().result(60).prediction
+    assert (prediction.label, prediction.verdict) == ("cardboard", None)
+    monkeypatch.setattr(type(station.fitted), "predict", lambda *_, **__: time.sleep("a while"))
+    assert station.trigger().result(60).prediction.verdict == "fault"
