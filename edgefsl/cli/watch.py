@@ -17,7 +17,7 @@ from edgefsl.cli.models import is_saved, open_classifier
 from edgefsl.errors import InputError
 
 if TYPE_CHECKING:
-    from edgefsl.inference.fitting import Fitted
+    from edgefsl.inference.fitted import Fitted
     from edgefsl.prediction import Prediction
     from edgefsl.station.results import Sink
     from edgefsl.station.station import Station

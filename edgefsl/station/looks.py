@@ -6,7 +6,7 @@ from itertools import groupby
 
 from edgefsl.errors import ImageError
 from edgefsl.images import NamedImage
-from edgefsl.locating.locator import Scene
+from edgefsl.inference.scene import Scene
 from edgefsl.prediction import Prediction
 from edgefsl.station.serving import Served
 

@@ -12,7 +12,8 @@ from typing import Any
 from edgefsl._util.files import Version, file_version
 from edgefsl.classifier import Classifier
 from edgefsl.errors import InputError
-from edgefsl.inference.fitting import Fitted, ends_inspection
+from edgefsl.inference.fitted import Fitted
+from edgefsl.inference.fitting import ends_inspection
 from edgefsl.prediction import Prediction
 from edgefsl.station.results import Result
 
@@ -125,8 +126,6 @@ class ClassifierFile:
     def _prepared(self, classifier: Classifier) -> Served:
         fitted = classifier.prepare()
         fitted.activate()
-        for note in fitted.notes:
-            log.warning("%s", note)
         support = fitted.support
         if not fitted.obstacle:
             self._was_inspecting = fitted.inspects

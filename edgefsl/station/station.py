@@ -12,7 +12,7 @@ from edgefsl._util.text import one_line
 from edgefsl.classifier import Classifier
 from edgefsl.errors import ImageError, InputError
 from edgefsl.images import NamedImage
-from edgefsl.inference.fitting import Fitted
+from edgefsl.inference.fitted import Fitted
 from edgefsl.prediction import Prediction
 from edgefsl.station import looks
 from edgefsl.station.batching import Batcher

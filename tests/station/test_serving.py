@@ -54,7 +54,7 @@ def test_a_file_that_does_not_load_makes_every_verdict_a_fault_until_it_does(
     assert answer(station, plate(0)).verdict == "pass"
     other = path.with_name("other.fsl")
     if damage == "another model's":
-        foreign = Classifier(altered_bundle(name="other", identity="0" * 64))
+        foreign = Classifier(altered_bundle(weights="0" * 64))
         foreign.add("good", plate(0))
         foreign.save(other)
     else:
