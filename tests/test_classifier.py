@@ -70,9 +70,9 @@ def test_good_parts_alone_need_reject(encoder, examples, queries):
     classifier.add("unknown", examples / "support/metal")
     with pytest.raises(InputError, match=r"only class.*--reject"):
         classifier.predict(queries)
-    images = [examples / "query/metal302.jpg", examples / "cookies/query/good1.jpg"]
-    known, unlike = classifier.predict(images, reject=True, alone=True)
-    assert (known.label, known.status, unlike.label, unlike.status) == ("unknown", "ok", None, "unknown")
+    noise = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
+    known, unlike = classifier.predict([examples / "query/metal302.jpg", noise], reject=True, alone=True)
+    assert (known.label, known.verdict, unlike.label) == ("unknown", "pass", None)
     assert unlike.novelty > known.novelty
 
 

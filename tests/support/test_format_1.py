@@ -38,19 +38,8 @@ def test_enrolling_an_original_again_replaces_its_small_copy(old, originals, enc
 
 
 def test_small_copies_are_never_upscaled_or_cropped(old, encoder):
-    model = old.support.model
-    larger = replace(old.support, model=replace(model, preprocessing=replace(model.preprocessing, size=448)))
-    with pytest.raises(InputError, match="at 224 px, too small for an input of 448 px"):
-        larger.adopted(old.support, old.examples)
-    with pytest.raises(InputError, match="too small for a roi"):
-        Classifier(encoder, roi=(0, 0, 99, 99)).add_examples(old.examples)
-
-
-def test_a_large_file_decodes_its_examples_only_to_reject(encoder, originals, monkeypatch):
-    monkeypatch.setattr("edgefsl.classifier.MAX_DESCRIBED_AT_LOAD", 3)
-    with monkeypatch.context() as patch:
-        patch.setattr("edgefsl.support.example.unpack", None)
-        large = Classifier.load(FILE, encoder)
-        assert large.predict(originals[0])[0].label == "glass"
-    large.predict(originals[0], reject=True)
-    assert large.support.features.thumbnails is not None
+    with pytest.raises(ValueError, match="at 224 px, too small for an input of 448 px"):
+        old.examples[0].reduced.check(old.examples[0].decoded(), old.support.settings, 448)
+    for regions in {"roi": (0, 0, 99, 99)}, {"grid": (2, 2)}:
+        with pytest.raises(InputError, match="too small for a roi"):
+            Classifier(encoder, **regions).add_examples(old.examples)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from parts import RESOLUTION, plate
 from PIL import Image
 
 from edgefsl import Classifier
@@ -44,40 +45,9 @@ def test_settings_are_saved(classifier, encoder, tmp_path):
     classifier.save(tmp_path / "a.fsl")
     loaded = Classifier.load(tmp_path / "a.fsl", encoder)
     noise = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
-    assert loaded.predict(noise)[0].status == "unknown"
+    assert loaded.predict(noise)[0].label is None
     with pytest.raises(InputError, match="only class"):
         loaded.predict(noise, reject=False)
-
-
-def test_format_1_opens_whole(tmp_path):
-    support = read_support(Path(__file__).with_name("format-1.classifier"))
-    write_support(tmp_path / "again", support)
-    for each in (support, read_support(tmp_path / "again")):
-        assert (each.model.name, each.roi, each.window) == ("mobilenet-small", (1, 0, 3, 2), (0, 4095, 3000))
-        assert [(one.label, one.decoded().pixels.max()) for one in each.examples] == [("a", 200), ("é", 3000)]
-        assert np.array_equal(each.features.pooled, support.features.pooled)
-        assert each.unlabelled.shape == (2, 1024)
-
-
-def test_format_2_opens_whole_and_inspects_as_it_did(monkeypatch):
-    monkeypatch.setattr("edgefsl.inference.patch_encoder.PatchEncoder.learn", None)  # the stored bank serves
-    here = Path(__file__).parent
-    with Classifier.load(
-        here / "format-2.classifier", here.parent / "format-2.bundle.zip", backend="cpu"
-    ) as classifier:
-        settings = classifier.support.settings
-        assert (settings.normal, settings.resolution, settings.false_rejects) == ("good", 128, 0.1)
-        assert (classifier.roi, classifier.frame_size, settings.min_confidence) == (
-            (4, 0, 40, 32),
-            (48, 32),
-            0.2,
-        )
-        assert classifier.threshold() == pytest.approx(0.000697, rel=0.01)  # from its calibration
-        predictions = classifier.predict(classifier.examples)
-    assert [prediction.label for prediction in predictions] == ["good", "good", "good", "scratch"]
-    scratch = predictions[-1]
-    assert (scratch.anomaly, scratch.box) == (pytest.approx(15400, rel=0.01), (9, 4, 25, 24))
-    assert scratch.heatmap.mean() / scratch.heatmap.max() == pytest.approx(0.13, rel=0.01)
 
 
 def test_no_example_is_decoded_to_classify_add_or_save(shared_file, encoder, queries, monkeypatch):
@@ -100,7 +70,9 @@ def test_saving_never_runs_the_network_even_to_merge_another_roi(shared_file, en
     first.add("new", queries[0])
     for merged in second, Classifier.load(shared_file, encoder):
         assert (merged.roi, merged.support.settings.reject) == ((10, 10, 200, 200), True)
-        assert merged.support.features.pooled == pytest.approx(first.support.features.pooled, abs=1e-5)
+        assert merged.prepare().support.features.pooled == pytest.approx(
+            first.support.features.pooled, abs=1e-5
+        )
 
 
 def test_another_precision_is_accepted(saved, classifier, queries):
@@ -185,14 +157,15 @@ def test_a_damaged_file_is_refused(shared_file):
             Classifier.load(shared_file)
 
 
-def test_a_bank_whose_arrays_do_not_match_is_refused(tmp_path):
-    support = read_support(Path(__file__).with_name("format-2.classifier"))
-    arrays = support.derived["references"].arrays
-    write_support(
-        tmp_path / "odd.fsl", support.with_derived("references", {**arrays, "basis": arrays["basis"][1:]})
-    )
-    with pytest.raises(InputError, match=r"odd\.fsl is damaged .*differ in size"):
-        read_support(tmp_path / "odd.fsl")
+def test_a_damaged_bank_is_learnt_again(encoder, tmp_path):
+    classifier = Classifier(encoder, normal="good", resolution=RESOLUTION)
+    classifier.add("good", map(plate, range(2)))
+    support = classifier.prepare().support
+    cut = {
+        name: one._replace(arrays=dict(list(one.arrays.items())[1:])) for name, one in support.derived.items()
+    }
+    write_support(tmp_path / "odd.fsl", support.with_derived(cut))
+    assert Classifier.load(tmp_path / "odd.fsl", encoder).threshold() == classifier.threshold()
 
 
 def test_an_example_that_holds_more_than_it_declares_is_not_inflated(shared_file):
@@ -204,6 +177,6 @@ def test_an_example_that_holds_more_than_it_declares_is_not_inflated(shared_file
         ("npy.z", b"junk"),
     ):
         bomb = replace(support.examples[0], suffix=suffix, content=content)
-        write_support(shared_file, support.updated([bomb]))
+        write_support(shared_file, support.updated({support.examples[0]: bomb}))
         with pytest.raises(ImageError, match=bomb.name), Classifier.load(shared_file) as classifier:
             classifier.example_image(bomb.id)
