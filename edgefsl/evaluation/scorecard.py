@@ -107,8 +107,7 @@ def _inspected(prediction: Prediction, is_empty: bool) -> tuple[bool, float]:
     """Whether an image was rejected, and its score. An empty scene that is known for one is no reject."""
     if is_empty:
         return False, 0.0
-    is_flawed = prediction.anomaly is None or prediction.status == "review"  # rejected at any threshold
-    return prediction.verdict != "pass", math.inf if is_flawed else float(prediction.anomaly or 0)
+    return prediction.verdict != "pass", math.inf if prediction.anomaly is None else prediction.anomaly
 
 
 def _mean(values: np.ndarray) -> float | None:

@@ -55,6 +55,14 @@ def labelled_images(data: StrPath, split: StrPath | None = None) -> dict[str, li
     return _read(Path(data), split, only_training=False)
 
 
+def loose_images(data: StrPath) -> list[Path]:
+    """The images of a folder that gives no labels, having no subfolders and no CSV. Empty for any other."""
+    folder = Path(data)
+    return (
+        images_under(folder) if folder.is_dir() and not (_subfolders(folder) or _labels_table(folder)) else []
+    )
+
+
 def flatten(classes: Classes) -> tuple[list[Path], np.ndarray]:
     """Every image, and the number of its class (N,)."""
     paths = [path for members in classes.values() for path in members]

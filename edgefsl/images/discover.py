@@ -9,7 +9,6 @@ from pathlib import Path
 
 from edgefsl._util.files import StrPath
 from edgefsl._util.kinds import IMAGE_SUFFIXES
-from edgefsl._util.labels import normal_label  # noqa: F401
 from edgefsl.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgefsl.solvers.patches import Matches
-
 THUMBNAIL_SIDE = 16
 
 
@@ -25,18 +23,17 @@ def thumbnails_of(pixels: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """The features of N images. Every part has one row an image; a part that was not asked for is None."""
+    """The features of N images. Each array has one row an image."""
 
-    pooled: np.ndarray  # (N, D) float32 vectors of unit length. D is 0 if only patches were asked for.
-    thumbnails: np.ndarray | None = None  # (N, 16, 16, 3) uint8, which tell near-duplicates and blank images
-    patches: Matches | None = None
+    pooled: np.ndarray  # (N, D) float32 vectors of unit length
+    thumbnails: np.ndarray | None = None  # (N, 16, 16, 3) uint8, which tell near-duplicates
 
     def __len__(self) -> int:
         return len(self.pooled)
 
     def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "Features":
         thumbnails = None if self.thumbnails is None else self.thumbnails[rows]
-        return Features(self.pooled[rows], thumbnails, self.patches and self.patches[rows])
+        return Features(self.pooled[rows], thumbnails)
 
     @staticmethod
     def concatenate(batches: Sequence["Features"]) -> "Features":

@@ -1,10 +1,10 @@
-"""What a head is, and the one that classifies whole images."""
+"""The head that classifies images by their pooled features."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 UNKNOWN = -1  # the answer for an image that fits no class
 BLOCK = 2048  # queries compared with every example at a time
 LONE_CLASS_LOGIT = 3.0  # at a novelty of 0: a confidence of 95%, which falls to 50% at the threshold
-# Of the distances to the nearest idle example and to the nearest other. Compression, noise and light leave
-# an empty belt under about 0.6; an object that is like neither gives about 1.
+# An image is idle if its distance to the nearest idle example is under this share of that to the nearest
+# other. Compression, noise and light leave an empty belt under about 0.6; an unknown object gives about 1.
 MAX_IDLE_RATIO, IDLE_SHARPNESS = 0.75, 10.0
 
 
@@ -38,25 +38,11 @@ class Scores(NamedTuple):
     answers: np.ndarray  # (Q,) a class, or UNKNOWN
     confidence: np.ndarray  # (Q,)
     nearest: np.ndarray  # (Q,) an example's row
-    anomaly: np.ndarray | None = None  # (Q,)
-    heatmaps: np.ndarray | None = None  # (Q, h, w)
-
-
-class Head(Protocol):
-    """A classifier that is fitted to a support set's features. It works from any thread."""
-
-    def predict(
-        self, queries: Features, false_rejects: float = FALSE_REJECTS, reject: bool = False
-    ) -> Scores:
-        """Score the queries. With `reject`, one that fits no class is UNKNOWN."""
-
-    def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:
-        """The score above which an image is rejected, as about `false_rejects` of known images are."""
 
 
 @dataclass(eq=False)
 class PooledHead:
-    """Classifies whole images by their pooled vectors. Its parts are fitted at their first use.
+    """Classifies images by their pooled vectors, on any thread. Its parts are fitted at their first use.
 
     Args:
         support: The features of S examples.

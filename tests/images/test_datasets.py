@@ -2,7 +2,7 @@ import pytest
 from folders import CLUTTER, make
 
 from edgefsl.errors import InputError
-from edgefsl.images.datasets import find_classes, labelled_images
+from edgefsl.images.datasets import find_classes, labelled_images, loose_images
 from edgefsl.images.sorting import sort_into
 
 
@@ -151,3 +151,10 @@ def test_what_is_left_out_is_named(tmp_path, caplog):
     with caplog.at_level("INFO", "edgefsl"):
         find_classes(tmp_path)
     assert "reading train, and leaving out ground_truth, test" in caplog.text
+
+
+def test_only_a_folder_without_labels_has_loose_images(tmp_path):
+    images = make(tmp_path, "line/1.jpg", "line/2.jpg")
+    assert (loose_images(tmp_path / "line"), loose_images(tmp_path)) == (images, [])
+    make(tmp_path, "line/labels.csv")
+    assert loose_images(tmp_path / "line") == []

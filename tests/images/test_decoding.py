@@ -11,7 +11,7 @@ from synthetic import deepen, png_chunk, write_16_bit_png, write_png, write_tiff
 
 from edgefsl.bundle import Preprocessing
 from edgefsl.errors import ImageError, InputError
-from edgefsl.images import Framing, NamedImage, Region, read_image, read_input
+from edgefsl.images import Framing, NamedImage, Region, kept_side, read_image
 from edgefsl.images.decoding import decode
 
 ANIMATIONS = ("iss634.webp", "iss634.gif", "chi.gif")
@@ -19,7 +19,7 @@ WHOLE = Preprocessing(224, None, "bicubic", (0, 0, 0), (1, 1, 1))
 
 
 def load_pixels(source, preprocessing):
-    return read_input(source, preprocessing, Framing()).pixels
+    return Framing().read(source, kept_side(preprocessing)).network_pixels(preprocessing)
 
 
 def samples_of(path):
