@@ -26,11 +26,11 @@ RUN edgefsl build --kernel "$CAPABILITY"
 
 FROM ${RUNTIME_IMAGE}
 ARG DEBIAN_FRONTEND=noninteractive
-# Ubuntu's OpenCV has GStreamer, which PyPI's lacks.
+# Ubuntu's OpenCV has GStreamer, which PyPI's lacks. The hardware decoder needs h264parse, from plugins-bad.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        gstreamer1.0-plugins-base gstreamer1.0-plugins-good python3-opencv \
+        gstreamer1.0-plugins-bad gstreamer1.0-plugins-base gstreamer1.0-plugins-good python3-opencv \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -m 1777 /cache /data
 COPY --from=build /opt/edgefsl /opt/edgefsl
