@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from threading import get_ident
 from typing import Any, BinaryIO
@@ -59,6 +59,9 @@ class OnnxRuntimeBackend:
         # An image a core stays in that core's cache, and is far faster than sharing out each small layer.
         rows, apply = (self.batch_size, map) if self.on_gpu else (1, map_on_threads)
         return np.concatenate(list(apply(run, np.split(pixels, range(rows, len(pixels), rows)))))
+
+    def prepare(self, graph: str, inputs: Mapping[str, np.ndarray]) -> "Sessions":
+        return self.load(graph)  # a session takes any shape
 
     def load(self, graph: str) -> "Sessions":
         if (networks := self._networks) is None:
@@ -140,8 +143,9 @@ def open_session(
     if save_to:
         options.optimized_model_filepath = f"/dev/fd/{save_to.fileno()}"
     with reported("cannot load the graph"):
-        session = runtime.InferenceSession(graph, options, [provider])
-    session.disable_fallback()  # or a failed run would move the session to the CPU
+        # With its fallback, a failed start or run would move to the CPU, and say so among the results.
+        session = runtime.InferenceSession(graph, options, [provider], enable_fallback=False)
+    session.disable_fallback()  # releases before 1.23 ignore that keyword
     return session
 
 
@@ -168,16 +172,19 @@ def require_cuda_build() -> None:
         )
 
 
+@cache
+def _load_cuda_libraries() -> None:
+    """Find CUDA and cuDNN where pip puts them."""
+    with redirect_stdout(io.StringIO()) as printed:  # or what it misses would be listed among the results
+        if hasattr(runtime := import_runtime(), "preload_dlls"):  # from 1.21
+            runtime.preload_dlls()
+    log.debug("ONNX Runtime: %s", one_line(printed.getvalue()) or "found its CUDA libraries")
+
+
 def cuda_session(graph: bytes, **options: str) -> Any:
     """A session on the CUDA provider, with `options` beside the usual ones."""
-    runtime = import_runtime()
-    # When CUDA fails to start, ONNX Runtime prints why among the results, and carries on with the CPU.
-    with redirect_stdout(io.StringIO()) as printed:
-        if hasattr(runtime, "preload_dlls"):  # from 1.21; finds CUDA and cuDNN where pip puts them
-            runtime.preload_dlls()
-        session = open_session(graph, (CUDA_PROVIDER, CUDA_OPTIONS | options), threads=1)
+    _load_cuda_libraries()
+    session = open_session(graph, (CUDA_PROVIDER, CUDA_OPTIONS | options), threads=1)
     if CUDA_PROVIDER not in session.get_providers():
-        causes = [line for line in printed.getvalue().splitlines() if line.startswith(("EP Error", "Failed"))]
-        cause = "; ".join(causes) or "see its message above"
-        raise BackendError(f"ONNX Runtime's CUDA provider does not start: {cause}")
+        raise BackendError("ONNX Runtime's CUDA provider does not start: see its message above")
     return session

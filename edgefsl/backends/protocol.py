@@ -12,13 +12,12 @@ GPU_BATCH_PIXELS = 25 * 224 * 224  # a batch's activations must stay small besid
 
 
 class Network(Protocol):
-    """One of a bundle's graphs, ready to run on any thread."""
+    """One of a bundle's graphs, ready to run inputs of one set of shapes on any thread."""
 
     def run(self, inputs: Mapping[str, np.ndarray], outputs: Sequence[str]) -> dict[str, np.ndarray]:
         """Return the named outputs as new arrays.
 
-        A GPU prepares once for each set of input shapes, which can take minutes on TensorRT. It keeps a
-        read-only input, such as a bank of patches, for as long as the same array is passed.
+        A GPU keeps a read-only input, such as a bank of patches, for as long as the same array is passed.
         """
         ...
 
@@ -35,8 +34,11 @@ class Backend(Protocol):
         """(N, size, size, 3) uint8 to a new (N, D) float32 array, for any N from 1, on any thread."""
         ...
 
-    def load(self, graph: str) -> Network:
-        """Open another of the bundle's graphs. It is the caller's to probe."""
+    def prepare(self, graph: str, inputs: Mapping[str, np.ndarray]) -> Network:
+        """Open a graph for inputs shaped like these. It is the caller's to check.
+
+        On TensorRT this can take minutes, during which other threads go on running their networks.
+        """
         ...
 
     def close(self) -> None:

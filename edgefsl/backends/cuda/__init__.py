@@ -1,1 +1,1 @@
-"""The GPU: one context, its memory and CUDA graphs, the back end built on them, and the solver kernel."""
+"""The GPU: one context, its memory, the back end built on them, and the solver kernel."""

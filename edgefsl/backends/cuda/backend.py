@@ -1,8 +1,10 @@
 """A back end on the GPU: buffers allocated once, one transfer each way, and a CUDA graph a set of shapes."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
+from weakref import WeakSet
 
 import numpy as np
 
@@ -14,33 +16,39 @@ from edgefsl.bundle import INPUT_NAME, OUTPUT_NAME, POOLED, Bundle
 from edgefsl.errors import BackendError
 from edgefsl.solvers import Kernel
 
-MAX_PLANS = 8  # of the graphs that take any shape; each holds its buffers
 
-
-@dataclass
+@dataclass(eq=False)
 class Plan:
-    """A graph bound to buffers of fixed shapes. Use it inside `Gpu.active()`."""
+    """A graph bound to buffers of fixed shapes."""
 
     gpu: Gpu
-    inputs: Mapping[str, StagedArray]
-    outputs: Mapping[str, StagedArray]
-    launch: Callable[[], None]  # queues one run
+    inputs: dict[str, StagedArray]
+    outputs: dict[str, StagedArray]
+    launch: Callable[[], None]  # queues one run; call it inside `Gpu.active()`
     scratch: DeviceArray | None = None  # kept for as long as `launch` may write to it
-    _resident: dict[str, np.ndarray | None] = field(default_factory=dict)
+    _resident: dict[str, np.ndarray | None] = field(default_factory=dict)  # read-only inputs, as last sent
 
     def run(self, inputs: Mapping[str, np.ndarray], outputs: Sequence[str]) -> dict[str, np.ndarray]:
-        for name, values in inputs.items():
-            if self._resident.get(name) is not values:
-                self.inputs[name].upload(values)
-                self._resident[name] = None if values.flags.writeable else values
-        self.launch()
-        arriving = {name: self.outputs[name].download() for name in outputs}
-        self.gpu.stream.synchronize()
-        return {name: values.copy() for name, values in arriving.items()}
+        with self.gpu.active():
+            if not self.inputs:
+                raise BackendError("the back end is closed")
+            for name, values in inputs.items():
+                if self._resident.get(name) is not values:
+                    self.inputs[name].upload(values)
+                    self._resident[name] = None if values.flags.writeable else values
+            self.launch()
+            arriving = {name: self.outputs[name].download() for name in outputs}
+            self.gpu.stream.synchronize()
+            return {name: values.copy() for name, values in arriving.items()}
 
     def embed(self, pixels: np.ndarray) -> np.ndarray:
         """The features of as many images as the plan takes, or fewer."""
         return self.run({INPUT_NAME: pixels}, [OUTPUT_NAME])[OUTPUT_NAME][: len(pixels)]
+
+    def free(self) -> None:
+        """Give back the GPU's memory, though a classifier may still refer to this plan."""
+        with self.gpu.active():
+            self.inputs, self.outputs, self.scratch, self.launch = {}, {}, None, lambda: None
 
 
 class Runtime(Protocol):
@@ -53,7 +61,8 @@ class Runtime(Protocol):
     def activation_bytes(self) -> int:
         """As far as the library tells."""
 
-    def plan(self, graph: str, inputs: Mapping[str, StagedArray]) -> Plan: ...
+    def plan(self, graph: str, inputs: dict[str, StagedArray]) -> Plan:
+        """Called inside `Gpu.building`. It takes `Gpu.active()` only to bind and record."""
 
 
 class GpuBackend:
@@ -69,18 +78,20 @@ class GpuBackend:
         batch_size: int | None,
     ) -> None:
         self._gpu = gpu = open_gpu()
-        self._bundle = bundle
         runtime = open_runtime(gpu, bundle, precision)
         self._runtime: Runtime | None = runtime
         self.name, self.precision = runtime.name, precision
         self.description = f"{runtime.version} on {gpu.name}, {precision}"
-        fastest = gpu_batch_size(bundle.manifest.preprocessing.size)
+        size = bundle.manifest.preprocessing.size
+        fastest = gpu_batch_size(size)
         self.batch_size = min(fastest, batch_size or fastest)
-        self._batch_plans: dict[int, Plan] = {}
-        self._other_plans: dict[tuple[object, ...], Plan] = {}
-        with gpu.active():
-            for rows in self.batch_size, 1:  # now, while another precision can still be chosen
-                self._batch_plan(rows)
+        self._plans: WeakSet[Plan] = WeakSet()
+        self._batch_plans: dict[int, Plan] = {}  # by their rows, largest first
+        # All of them now, so that no frame waits for one, and another precision can still be chosen.
+        for rows in sorted({self.batch_size, math.isqrt(self.batch_size), 1}, reverse=True):
+            plan = self.prepare(POOLED, {INPUT_NAME: np.empty((rows, size, size, 3), np.uint8)})
+            check_probe(plan.embed, bundle, rows, precision, runtime.version)
+            self._batch_plans[rows] = plan
 
     @property
     def buffer_bytes(self) -> int:
@@ -89,62 +100,42 @@ class GpuBackend:
         return sum(array.bytes for array in arrays) + self._open_runtime().activation_bytes
 
     def embed(self, pixels: np.ndarray) -> np.ndarray:
-        batches = [pixels[at : at + self.batch_size] for at in range(0, len(pixels), self.batch_size)]
-        with self._gpu.active():
-            return np.concatenate([self._batch_plan(len(batch)).embed(batch) for batch in batches])
+        batches = self._batches(len(pixels))
+        return np.concatenate([plan.embed(pixels[start : start + rows]) for plan, start, rows in batches])
 
     def enqueue(self, pixels: DeviceArray, features: DeviceArray) -> None:
-        """Like `embed`, from and to the GPU's memory. Call it inside `Gpu.active()`; it does not wait."""
-        total = pixels.shape[0]
-        for start in range(0, total, self.batch_size):
-            rows = min(self.batch_size, total - start)
-            plan = self._batch_plan(rows)
+        """Like `embed`, from and to the GPU's memory. Call it inside `Gpu.active()`; it need not wait."""
+        for plan, start, rows in self._batches(pixels.shape[0]):
             plan.inputs[INPUT_NAME].copy_from(pixels, rows, source_row=start)
             plan.launch()
             features.copy_from(plan.outputs[OUTPUT_NAME], rows, row=start)
 
-    def load(self, graph: str) -> "GpuNetwork":
-        return GpuNetwork(self, graph)
-
-    def run(
-        self, graph: str, inputs: Mapping[str, np.ndarray], outputs: Sequence[str]
-    ) -> dict[str, np.ndarray]:
-        key = (graph, *sorted((name, values.shape) for name, values in inputs.items()))
-        with self._gpu.active():
-            plan = self._other_plans.pop(key, None) or self._open_runtime().plan(
-                graph, {name: StagedArray(self._gpu, v.shape, v.dtype) for name, v in inputs.items()}
-            )
-            self._other_plans[key] = plan  # last, so that the first is the longest unused
-            if len(self._other_plans) > MAX_PLANS:
-                del self._other_plans[next(iter(self._other_plans))]
-            return plan.run(inputs, outputs)
+    def prepare(self, graph: str, inputs: Mapping[str, np.ndarray]) -> Plan:
+        gpu = self._gpu
+        with gpu.building:
+            with gpu.active():
+                buffers = {name: StagedArray(gpu, like.shape, like.dtype) for name, like in inputs.items()}
+            plan = self._open_runtime().plan(graph, buffers)
+            with gpu.active():
+                self._plans.add(plan)
+        return plan
 
     def close(self) -> None:
         with self._gpu.active():
-            self._batch_plans.clear()
-            self._other_plans.clear()
+            for plan in self._plans:
+                plan.free()
             self._runtime = None
 
-    def _batch_plan(self, rows: int) -> Plan:
-        """A plan for `rows` images or more. Each size passes the probe before it is used."""
-        rows = min(1 << (rows - 1).bit_length(), self.batch_size)  # a few sizes, so a few graphs
-        if rows not in self._batch_plans:
-            runtime, size = self._open_runtime(), self._bundle.manifest.preprocessing.size
-            plan = runtime.plan(POOLED, {INPUT_NAME: StagedArray(self._gpu, (rows, size, size, 3), np.uint8)})
-            check_probe(plan.embed, self._bundle, rows, self.precision, runtime.version)
-            self._batch_plans[rows] = plan
-        return self._batch_plans[rows]
+    def _batches(self, total: int) -> Iterator[tuple[Plan, int, int]]:
+        """Each batch's plan, first image and count. It takes the largest plan that is over half full."""
+        self._open_runtime()
+        start = 0
+        while (left := total - start) > 0:
+            rows = next(rows for rows in self._batch_plans if rows < 2 * left)
+            yield self._batch_plans[rows], start, min(rows, left)
+            start += rows
 
     def _open_runtime(self) -> Runtime:
         if self._runtime is None:
             raise BackendError(f"the {self.name} back end is closed")
         return self._runtime
-
-
-@dataclass(frozen=True)
-class GpuNetwork:
-    backend: GpuBackend
-    graph: str
-
-    def run(self, inputs: Mapping[str, np.ndarray], outputs: Sequence[str]) -> dict[str, np.ndarray]:
-        return self.backend.run(self.graph, inputs, outputs)

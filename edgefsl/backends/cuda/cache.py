@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 Loaded = TypeVar("Loaded")
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 FAILURE_SUFFIX = ".failed"
-PASSING_FAULTS = r"(?i)out ?of ?memory|insufficient|cannot start|nvcc is not installed|nvcc cannot run"
+TRANSIENT_FAULTS = r"(?i)out ?of ?memory|insufficient|cannot start|is not installed|nvcc cannot run"
 
 
 def fingerprint(*facts: object) -> str:
@@ -54,7 +54,7 @@ def load_or_make(path: Path, make: Callable[[], bytes], load: Callable[[bytes], 
         try:
             return load(cached)
         except BackendError as error:
-            if _may_pass(error):
+            if _is_transient(error):
                 raise
             log.debug("Cannot load %s: %s", path, str(error))
     with ExitStack() as stack:
@@ -70,7 +70,7 @@ def load_or_make(path: Path, make: Callable[[], bytes], load: Callable[[bytes], 
             _save(path, content)
             return load(content)
         except BackendError as error:
-            if not _may_pass(error):
+            if not _is_transient(error):
                 with suppress(OSError):
                     write_checksummed(failure, str(error).encode(errors="replace"))
             raise
@@ -82,9 +82,9 @@ def forget_failures() -> None:
             failure.unlink()
 
 
-def _may_pass(error: BackendError) -> bool:
+def _is_transient(error: BackendError) -> bool:
     """Whether the cause lies in the machine's present state, and not in the file."""
-    return bool(re.search(PASSING_FAULTS, str(error)))
+    return bool(re.search(TRANSIENT_FAULTS, str(error)))
 
 
 def _save(path: Path, content: bytes) -> None:

@@ -49,8 +49,12 @@ class Gpu:
 
         # TensorRT, ONNX Runtime and PyTorch use the primary context too, so addresses hold in all of them.
         self._context = device.retain_primary_context()
-        self._lock = threading.RLock()
-        self._resources: dict[int, Any] = {}
+        self._lock, self._depth = threading.RLock(), 0
+        # Held for a whole build, and taken before `active()`. A build may wait for the whole device, which
+        # is an error while a CUDA graph is being recorded, so recording holds it too. Frames never do.
+        self.building = threading.RLock()
+        self._resources: dict[int, tuple[Any, Callable[[Any], object]]] = {}
+        self._orphans: list[int] = []  # keys of the resources whose owners are gone
         with self.active():
             self.stream = cuda.Stream(NON_BLOCKING_STREAM)
 
@@ -63,21 +67,35 @@ class Gpu:
         with finished_before_exit(), self._lock:
             try:
                 self._context.push()
+                self._depth += 1
                 try:
                     yield
+                    while self._orphans and self._depth == 1:  # never in the middle of a recording
+                        self._free(self._orphans.pop())
                 finally:
+                    self._depth -= 1
                     self._context.pop()
             except self.cuda.Error as error:
                 raise BackendError(f"CUDA failed on {self.name}: {error}") from error
 
-    def tie(self, owner: object, resource: Any, free: Callable[[Any], object]) -> None:
+    def free_with(self, owner: object, resource: Any, free: Callable[[Any], object]) -> None:
         """Call `free(resource)` when `owner` is collected. Left alone, pycuda frees on one thread only."""
-        self._resources[id(resource)] = resource
-        weakref.finalize(owner, self._release, id(resource), free).atexit = False
+        self._resources[id(resource)] = resource, free
+        weakref.finalize(owner, self._orphan, id(resource)).atexit = False
 
-    def _release(self, key: int, free: Callable[[Any], object]) -> None:
-        with self.active():
-            free(self._resources.pop(key))
+    def _orphan(self, key: int) -> None:
+        self._orphans.append(key)
+        # The collector may be on a thread that the lock's holder waits for. The holder then frees it.
+        if self._lock.acquire(blocking=False):
+            try:
+                with self.active():
+                    pass
+            finally:
+                self._lock.release()
+
+    def _free(self, key: int) -> None:
+        resource, free = self._resources.pop(key)
+        free(resource)
 
 
 def open_gpu() -> Gpu:

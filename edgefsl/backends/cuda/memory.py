@@ -19,7 +19,7 @@ class DeviceArray:
         self.row_bytes = math.prod(shape[1:]) * self.dtype.itemsize
         self.bytes = math.prod(shape) * self.dtype.itemsize
         allocation = gpu.cuda.mem_alloc(max(self.bytes, 1))  # the driver refuses 0 bytes
-        gpu.tie(self, allocation, methodcaller("free"))
+        gpu.free_with(self, allocation, methodcaller("free"))
         self.address = int(allocation)
         gpu.cuda.memset_d8_async(self.address, 0, self.bytes, gpu.stream)  # a graph runs once to be recorded
 
@@ -71,5 +71,5 @@ class MappedArray:
 
 def _pinned(gpu: Gpu, owner: object, shape: tuple[int, ...], dtype: DTypeLike, flags: int) -> np.ndarray:
     values = gpu.cuda.pagelocked_empty(shape, np.dtype(dtype), mem_flags=flags)
-    gpu.tie(owner, values.base, methodcaller("free"))
+    gpu.free_with(owner, values.base, methodcaller("free"))
     return values

@@ -1,15 +1,19 @@
-"""ONNX Runtime's CUDA provider, on our stream and our buffers."""
+"""ONNX Runtime's CUDA provider, on our stream and our buffers, with its own CUDA graphs.
+
+A recording holds addresses that a run of another shape may free, and belongs to the thread that made it.
+So each set of shapes gets a session and a thread of its own.
+"""
 
 import logging
-from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from edgefsl.backends.cuda.backend import Plan
 from edgefsl.backends.cuda.device import Gpu
-from edgefsl.backends.cuda.graph import recorded
 from edgefsl.backends.cuda.memory import StagedArray
+from edgefsl.backends.cuda.worker import Worker
 from edgefsl.backends.onnxruntime import cuda_session, import_runtime, reported, version
 from edgefsl.bundle import Bundle
 from edgefsl.errors import BackendError
@@ -24,42 +28,56 @@ class ProviderRuntime:
     def __init__(self, gpu: Gpu, bundle: Bundle, precision: str) -> None:
         self._gpu, self._bundle, self._precision = gpu, bundle, precision
         self.version = version()
-        self._sessions: dict[str, tuple[Any, bool]] = {}
 
-    def plan(self, graph: str, inputs: Mapping[str, StagedArray]) -> Plan:
-        session, recordable = self._sessions.get(graph) or self._sessions.setdefault(graph, self._open(graph))
-        options = import_runtime().RunOptions()
-        options.add_run_config_entry("disable_synchronize_execution_providers", "1")
-        # Its own graphs belong to one thread each, so we record the launches instead.
-        options.add_run_config_entry("gpu_graph_id", "-1")
-        binding = session.io_binding()
+    def plan(self, graph: str, inputs: dict[str, StagedArray]) -> Plan:
+        gpu, session = self._gpu, BoundSession(self._open(graph))
+        launch = partial(session.run)
+        gpu.free_with(launch, session, BoundSession.close)
+        shapes = session.start(inputs)  # cuDNN's first run is slow, so cameras go on meanwhile
+        with gpu.active():
+            outputs = {name: StagedArray(gpu, shape, np.float32) for name, shape in shapes.items()}
+            session.record(outputs)
+        return Plan(gpu, inputs, outputs, launch)
 
-        def enqueue() -> None:
-            with reported("failed on CUDA"):
-                session.run_with_iobinding(binding, options)
-
-        for name, array in inputs.items():
-            binding.bind_input(name, "cuda", 0, array.dtype, array.shape, array.address)
-        names = [output.name for output in session.get_outputs()]
-        for name in names:
-            binding.bind_output(name, "cuda")
-        enqueue()  # only a run tells the outputs' shapes
-        self._gpu.stream.synchronize()
-        shapes = [tuple(value.shape()) for value in binding.get_outputs()]
-        outputs = {
-            n: StagedArray(self._gpu, shape, np.float32) for n, shape in zip(names, shapes, strict=True)
-        }
-        for name, array in outputs.items():
-            binding.bind_output(name, "cuda", 0, array.dtype, array.shape, array.address)
-        return Plan(self._gpu, inputs, outputs, recorded(self._gpu, enqueue) if recordable else enqueue)
-
-    def _open(self, graph: str) -> tuple[Any, bool]:
-        """A session, and whether its launches can be recorded."""
+    def _open(self, graph: str) -> Any:
         onnx, stream = self._bundle.graph(self._precision, graph), str(self._gpu.stream.handle)
         try:
-            # With this option it queues no work on the host, and refuses a graph that would need some.
-            return cuda_session(onnx, user_compute_stream=stream, enable_cuda_graph="1"), True
-        except BackendError as error:
+            return cuda_session(onnx, user_compute_stream=stream, enable_cuda_graph="1")
+        except BackendError as error:  # it records no graph that needs the host, as edgefsl 0.2's search does
             session = cuda_session(onnx, user_compute_stream=stream)
             log.warning("Running without a CUDA graph, which is slower: %s", str(error))
-            return session, False
+            return session
+
+
+class BoundSession:
+    """A session that always runs on the same buffers and the same thread."""
+
+    def __init__(self, session: Any) -> None:
+        self._session, self._binding, self._worker = session, session.io_binding(), Worker()
+
+    def start(self, inputs: dict[str, StagedArray]) -> dict[str, tuple[int, ...]]:
+        """Run once without recording, which is the only way to learn the outputs' shapes."""
+        names = [output.name for output in self._session.get_outputs()]
+        for name, array in inputs.items():
+            self._binding.bind_input(name, "cuda", 0, array.dtype, array.shape, array.address)
+        for name in names:
+            self._binding.bind_output(name, "cuda")
+        unrecorded = import_runtime().RunOptions()
+        unrecorded.add_run_config_entry("gpu_graph_id", "-1")
+        self.run(unrecorded)
+        return {
+            name: tuple(one.shape()) for name, one in zip(names, self._binding.get_outputs(), strict=True)
+        }
+
+    def record(self, outputs: dict[str, StagedArray]) -> None:
+        for name, array in outputs.items():
+            self._binding.bind_output(name, "cuda", 0, array.dtype, array.shape, array.address)
+        self.run()
+
+    def run(self, options: Any = None) -> None:
+        """It waits for the stream. Told not to, ONNX Runtime would never free its pinned buffers."""
+        with reported("failed on CUDA"):
+            self._worker.call(lambda: self._session.run_with_iobinding(self._binding, options))
+
+    def close(self) -> None:
+        del self._binding, self._session

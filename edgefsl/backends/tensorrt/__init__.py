@@ -1,1 +1,1 @@
-"""TensorRT: `library` loads it, `builder` makes an engine from ONNX, and `runtime` caches and binds it."""
+"""TensorRT: loading it, building engines from ONNX, caching them, and recording their runs."""

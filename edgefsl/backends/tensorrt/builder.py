@@ -1,13 +1,14 @@
 """From ONNX to a serialised engine. Precision is the graph's own, as TensorRT 11 demands."""
 
+import atexit
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 from edgefsl.backends.cuda.cache import read_checksummed, write_checksummed
+from edgefsl.backends.cuda.worker import Worker
 from edgefsl.backends.tensorrt.library import TensorRT
 from edgefsl.bundle import INPUT_NAME
 
@@ -68,8 +69,11 @@ def _build_interruptibly(api: Any, builder: Any, network: Any, config: Any) -> A
             return not abandoned.is_set()
 
     config.progress_monitor = Monitor()
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            return pool.submit(builder.build_serialized_network, network, config).result()
-        finally:
-            abandoned.set()
+    atexit.register(abandoned.set)  # Ctrl-C reaches only the main thread, which may not be this one
+    try:
+        engine = Worker().call(lambda: builder.build_serialized_network(network, config), abandoned.set)
+    finally:
+        atexit.unregister(abandoned.set)
+    if abandoned.is_set():
+        raise SystemExit  # ends this thread quietly, where an error would be remembered as a failed build
+    return engine

@@ -2,7 +2,7 @@
 
 import logging
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,10 @@ from edgefsl._util.files import cache_dir
 from edgefsl.backends.cuda.backend import Plan
 from edgefsl.backends.cuda.cache import fingerprint, load_or_make
 from edgefsl.backends.cuda.device import Gpu, open_gpu
-from edgefsl.backends.cuda.graph import recorded
 from edgefsl.backends.cuda.memory import DeviceArray, StagedArray
 from edgefsl.backends.protocol import gpu_batch_size
 from edgefsl.backends.tensorrt.builder import Profile, batch_profiles, build_engine
+from edgefsl.backends.tensorrt.graph import recorded
 from edgefsl.backends.tensorrt.library import load_tensorrt
 from edgefsl.bundle import INPUT_NAME, POOLED, Bundle
 from edgefsl.jetson.board import find_board
@@ -33,27 +33,30 @@ class TensorRTRuntime:
         self._gpu, self._bundle, self._precision = gpu, bundle, precision
         self._trt = load_tensorrt()
         self.version = self._trt.version
-        self._pooled = self._load_engine(POOLED, _pooled_profiles(bundle))
+        with gpu.building:
+            self._pooled = self._load_engine(POOLED, _pooled_profiles(bundle))
         self._activations: dict[int, DeviceArray] = {}  # by profile: its contexts take turns, so they share
 
     @property
     def activation_bytes(self) -> int:
         return sum(array.bytes for array in self._activations.values())
 
-    def plan(self, graph: str, inputs: Mapping[str, StagedArray]) -> Plan:
+    def plan(self, graph: str, inputs: dict[str, StagedArray]) -> Plan:
         if graph != POOLED:
             engine = self._load_engine(graph, [{name: (inputs[name].shape,) * 2 for name in sorted(inputs)}])
-            return self._bind(engine, 0, inputs, self._allocate_activations(engine, 0))
+            with self._gpu.active():
+                return self._bind(engine, 0, inputs, self._allocate_activations(engine, 0))
         profile = int(inputs[INPUT_NAME].shape[0] > 1)
-        if profile not in self._activations:
-            self._activations[profile] = self._allocate_activations(self._pooled, profile)
-        return self._bind(self._pooled, profile, inputs, self._activations[profile])
+        with self._gpu.active():
+            if profile not in self._activations:
+                self._activations[profile] = self._allocate_activations(self._pooled, profile)
+            return self._bind(self._pooled, profile, inputs, self._activations[profile])
 
     def _allocate_activations(self, engine: Any, profile: int) -> DeviceArray:
         return DeviceArray(self._gpu, (engine.get_device_memory_size_for_profile_v2(profile),), np.uint8)
 
     def _bind(
-        self, engine: Any, profile: int, inputs: Mapping[str, StagedArray], activations: DeviceArray
+        self, engine: Any, profile: int, inputs: dict[str, StagedArray], activations: DeviceArray
     ) -> Plan:
         """Each CUDA graph needs an execution context of its own."""
         call, stream = self._trt.call, self._gpu.stream.handle

@@ -67,7 +67,7 @@ class Kernels:
     def _load(self, cubin: bytes) -> Any:
         with self.gpu.active():
             module = self.gpu.cuda.module_from_buffer(cubin)
-        self.gpu.tie(self, module, lambda module: None)  # dropping the last reference unloads it
+        self.gpu.free_with(self, module, lambda module: None)  # dropping the last reference unloads it
         return module
 
     def fits(self, shape: Shape) -> bool:

@@ -42,7 +42,7 @@ class Graph:
         finally:
             if recording:
                 self._driver.cuGraphDestroy(recording)
-        gpu.tie(self, self._executable, self._driver.cuGraphExecDestroy)
+        gpu.free_with(self, self._executable, self._driver.cuGraphExecDestroy)
 
     def launch(self) -> None:
         self._call("cuGraphLaunch", self._executable, self._stream)
