@@ -1,4 +1,8 @@
-"""Stand-ins for a GPU. They exercise our host code and the kernel's source, and prove no back end."""
+"""Stand-ins for a GPU, under the real pycuda and the real CUDA provider of ONNX Runtime.
+
+They check our calls, contexts and memory, and run the kernel's source. They prove no back end.
+`.ci/test-cuda` builds them.
+"""
 
 import os
 

@@ -1,24 +1,29 @@
-"""TensorRT's runtime over the host driver. Its engine is the ONNX graph, which ONNX Runtime runs."""
+"""TensorRT's runtime on the stand-in driver. TensorRT itself does not start without a GPU."""
 
+import ctypes
 import pickle
 from types import SimpleNamespace
 
 import numpy as np
-import onnxruntime
+
+from doubles.host import answers, driver, memory, output_names
+
+ACTIVATION_BYTES = 4096
 
 
 class HostTensorRT:
+    """Its engine is the ONNX graph, which the CPU runs."""
+
     __name__, __version__ = "tensorrt", "10.3.0"
     ExecutionContextAllocationStrategy = SimpleNamespace(USER_MANAGED=2)
 
     class ILogger:
         Severity = SimpleNamespace(INTERNAL_ERROR=0, ERROR=1, WARNING=2)
 
-    def __init__(self, driver):
-        self.driver = driver
+    def __init__(self):
         self.builds = 0
         self.release = b"1"  # engines from another release are refused
-        self.spoil = lambda features, onnx: features
+        self.spoil = lambda name, values, onnx: values
         self.refuses = lambda onnx: False
 
     def build_engine(self, trt, onnx, profiles, *, workspace, timings_path):
@@ -30,38 +35,26 @@ class HostTensorRT:
             release, onnx, profiles = pickle.loads(engine)
             if release != self.release or self.refuses(onnx):
                 return logger.log(self.ILogger.Severity.ERROR, "The engine plan file is not compatible")
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads, options.log_severity_level = 1, 3
-            session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
-            outputs = [output.name for output in session.get_outputs()]
-            names = [*profiles[0], *outputs]
+            names = [*profiles[0], *output_names(onnx)]
 
             def network(inputs):
-                if len(names) > 2:
-                    return dict(zip(outputs, session.run(None, inputs), strict=True))
-                # Probes repeat their images, and tests are quicker for embedding each once.
-                distinct = {image.tobytes(): image for image in inputs["pixels"]}
-                features = session.run(None, {"pixels": list(distinct.values())})[0]
-                rows = dict(zip(distinct, features, strict=True))
-                return {
-                    outputs[0]: self.spoil(np.stack([rows[one.tobytes()] for one in inputs["pixels"]]), onnx)
-                }
+                return {name: self.spoil(name, one, onnx) for name, one in answers(onnx, inputs).items()}
 
             return SimpleNamespace(
                 num_io_tensors=len(names),
                 get_tensor_name=names.__getitem__,
-                get_device_memory_size_for_profile_v2=lambda profile: 4096,
-                create_execution_context=lambda strategy: Context(self.driver, network, profiles),
+                get_device_memory_size_for_profile_v2=lambda profile: ACTIVATION_BYTES,
+                create_execution_context=lambda strategy: Context(network, profiles),
             )
 
         return SimpleNamespace(deserialize_cuda_engine=deserialize)
 
 
 class Context:
-    def __init__(self, driver, network, profiles):
-        self.driver, self.network, self.profiles = driver, network, profiles
-        self.profile, self.addresses, self.has_memory, self.has_run = 0, {}, False, False
-        self.inputs = {}
+    def __init__(self, network, profiles):
+        self.network, self.profiles = network, profiles
+        self.profile, self.inputs, self.addresses, self.activations, self.has_run = 0, {}, {}, None, False
+        self.callback = ctypes.CFUNCTYPE(None)(self.run)
 
     def set_optimization_profile_async(self, profile, stream):
         self.profile = profile
@@ -80,18 +73,19 @@ class Context:
         return True
 
     def set_device_memory(self, address, count):
-        self.has_memory = len(self.driver.view(address, count)) >= 4096
+        self.activations = address
 
     def execute_async_v3(self, stream):
-        assert self.has_run or self.driver.recording is None, "captured before its first run"
+        stream, recording = ctypes.c_void_p(stream), ctypes.c_int()
+        driver().cuStreamIsCapturing(stream, ctypes.byref(recording))
+        assert self.has_run or not recording, "captured before its first run"
         self.has_run = True
-        self.driver.submit("enqueue", self.run)
-        return self.has_memory
+        return not driver().stand_in_enqueue(stream, self.callback)
 
     def run(self):
-        def memory(name, like):
-            return self.driver.view(self.addresses[name], like.nbytes).view(like.dtype).reshape(like.shape)
-
-        inputs = {name: memory(name, like) for name, like in self.inputs.items()}
+        memory(self.activations, [ACTIVATION_BYTES], np.uint8)[:] = 0
+        inputs = {
+            name: memory(self.addresses[name], one.shape, one.dtype) for name, one in self.inputs.items()
+        }
         for name, values in self.network(inputs).items():
-            memory(name, values)[...] = values
+            memory(self.addresses[name], values.shape, values.dtype)[...] = values

@@ -1,32 +1,45 @@
-"""Puts the doubles in the place of the driver, TensorRT and nvcc."""
+"""Completes the stand-in libraries with what is easier in Python: TensorRT, and the provider's answers."""
 
-from contextlib import contextmanager
+from collections import Counter
+from functools import cache
 
-from doubles.driver import HostDriver
+import onnxruntime
+
 from doubles.engine import HostTensorRT
-from edgefsl.backends import selection as backends
-from edgefsl.backends.cuda import device as devices
+from doubles.host import CALLS, counter
+from doubles.provider import Session
+from edgefsl.backends.cuda.device import open_gpu
 from edgefsl.backends.cuda.solver import launcher, source, tasks
 from edgefsl.backends.tensorrt import runtime
 from edgefsl.backends.tensorrt.library import TensorRT
 
-
-@contextmanager
-def installed(kernel_library, patch):
-    driver = HostDriver(kernel_library)
-    driver.tensorrt = HostTensorRT(driver)
-    driver.gpu, trt = devices.Gpu(driver, driver), TensorRT(driver.tensorrt)
-    patch.setattr(devices, "_start", lambda: driver.gpu)
-    patch.setattr(backends, "gpu_present", lambda: True)
-    patch.setattr(runtime, "load_tensorrt", lambda: trt)
-    patch.setattr(runtime, "build_engine", driver.tensorrt.build_engine)
-    patch.setattr(source, "compile_cubin", lambda capability: b"compiled for the host")
-    forget_kernels()
-    yield driver
-    forget_kernels()
-    assert not any(driver.pushed.values()), "a context was left pushed"
+compile_once = cache(source.compile_cubin)
 
 
-def forget_kernels():
-    for cached in launcher.load_kernels, tasks._available, tasks._staging:
-        cached.cache_clear()
+class Host:
+    def __init__(self, patch):
+        self.gpu, self.tensorrt = open_gpu(), HostTensorRT()
+        self._patch, trt = patch, TensorRT(self.tensorrt)
+        patch.setattr(runtime, "load_tensorrt", lambda: trt)
+        patch.setattr(runtime, "build_engine", self.tensorrt.build_engine)
+        patch.setattr(onnxruntime, "InferenceSession", Session)
+        patch.setattr(source, "compile_cubin", compile_once)
+        for cached in launcher.load_kernels, tasks._available, tasks._staging:
+            cached.cache_clear()
+        self.forget_calls()
+
+    @property
+    def calls(self):
+        return +Counter({name: counter(name).value for name in CALLS})
+
+    @property
+    def live(self):
+        return {kind: counter(f"live {kind}").value for kind in ("device bytes", "pinned bytes", "graphs")}
+
+    def forget_calls(self):
+        for name in CALLS:
+            counter(name).value = 0
+
+    def refuse(self, what):
+        """Make each request for "memory", or each "capture", fail for the rest of the test."""
+        self._patch.setattr(counter(f"refuse {what}"), "value", 1)

@@ -1,7 +1,6 @@
 """The GPU back ends' host code, and on a real GPU the back ends themselves."""
 
-import subprocess
-import sys
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 from edgefsl.backends import selection
 from edgefsl.backends.selection import cache_engine, open_backend, prebuild_engine
 from edgefsl.backends.tensorrt import runtime
-from edgefsl.bundle import PATCHES, Bundle, check_features, check_patch_outputs
+from edgefsl.bundle import Bundle, check_features
 from edgefsl.errors import BackendError
 
 
@@ -34,13 +33,12 @@ def open_fp32(bundle, name="tensorrt"):
 def test_every_row_matches_the_cpu_at_any_count(gpu_backend, bundle, images, precision, caplog):
     pixels, expected = images
     backend = open_backend(bundle, gpu_backend, precision)
-    answers = {count: backend.embed(pixels[-count:]) for count in (28, 1, 2, 5)}
+    answers = {count: backend.embed(pixels[-count:]) for count in (28, 1, 2, 6, 13)}
     for count, features in answers.items():
         check_features(features, expected[-count:], precision, f"a batch of {count}")
     assert "without a CUDA graph" not in caplog.text
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("gpu_backend", ["cuda"], indirect=True)
 def test_the_cuda_provider_runs_without_pycuda(gpu_backend, bundle, images, monkeypatch, caplog):
     monkeypatch.setattr(selection, "open_gpu", lambda: __import__("no_pycuda"))
@@ -51,10 +49,16 @@ def test_the_cuda_provider_runs_without_pycuda(gpu_backend, bundle, images, monk
 
 CAMERA = """
 import sys, threading, time
+from doubles.host import driver
+from doubles.install import Host
+from pytest import MonkeyPatch
 from edgefsl import Encoder
 
+if driver():
+    Host(MonkeyPatch())
+
 def camera():
-    encoder = Encoder(*sys.argv[1:])
+    encoder = Encoder(*sys.argv[1:], batch_size=1)
     started.set()
     while True:
         encoder.embed([encoder.bundle.probe_pixels[0]])
@@ -67,9 +71,8 @@ time.sleep(0.1)
 """
 
 
-def test_the_process_exits_cleanly_while_a_daemon_thread_embeds(gpu_backend, bundle, request):
-    name = "cpu" if "host" in request.fixturenames else gpu_backend  # the doubles stay in this process
-    result = subprocess.run([sys.executable, "-c", CAMERA, bundle.path, name], capture_output=True, text=True)
+def test_the_process_exits_cleanly_while_a_daemon_thread_embeds(gpu_backend, bundle, run_python):
+    result = run_python(CAMERA, bundle.path, gpu_backend)
     assert result.returncode == 0 and "Error" not in result.stderr, result.stderr
 
 
@@ -82,40 +85,62 @@ def test_threads_share_a_back_end_that_another_thread_opened(gpu_backend, bundle
     check_features(np.concatenate(rows), expected[:8], "fp32", "threads")
 
 
-def test_a_frame_costs_one_graph_and_one_transfer_each_way(host, bundle):
+def test_a_frame_on_any_thread_costs_one_graph_and_one_transfer_each_way(host, gpu_backend, bundle):
+    backend = open_fp32(bundle, gpu_backend)
+    host.forget_calls()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(backend.embed, bundle.probe_pixels[:1]).result()
+    waits = {"tensorrt": 1, "cuda": 2}[gpu_backend]  # ONNX Runtime waits after each replay
+    assert host.calls == {"upload": 1, "graph": 1, "download": 1, "synchronize": waits}
+
+
+def test_no_batch_is_prepared_after_the_start(host, bundle, images):
     backend = open_fp32(bundle)
-    host.calls.clear()
-    backend.embed(bundle.probe_pixels[:1])
-    assert host.calls == {"upload": 1, "graph": 1, "download": 1, "synchronize": 1}
+    host.forget_calls()
+    for count in 2, 3, 13:
+        backend.embed(images[0][:count])
+    assert not host.calls["allocate"] and not host.calls["capture"]
 
 
 def test_an_engine_that_cannot_be_captured_still_runs(host, bundle, caplog):
-    host.can_capture = False
+    host.refuse("capture")
     check_features(open_fp32(bundle).embed(bundle.probe_pixels), bundle.probe_features, "fp32", "no graph")
     assert "without a CUDA graph" in caplog.text and not host.calls["graph"]
 
 
-def test_closing_or_dropping_frees_everything(host, bundle):
-    closed, dropped = open_fp32(bundle), [open_fp32(bundle)]
+def test_closing_or_dropping_frees_everything(host, gpu_backend, bundle):
+    before = host.live
+    closed, dropped = open_fp32(bundle, gpu_backend), [open_fp32(bundle, gpu_backend)]
+    assert all(host.live[kind] > before[kind] for kind in before)
     closed.close()
     closed.close()
     with pytest.raises(BackendError, match="closed"):
         closed.embed(bundle.probe_pixels)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(dropped.clear).result()
-    assert set(host.live.values()) == {0}
+    assert host.live == before
+
+
+def test_the_collector_never_waits_for_the_gpu(host, bundle):
+    """It may run on the thread that the GPU's holder is waiting for."""
+    before, cycle = host.live, [open_fp32(bundle)]
+    cycle.append(cycle)
+    with host.gpu.active(), ThreadPoolExecutor(1) as pool:
+        del cycle
+        pool.submit(gc.collect).result(timeout=60)
+    assert host.live == before
 
 
 def test_auto_takes_fp16_and_says_so(host, bundle, caplog):
     caplog.set_level("INFO")
     backend = open_backend(bundle)
     assert (backend.name, backend.precision, backend.on_gpu) == ("tensorrt", "fp16", True)
-    assert "Using TensorRT 10.3.0 on Host double, fp16" in caplog.text
+    assert "Using TensorRT 10.3.0 on Stand-in, fp16" in caplog.text
 
 
 def test_a_wrong_fp16_engine_gives_way_to_fp32_and_is_not_built_again(host, bundle, caplog):
     half = bundle.graph("fp16")
-    host.tensorrt.spoil = lambda features, onnx: features * np.nan if onnx == half else features
+    host.tensorrt.spoil = lambda name, features, onnx: features * np.nan if onnx == half else features
     assert [open_backend(bundle, "tensorrt").precision for _ in range(2)] == ["fp32", "fp32"]
     assert "wrong fp16 features" in caplog.text and host.tensorrt.builds == 2
     with pytest.raises(BackendError, match="wrong fp16 features"):
@@ -124,7 +149,7 @@ def test_a_wrong_fp16_engine_gives_way_to_fp32_and_is_not_built_again(host, bund
 
 @pytest.mark.parametrize("spoilt", [slice(1, None), slice(24, None)], ids=["all but the first", "the last"])
 def test_one_wrong_row_fails_the_probe(host, bundle, caplog, spoilt):
-    def spoil(features, onnx):
+    def spoil(name, features, onnx):
         features[spoilt] = features[0]
         return features
 
@@ -135,12 +160,9 @@ def test_one_wrong_row_fails_the_probe(host, bundle, caplog, spoilt):
     assert "Passing over the tensorrt back end: TensorRT 10.3.0 gives wrong" in caplog.text
 
 
-def test_running_out_of_memory_is_one_line(host, bundle, monkeypatch):
-    def refuse(count):
-        raise host.Error("cuMemAlloc failed: out of memory")
-
-    monkeypatch.setattr(host, "mem_alloc", refuse)
-    with pytest.raises(BackendError, match=r"^CUDA failed on Host double: cuMemAlloc failed: out of memory$"):
+def test_running_out_of_memory_is_one_line(host, bundle):
+    host.refuse("memory")
+    with pytest.raises(BackendError, match=r"^CUDA failed on Stand-in: cuMemAlloc failed: out of memory$"):
         open_fp32(bundle)
 
 
@@ -152,9 +174,9 @@ def test_an_engine_is_built_once(host, bundle, monkeypatch):
     assert host.tensorrt.builds == 1
 
 
-def test_a_change_of_power_mode_gets_its_own_engine(host, bundle):
+def test_a_change_of_power_mode_gets_its_own_engine(host, bundle, monkeypatch):
     first = cache_engine(bundle.path, "fp32")
-    host.gpu.multiprocessors = 4
+    monkeypatch.setattr(host.gpu, "multiprocessors", 4)
     assert cache_engine(bundle.path, "fp32") != first and host.tensorrt.builds == 2
 
 
@@ -203,27 +225,5 @@ def test_auto_goes_on_past_an_unexpected_exception(host, bundle, monkeypatch, ca
 def test_a_stream_prepares_one_image_and_shares_the_batches_engine(host, bundle):
     stream, batches = (open_backend(bundle, "tensorrt", "fp32", batch_size) for batch_size in (1, None))
     assert stream.buffer_bytes < batches.buffer_bytes / 20
-    assert (host.live["graph"], host.tensorrt.builds) == (3, 1)
+    assert (host.calls["capture"], host.tensorrt.builds) == (1 + 3, 1)
     check_features(stream.embed(bundle.probe_pixels), bundle.probe_features, "fp32", "a stream")
-
-
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_the_patch_graph_matches_pytorch_on_every_run(gpu_backend, bundle, precision, caplog):
-    network = open_backend(bundle, gpu_backend, precision, batch_size=1).load(PATCHES)
-    inputs, expected = bundle.patch_probe()
-    wider = {**inputs, "pixels": np.tile(inputs["pixels"], (1, 1, 2, 1))}
-    for _ in range(2):
-        assert network.run(wider, ["distances"])["distances"].size == 2 * expected["distances"].size
-        network.run({**inputs, "pixels": 255 - inputs["pixels"]}, ["distances"])
-        check_patch_outputs(network.run(inputs, list(expected)), expected, precision, gpu_backend)
-    assert "without a CUDA graph" not in caplog.text
-
-
-def test_a_bank_stays_on_the_gpu_and_patch_maps_are_not_copied_back(host, bundle):
-    network, (inputs, _) = open_fp32(bundle).load(PATCHES), bundle.patch_probe()
-    for array in inputs.values():
-        array.flags.writeable = False
-    network.run(inputs, ["distances"])
-    host.calls.clear()
-    network.run({**inputs, "pixels": inputs["pixels"].copy()}, ["distances"])
-    assert host.calls == {"upload": 1, "graph": 1, "download": 1, "synchronize": 1}

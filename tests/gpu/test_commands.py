@@ -75,9 +75,7 @@ def test_bench_names_the_gpu_and_the_kernel(gpu_backend, bundle_path, small_task
     assert 0 < result["features_ms"] < result["mean_ms"] and result["gpu_buffers_mb"] > 3
 
 
-@pytest.mark.parametrize(
-    "gpu_backend", ["doubles", pytest.param("tensorrt", marks=pytest.mark.gpu)], indirect=True
-)
+@pytest.mark.parametrize("gpu_backend", ["tensorrt"], indirect=True)
 def test_build_prints_the_engine_and_compiles_the_kernel(gpu_backend, bundle_path):
     engine = Path(invoke(build.command, "--model", bundle_path).stdout.strip())
     assert engine.is_file() and list((engine.parents[1] / "kernels").glob("*.cubin"))

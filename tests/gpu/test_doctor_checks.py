@@ -40,7 +40,7 @@ def test_a_sound_gpu_passes(check, words, run):
 
 def test_a_fall_back_to_fp32_is_a_warning(run, host):
     fp16 = Bundle(SMALL_NETWORK).graph("fp16")
-    host.tensorrt.spoil = lambda rows, onnx: rows * np.nan if onnx == fp16 else rows
+    host.tensorrt.spoil = lambda name, rows, onnx: rows * np.nan if onnx == fp16 else rows
     finding = run("tensorrt")
     assert finding.status == "warning"
     assert "wrong fp16 features" in finding.detail

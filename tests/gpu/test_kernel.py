@@ -1,15 +1,13 @@
 """The kernel's own source against its NumPy twin."""
 
-import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from doubles import require
-from doubles.driver import compile_for_host
+from doubles.build import build_driver
 
 from edgefsl._util.choices import PRIORS
 from edgefsl.backends.cuda import solver as cuda
@@ -57,12 +55,11 @@ def test_kernel_matches_numpy(device, shots, queries, dimension, iterations, pri
     )
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("prior", PRIORS)
 @pytest.mark.parametrize(
     ("shots", "queries", "iterations"), [([5] * 5, 75, 150), ([1] * 20, 300, 10), ([200, 56], 256, 10)]
 )
-def test_kernel_matches_numpy_on_large_tasks(shots, queries, iterations, prior):
+def test_kernel_matches_numpy_on_large_tasks(device, shots, queries, iterations, prior):
     assert_twins_agree(make_task(shots, queries, 1280), SolverOptions(prior=prior, iterations=iterations))
 
 
@@ -108,7 +105,7 @@ def test_episodes_are_drawn_by_index_over_several_launches(device, monkeypatch, 
 def test_a_second_task_allocates_nothing_and_waits_once(host):
     task = make_task([1, 1], 2, 8)
     cuda.solve_task(*task, PAPER)
-    host.calls.clear()
+    host.forget_calls()
     cuda.solve_task(*task, PAPER)
     assert host.calls == {"upload": 1, "launch": 2, "synchronize": 1}
 
@@ -157,33 +154,24 @@ def test_a_kernel_compiled_ahead_for_orin_loads_without_nvcc(tmp_path, monkeypat
 UNDER_SANITIZER = """
 import sys
 import numpy as np
-from pytest import MonkeyPatch
-from doubles.install import installed
 from edgefsl.solvers import SolverOptions
 from edgefsl.backends.cuda import solver as cuda
 
 features = np.random.default_rng(0).random((37, 35), np.float32)
 features /= np.linalg.norm(features, axis=1, keepdims=True)
-with installed(sys.argv[1], MonkeyPatch()):
-    episodes = cuda.upload(features)
-    for prior in sys.argv[2:]:
-        options = SolverOptions(prior=prior, iterations=2)
-        assert np.isfinite(episodes.solve(np.arange(37)[None], np.arange(7) % 3, options)).all()
+episodes = cuda.upload(features)
+for prior in sys.argv[1:]:
+    options = SolverOptions(prior=prior, iterations=2)
+    assert np.isfinite(episodes.solve(np.arange(37)[None], np.arange(7) % 3, options)).all()
 """
 
 
-@pytest.mark.toolchain
 @pytest.mark.parametrize(("sanitizer", "library"), [("thread", "libtsan.so"), ("address", "libasan.so")])
-def test_sanitizers_find_no_missing_barrier_or_overrun(tmp_path, sanitizer, library):
-    require(shutil.which("g++"), "g++")
+def test_sanitizers_find_no_missing_barrier_or_overrun(host, run_python, tmp_path, sanitizer, library):
     runtime = subprocess.check_output(["g++", f"-print-file-name={library}"], text=True).strip()
     require(Path(runtime).is_file(), library)
-    kernels = compile_for_host(tmp_path, f"-fsanitize={sanitizer}")
+    build_driver(tmp_path, "-g", f"-fsanitize={sanitizer}")
+    cuda.load_kernels()  # into the cache, or nvcc would run under the sanitizer too
     settings = {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "OPENBLAS_NUM_THREADS": "1"}
-    result = subprocess.run(
-        [sys.executable, "-c", UNDER_SANITIZER, kernels, *PRIORS],
-        env={**os.environ, **settings, "PYTHONPATH": str(Path(__file__).parents[1])},
-        capture_output=True,
-        text=True,
-    )
+    result = run_python(UNDER_SANITIZER, *PRIORS, LD_LIBRARY_PATH=str(tmp_path), **settings)
     assert result.returncode == 0, result.stderr
