@@ -73,7 +73,7 @@ def main(rows: int, model: str) -> None:
                 "the latest rejects": Query(verdict=["fail", "fault"]),
                 "one label of one recipe": Query(label=["broken"], recipe=["3"]),
                 "one day": Query(since=day - timedelta(days=1), until=day),
-                "one serial": Query(serial=f"SN{rows // 3:08}"),
+                "one serial": Query(serial=[f"SN{rows // 3:08}"]),
                 "no match": Query(verdict=["pass"], label=["broken"]),
             }
             for name, query in pages.items():

@@ -43,7 +43,7 @@ class Filters(BaseModel, extra="forbid"):
     label: list[str] = Field([], description="As it was recorded. Empty for none.")
     classes: list[str] = Field([], alias="class", description="After renaming and teaching. Empty for none.")
     recipe: list[str] = []
-    serial: str | None = None
+    serial: list[str] = []
 
     def query(self) -> Query:
         return Query(

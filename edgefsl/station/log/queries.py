@@ -27,7 +27,7 @@ class Query:
     label: Collection[str | None] = ()  # as it was recorded
     classes: Collection[str | None] = ()  # as `Entry.current_class`
     recipe: Collection[str | None] = ()
-    serial: str | None = None
+    serial: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -120,15 +120,15 @@ class Reader:
 
     def _where(self, query: Query) -> tuple[str, list[object]]:
         chosen = ",".join(str(number) for number, one in self._series.items() if self._matches(one, query))
-        # The plus sign keeps SQLite from the index of series, where that of serials is far quicker.
-        terms: dict[str, object] = {
-            "time >= ?": query.since and milliseconds(query.since),
-            "time < ?": query.until and milliseconds(query.until),
-            "serial = ?": query.serial,
-        }
-        given = {term: value for term, value in terms.items() if value is not None}
-        column = "series" if query.serial is None else "+series"
-        return " AND ".join([f"{column} IN ({chosen})", *given]), list(given.values())
+        where = f"series IN ({chosen})"
+        if query.serial:  # the plus sign makes SQLite use the index of serials, which is far quicker
+            where = f"+{where} AND serial IN ({','.join('?' * len(query.serial))})"
+        values: list[object] = [*query.serial]
+        for term, time in ("time >= ?", query.since), ("time < ?", query.until):
+            if time:
+                where += f" AND {term}"
+                values.append(milliseconds(time))
+        return where, values
 
     def _matches(self, series: Series, query: Query) -> bool:
         pairs = (

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edgefsl.station.log.images import encode
 from edgefsl.station.log.migration import migrate
-from edgefsl.station.log.rows import Row
+from edgefsl.station.log.rows import FILE_NAME, Row
 from edgefsl.station.log.store import Store
 from edgefsl.station.results import Result
 
@@ -53,7 +53,8 @@ class Writer:
             for outbox in self.outboxes.values():
                 outbox.append(row.id)
             if len(self.rows) > MAX_UNWRITTEN_ROWS:
-                self._forget(next(iter(self.rows)))
+                self._forget(oldest := next(iter(self.rows)))
+                self._delivered -= {(oldest, receiver) for receiver in self.outboxes}
                 self.lost += bool(self._folder)
             if result and self._folder:
                 self.images[row.id] = row, result
@@ -121,6 +122,11 @@ class Writer:
 
     def _write(self) -> str | None:
         """Write the rows that wait, and one result's images. Returns why images are left out, if they are."""
+        if (
+            self.store and not (self.store.folder / FILE_NAME).exists()
+        ):  # it was deleted, or its card taken out
+            self.store.close()
+            self.store = None
         store = self.store or self._open()
         has_room = store.keep_disk_spare()
         with self.changed:

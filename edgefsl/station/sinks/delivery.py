@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from edgefsl.errors import EdgeFSLError, InputError
+from edgefsl.errors import InputError
 from edgefsl.station.log import Log, Outbox
 from edgefsl.station.sinks.receiver import Receiver, Refused
 from edgefsl.station.station import Station
@@ -48,7 +48,7 @@ class Delivery:
                     self._receiver.send_state()
                     if self.outbox:
                         self._send_first()
-                except (OSError, EdgeFSLError) as error:
+                except Exception as error:  # whatever it is, the events must go on waiting
                     cause = getattr(error, "strerror", None) or error
                     self._report(f"Cannot reach {self.name}, so events wait: {cause}")
                     self._pause(until_event=False)

@@ -27,7 +27,7 @@ QUERIES = st.builds(
     verdict=st.sets(VERDICTS),
     label=st.sets(LABELS),
     recipe=st.sets(RECIPES),
-    serial=SERIALS,
+    serial=st.sets(SERIALS.filter(lambda serial: serial is not None)),
 )
 
 
@@ -38,7 +38,7 @@ def matches(part, query):
             fields[name] in (getattr(query, name) or [fields[name]])
             for name in ("verdict", "label", "recipe")
         )
-        and query.serial in (None, part.serial)
+        and (not query.serial or part.serial in query.serial)
         and (query.since or START) <= part.time < (query.until or START + timedelta(days=1))
     )
 

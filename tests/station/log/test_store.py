@@ -196,6 +196,22 @@ def test_a_file_that_cannot_be_opened_is_named_and_left_alone(open_log, folder, 
     assert ((folder / "log.sqlite").read_bytes(), image.exists()) == (content, True)
 
 
+def test_a_folder_that_is_deleted_is_made_again(log, support, folder):
+    keep(log, [result(support)])
+    shutil.rmtree(folder)
+    kept = keep(log, [result(support, image=noise())])
+    assert (with_images(log), log.fault) == (set(kept), None)
+
+
+def test_rows_beyond_what_memory_holds_are_counted(open_log, support, folder, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_UNWRITTEN_ROWS", 3)
+    folder.write_text("in the way")
+    sent = keep(log := open_log(), [result(support) for _ in range(5)])
+    folder.unlink()
+    wait_until(lambda: not log.fault)
+    assert ([entry.id for entry in log.find(**EVERY)], log.lost) == (sent[:1:-1], 2)
+
+
 def test_no_room_at_all_keeps_nothing(open_log, support, folder):
     keep(log := open_log(0), [result(support, image=noise())])
     assert (log.find(**EVERY), log.fault, folder.exists()) == ([], None, False)
