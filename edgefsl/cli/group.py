@@ -16,6 +16,7 @@ from edgefsl._util.text import printable
 from edgefsl.errors import EdgeFSLError
 
 INTERRUPTED = 130
+GC_THRESHOLD = 50_000  # new objects; at Python's default, the imports spend 16 ms on collections
 PACKAGES = ("edgefsl", "edgefsl_export")
 STDOUT, STDERR = 1, 2
 STDOUT_PATHS = (Path("/dev/stdout"), Path("/dev/fd/1"), Path("/proc/self/fd/1"))
@@ -54,10 +55,10 @@ def _with_private_stdout(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _restrain_numpy_threads() -> None:
-    """NumPy reads these as it loads."""
+    """Set OpenBLAS's variables, which it reads when NumPy is imported."""
     from edgefsl._util.parallel import core_count
 
-    # It would take every core of the host, whatever a container's quota.
+    # By default it takes every core of the host, whatever a container's quota.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", str(core_count())))
     # Its idle threads would spin for a tenth of a second, on cores that the network needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
@@ -82,8 +83,9 @@ class Commands(click.Group):
             logger.handlers, logger.propagate = [Messages()], False
             logger.setLevel(logging.INFO)
         _restrain_numpy_threads()
-        atexit.register(gc.freeze)  # spares the exit a last search for garbage
-        warnings.filterwarnings("ignore", module=r"PIL\.")  # remarks on metadata that name no file
+        gc.set_threshold(GC_THRESHOLD)
+        atexit.register(gc.freeze)  # skips the garbage collection at exit
+        warnings.filterwarnings("ignore", module=r"PIL\.")  # Pillow's warnings about metadata name no file
         if sys.stdout is None:
             raise click.ClickException("stdout is closed")
         try:

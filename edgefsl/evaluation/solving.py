@@ -3,8 +3,8 @@
 from functools import cached_property
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from edgefsl._util.blas import one_blas_thread
 from edgefsl._util.parallel import map_on_threads
 from edgefsl.evaluation.episodes import Episodes
 from edgefsl.solvers import SolverOptions, solve_task
@@ -21,7 +21,6 @@ class EpisodeSolver:
 
     def __init__(self, features: np.ndarray, kernel: Kernel | None = None) -> None:
         self._features, self._kernel = features, kernel
-        self._thread_pools = ThreadpoolController()
 
     def solve(self, episodes: Episodes, options: SolverOptions, total: int = 0) -> np.ndarray:
         """Probabilities (B, K, Q), as `solve_task` gives them. `total` counts the episodes of all batches."""
@@ -52,7 +51,7 @@ class EpisodeSolver:
         numbers_per_image = self._features.shape[1] if needs_features else indices.shape[1]
         step = max(1, NUMBERS_PER_BATCH // (indices.shape[1] * numbers_per_image))
         batches = np.split(indices, range(step, len(indices), step))
-        with self._thread_pools.limit(limits=1, user_api="blas"):  # the batches take the cores instead
+        with one_blas_thread():  # the batches take the cores instead
             return np.concatenate(list(map_on_threads(solve_batch, batches)))
 
     @cached_property

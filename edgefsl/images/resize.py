@@ -7,7 +7,6 @@ it: OpenCV's filters would set frames apart from examples that were enrolled fro
 
 import math
 from functools import cache, lru_cache
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ COARSE_MARGIN = 2
 MIN_FRAME_MARGIN = 1.2  # for one side of a wide frame, where the filter is sharpened to match
 SHARPENING = 0.35  # gives fine detail the contrast that it has from Pillow
 MAX_FILTERED_PIXELS = 2**20  # a larger result is left to Pillow, which needs less memory
-# The rows that one product gives, and the values that it takes of each. BLAS starts no threads for so few.
+# The output rows and the columns of one matrix product: few enough that BLAS starts no threads for it.
 BAND, TILE = 8, 720
 
 
@@ -104,24 +103,25 @@ def _filter_rows(values: np.ndarray, span: float, count: int, block: int) -> np.
     # Keys' parameter is Pillow's -0.5, sharpened to undo the blur of blocks that are twice Pillow's.
     is_coarse = block > 1 and span < COARSE_MARGIN * count
     a = -0.5 - is_coarse * SHARPENING * (count / span) ** 2
-    bands, length = _bands(len(values), span, count, a), values.shape[1]
-    result = np.empty((length, len(bands), BAND), np.float32)
-    for start, (band, (rows, weights)) in product(range(0, length, TILE), enumerate(bands)):
+    (rows, weights), length = _bands(len(values), span, count, a), values.shape[1]
+    result = np.empty((length, len(rows), BAND), np.float32)
+    for start in range(0, length, TILE):
         tile = slice(start, start + TILE)
-        np.matmul(values[rows, tile].astype(np.float32, copy=False).T, weights, out=result[tile, band])
+        inputs = values[rows, tile].astype(np.float32, copy=False)
+        np.matmul(inputs.transpose(0, 2, 1), weights, out=result[tile].transpose(1, 0, 2))
     return result.reshape(length, -1)[:, :count]
 
 
 @lru_cache(maxsize=64)
-def _bands(length: int, span: float, count: int, a: float) -> list[tuple[slice, np.ndarray]]:
-    """The filter's matrix is zero but for a diagonal band. Cut it into K rows and their weights (K, BAND)."""
+def _bands(length: int, span: float, count: int, a: float) -> tuple[np.ndarray, np.ndarray]:
+    """The filter's banded matrix, as B bands of input rows (B, K) and their weights (B, K, BAND)."""
     scale = span / count
     stretch = max(scale, 1)  # a filter that downscales is as much wider
     outputs = np.arange(math.ceil(count / BAND) * BAND).clip(max=count - 1)
     centres = (outputs.reshape(-1, 1, BAND) + 0.5) * scale - 0.5
     taps = min(math.ceil((BAND - 1) * scale + 4 * stretch), length)
     firsts = np.ceil(centres[:, 0, 0] - 2 * stretch).astype(int).clip(0, length - taps)
-    x = np.abs(np.add.outer(firsts, np.arange(taps))[..., None] - centres) / stretch
+    rows = np.add.outer(firsts, np.arange(taps))
+    x = np.abs(rows[..., None] - centres) / stretch
     cubic = np.where(x < 1, ((a + 2) * x - a - 3) * x**2 + 1, a * (x - 1) * (x - 2) ** 2) * (x < 2)
-    weights = (cubic / cubic.sum(axis=1, keepdims=True)).astype(np.float32)
-    return [(slice(first, first + taps), band) for first, band in zip(firsts.tolist(), weights, strict=True)]
+    return rows, (cubic / cubic.sum(axis=1, keepdims=True)).astype(np.float32)

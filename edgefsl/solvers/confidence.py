@@ -12,7 +12,7 @@ from edgefsl.solvers.task import one_hot
 FOLDS = 5
 MAX_HELD_OUT = 256  # examples; more would add time and little else
 TEMPERATURES = np.geomspace(1, 20, 100)
-TYPICAL_TEMPERATURE = 1.5  # held-out examples have fewer classmates, so up to this is no sign of a hard task
+TYPICAL_TEMPERATURE = 1.5  # of an ordinary task: cross-validation has fewer shots, so it overestimates
 
 
 def held_out_logits(features: np.ndarray, targets: np.ndarray) -> np.ndarray:

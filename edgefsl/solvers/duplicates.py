@@ -12,11 +12,11 @@ from edgefsl.solvers.task import one_hot, row_dots
 
 MAX_COPY_ERROR = 2.5  # grey levels, root mean square, between the thumbnails of copies
 MAX_COPY_CHANGE = 0.15  # the same, as a share of their contrast
-DRIFT = 4.0  # times the square of that share: how far a shaking camera moves the features
+DRIFT = 4.0  # feature distance that camera shake causes, per squared relative change of the thumbnail
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # JPEG keeps it far better than colour
 EXAMPLES_PER_BLOCK = 256
 # Augmented copies, such as flips and crops. A gap is the ratio of the distances to two successive classmates.
-MIN_AUGMENTED_EXAMPLES = 12  # fewer show gaps by chance
+MIN_AUGMENTED_EXAMPLES = 12  # among fewer, gaps appear by chance
 MAX_AUGMENTED_COPIES = 7  # of one image
 MAX_TYPICAL_GAP = 0.45  # different images give 0.7 to 0.9
 MAX_COPY_GAP = 0.75
@@ -86,7 +86,8 @@ def _augmentation_radii(features: np.ndarray, targets: np.ndarray, order: np.nda
         return np.maximum(np.sort(distances)[:, 1 : MAX_AUGMENTED_COPIES + 2], 1e-6)
 
     sample = nearest(order[:: 1 + len(order) // EXAMPLES_PER_BLOCK])
-    gaps = np.median(np.nan_to_num(sample[:, :-1] / sample[:, 1:], nan=1), axis=0)
+    ratios = np.sort(np.nan_to_num(sample[:, :-1] / sample[:, 1:], nan=1), axis=0)
+    gaps = (ratios[len(ratios) // 2] + ratios[~(len(ratios) // 2)]) / 2  # np.median would import numpy.ma
     if gaps.min(initial=1) > MAX_TYPICAL_GAP:
         return None
     copies = np.flatnonzero(gaps <= MAX_TYPICAL_GAP)[-1] + 1

@@ -37,7 +37,7 @@ def build_graph(task: GramTask, sharpness: float) -> Graph:
     excess = mass @ (pairs * (task.gram[..., queries, queries] - to_centre[..., queries])) @ transposed(mass)
     shift = excess / (mass @ pairs @ transposed(mass) + FLOOR) / variance
 
-    # A large folder weighs no more than a full one, or it would drown the examples.
+    # Cap the queries' total mass, or a large folder would outweigh the examples.
     count = mass.sum(axis=-1, keepdims=True)
     mass *= np.minimum(1, MAX_MASS_PER_CLASS * task.classes / count)
     example_mass = np.broadcast_to(task.classes * shares, (*task.batch, 1, task.examples))

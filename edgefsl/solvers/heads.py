@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from edgefsl._util.blas import one_blas_thread
 from edgefsl.errors import InputError
 from edgefsl.solvers.calibration import calibrated_threshold
 from edgefsl.solvers.confidence import fit_temperature, softened
@@ -23,6 +25,7 @@ from edgefsl.solvers.task import sigmoid
 log = logging.getLogger(__name__)
 
 UNKNOWN = -1  # the answer for an image that fits no class
+MAX_ROWS_ON_ONE_THREAD = 1000  # examples and queries; such a task takes milliseconds
 BLOCK = 2048  # queries compared with every example at a time
 LONE_CLASS_LOGIT = 3.0  # at a novelty of 0: a confidence of 95%, which falls to 50% at the threshold
 # An image is idle if its distance to the nearest idle example is under this share of that to the nearest
@@ -86,13 +89,15 @@ class PooledHead:
         self, queries: Features, false_rejects: float = FALSE_REJECTS, reject: bool = False
     ) -> Scores:
         """Score the queries. With `reject`, one that fits no class is UNKNOWN."""
-        probabilities, novelty = self.classify(queries)
-        threshold = self.threshold(false_rejects) if reject else np.inf
+        is_small = len(self.support) + len(queries) <= MAX_ROWS_ON_ONE_THREAD
+        with one_blas_thread() if is_small else nullcontext():
+            probabilities, novelty = self.classify(queries)
+            threshold = self.threshold(false_rejects) if reject else np.inf
+            nearest, _ = _nearest(queries, self.support)
         if self.classes == 1:
             logits = LONE_CLASS_LOGIT * (1 - np.maximum(novelty, 0) / max(threshold, 1e-6))
             probabilities = sigmoid(logits[:, None])
         answers = np.where(novelty > threshold, UNKNOWN, probabilities.argmax(axis=1))
-        nearest, _ = _nearest(queries, self.support)
         return Scores(probabilities, novelty, answers, probabilities.max(axis=1), nearest)
 
     def threshold(self, false_rejects: float = FALSE_REJECTS) -> float:

@@ -21,13 +21,13 @@ from edgefsl.solvers.task import FeatureTask, one_hot, sigmoid
 
 FALSE_REJECTS = 0.05
 PENALTY = 0.2
-# What stands in where the examples are too few
-MAX_WITHIN = 0.9  # of the spread between classes: the most that is assumed within one
-DEVIATION = 0.42  # of known images' novelty, if the two spreads were equal
-ALLOWANCE = 1.15  # deviations that a class of one is allowed beside a large class
-PRIOR_SCORES = 3.0  # the held-out scores that a guessed deviation is worth, at most
+# Priors, for when there are too few examples to estimate from
+MAX_WITHIN = 0.9  # largest within-class spread, as a share of the between-class spread
+DEVIATION = 0.42  # standard deviation of known images' novelty when the two spreads are equal
+ALLOWANCE = 1.15  # extra novelty allowed to a one-shot class beside a large one, in deviations
+PRIOR_SCORES = 3.0  # largest weight of the prior deviation, in held-out scores
 # Transduction
-STRETCH = 0.45  # smoothing narrows the scores; this keeps the one threshold right for them
+STRETCH = 0.45  # restores the scores' spread after smoothing, so that the same threshold holds
 SURPLUS = 1.5
 SHIFT_GATE = 60.0
 
@@ -80,7 +80,7 @@ class Novelty:
             # Classes that lie close together cannot vary much, and the more there are, the surer that is.
             tightening = max(self._between, self._spread) ** math.log(max(len(self._shots) - 1, 1))
             return float(deviations * self._deviations.mean() * tightening)
-        # The guessed deviation is cautious. It counts for less as real scores come in, and finally for one.
+        # The prior deviation is wide, so its weight falls to one score as held-out scores come in.
         guessed = float(np.interp(len(held_out), [3, 9], [PRIOR_SCORES, 1]))
         weight = len(held_out) + guessed
         mean = held_out.sum() / weight
@@ -110,8 +110,8 @@ class Novelty:
         graph = build_graph(task, FITTED.affinity_sharpness)
         examples = task.examples
 
-        # What the folder has more of than the examples is probably unknown. In an uneven folder it is only
-        # the commonest class, so this counts for as much as the folder looks even.
+        # The queries' mean is shifted from the examples' toward unknown objects. In an imbalanced folder it
+        # is shifted toward the commonest class instead, so the term is weighted by the folder's balance.
         shares = graph.mass[0] / graph.mass.sum()
         of_examples, of_queries = np.split(graph.task.gram[:, examples:] @ shares, [examples])
         surplus = of_queries - of_queries @ shares + task.onehot @ of_examples[:, None] / task.shots
@@ -146,5 +146,5 @@ def _spreads(support: np.ndarray, targets: np.ndarray, typical: float) -> tuple[
     most = MAX_WITHIN * between
     guessed = (np.clip(typical, MIN_VARIANCE, most).item() * most**2) ** (1 / 3)
     seen = max(typical_spread(support, targets), MIN_VARIANCE) if shots.max() > 1 else guessed
-    # The guess is worth half an example, and so is all that a class of one has.
+    # Geometric mean of the observed spread and the prior, whose weight is half an example.
     return np.minimum(seen * (guessed / seen) ** (1 / (2 * shots - 1)), most), between

@@ -51,7 +51,7 @@ def tim_adm(
         if convergence.reached(p[..., examples:]):
             break
         q = p**sharpening
-        q[..., :examples] = task.onehot  # which the next steps leave as it is
+        q[..., :examples] = task.onehot  # the examples' labels stay fixed
         masses = product(q, counted)
         q /= np.sqrt(masses if prior is None else masses / prior)
         q /= product(all_classes, q)
