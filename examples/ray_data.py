@@ -20,6 +20,9 @@ SCHEMA = pa.schema(
         "status": pa.string(),
         "confidence": pa.float32(),
         "error": pa.string(),
+        "verdict": pa.string(),
+        "reason": pa.string(),
+        "count": pa.int32(),
     }
 )
 

@@ -77,7 +77,6 @@ class Bundle:
         with self._archive.reading():
             fields = dict(self._archive.manifest)
             self._checksums: dict[str, str] = dict(fields.pop("checksums"))
-            self.outdated = "graphs" not in fields
             self._graphs = dict(fields.pop("graphs", {POOLED: {}}))  # format 1 has only the pooled graph
             self.graph_names = tuple(self._graphs)
             self.patch_layout = _patch_layout(**self._graphs[PATCHES]) if PATCHES in self._graphs else None

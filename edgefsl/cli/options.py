@@ -211,7 +211,6 @@ settings_options = combine(
         help="Leave out this area, such as a clock. Repeatable.",
     ),
 )
-verdict_options, idle_option = settings_options, combine()
 
 
 def pop_settings(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -220,6 +219,8 @@ def pop_settings(arguments: dict[str, Any]) -> dict[str, Any]:
     for name in CLEARABLE:
         if arguments.pop(f"no_{name}") and settings.setdefault(name, None) is not None:
             raise click.UsageError(f"give --{name} or --no-{name}, not both")
+    if "roi" in settings:
+        settings["roi"] = settings["roi"] or {}  # `Classifier.load` takes None for the saved regions
     return settings
 
 

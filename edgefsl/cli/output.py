@@ -13,8 +13,6 @@ from edgefsl._util.kinds import Kind
 from edgefsl._util.text import printable
 from edgefsl.errors import InputError
 
-DATASET_OPTIONS = ("support", "data", "split")  # those that can lead to a labels CSV
-
 
 class OutputFile(click.Path):
     """The type of an option that names a file to write. It refuses to replace a file of another kind.
@@ -60,20 +58,7 @@ def open_output(path: Path | None, kind: Kind = Kind.TEXT) -> Iterator[TextIO]:
         return
     from edgefsl._util.files import atomic_write
 
-    _refuse_an_input(path)
     with atomic_write(path, kind) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
         yield text
         text.detach()
-
-
-def _refuse_an_input(output: Path) -> None:
-    """Never overwrite a CSV of labels that the command reads. It looks like an earlier file of results."""
-    if not output.is_file():
-        return
-    from edgefsl.images.datasets import labels_tables
-
-    options = click.get_current_context().params
-    for given in filter(None, map(options.get, DATASET_OPTIONS)):
-        if any(map(output.samefile, labels_tables(Path(given)))):
-            raise click.UsageError(f"{printable(str(output))} is an input too: write to another file")

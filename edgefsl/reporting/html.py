@@ -1,6 +1,7 @@
 """One self-contained page of thumbnails, for checking the answers by eye."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, TextIO
 
@@ -10,7 +11,8 @@ from edgefsl._util.parallel import map_on_threads
 from edgefsl._util.text import printable
 from edgefsl.errors import ImageError
 from edgefsl.prediction import Prediction
-from edgefsl.reporting.overlays import data_url, jpeg_of, overlay, thumbnail
+from edgefsl.reporting.overlays import data_url, has_overlay, jpeg_of, overlay, thumbnail
+from edgefsl.reporting.records import overruling_verdict
 from edgefsl.support.example import Example
 from edgefsl.support.support_set import SupportSet
 
@@ -33,16 +35,16 @@ def write_report(stream: TextIO, support: SupportSet, predictions: Sequence[Pred
 
     def inlined(image: Example | Prediction) -> str:
         try:
-            if isinstance(image, Prediction) and image.heatmap is not None:
+            if isinstance(image, Prediction) and has_overlay(image):
                 return data_url(jpeg_of(overlay(image.path, image, support.framing, overlay_side)))
             source = image.path if isinstance(image, Prediction) else image
             return data_url(thumbnail(source, support.framing, SIDE))
         except ImageError:
             return ""
 
-    inspected = any(prediction.anomaly for prediction in predictions)
-    ordered = sorted(predictions, key=lambda prediction: prediction.certainty)
-    shown = ordered[: MAX_OVERLAYS if inspected else MAX_SHOWN]
+    overlaid = any(map(has_overlay, predictions))
+    ordered = sorted(predictions, key=lambda one: (not overruling_verdict(one), one.certainty))
+    shown = ordered[: MAX_OVERLAYS if overlaid else MAX_SHOWN]
     overlay_side = min(OVERLAY_SIDE, math.isqrt(OVERLAY_PIXELS // max(len(shown), 1)))
     thumbnails = dict(zip(shown, map_on_threads(inlined, shown), strict=True))
     examples = map_on_threads(inlined, support.examples)
@@ -57,9 +59,10 @@ def write_report(stream: TextIO, support: SupportSet, predictions: Sequence[Pred
     page = environment.get_template("report.html.j2").generate(
         support=support,
         examples=list(zip(support.examples, examples, strict=True)),
-        numbers={example: number for number, example in enumerate(support.examples)},
-        sections=_sections(support.classes, ordered, thumbnails, inspected),
-        inspected=inspected,
+        numbers={example.id: number for number, example in enumerate(support.examples)},
+        sections=_sections(support, ordered, thumbnails),
+        overlaid=overlaid,
+        verdicts=Counter(prediction.verdict for prediction in predictions if prediction.verdict),
         total=len(predictions),
         shown=len(shown),
         side=SIDE,
@@ -69,13 +72,20 @@ def write_report(stream: TextIO, support: SupportSet, predictions: Sequence[Pred
 
 
 def _sections(
-    classes: Sequence[str], ordered: Sequence[Prediction], thumbnails: dict[Prediction, str], inspected: bool
+    support: SupportSet, ordered: Sequence[Prediction], thumbnails: dict[Prediction, str]
 ) -> list[Section]:
-    others = {"error": "Could not be read", "unknown": "Unknown defect" if inspected else "Fit no class"}
+    others = {
+        "error": "Could not be read",
+        "fault": "Fault",
+        "fail": "Wrong or missing objects",
+        "unknown": "Unknown defect" if support.inspects else "Fit no class",
+    }
     groups: dict[tuple[str, bool], list[Prediction]] = {(title, False): [] for title in others.values()}
-    groups |= {(label, True): [] for label in classes}
-    for prediction in ordered:
-        groups[prediction.label or others[prediction.status], prediction.label is not None].append(prediction)
+    groups |= {(label, True): [] for label in support.classes}
+    for one in ordered:
+        other = "error" if one.error else overruling_verdict(one)
+        key = (one.label, True) if one.label and not other else (others[other or "unknown"], False)
+        groups[key].append(one)
     return [
         Section(
             title, is_class, len(members), [(one, thumbnails[one]) for one in members if one in thumbnails]

@@ -1,22 +1,29 @@
-"""Images to show: thumbnails, and heat maps drawn over the images that they belong to."""
+"""Images to show: thumbnails, and overlays of a prediction's heat maps, objects and defects."""
 
 import base64
 import io
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from edgefsl._util.files import atomic_write
 from edgefsl._util.parallel import map_on_threads
-from edgefsl.images import Framing, Region, Source
+from edgefsl._util.text import printable
+from edgefsl.images import DecodedImage, Framing, NamedImage, Region, Source, read_image
+from edgefsl.images.framing import same_shape
+from edgefsl.images.resize import Size
+from edgefsl.images.sources import named
 from edgefsl.prediction import Prediction
+from edgefsl.reporting.records import OVERLAY_SUFFIX
+from edgefsl.support.example import Example
 
-SUFFIX = ".heatmap.jpg"
 FILE_SIDE = 1280
 BOX_COLOUR = "#ff2d2d"
+VERDICT_COLOURS = {None: "#1f6feb", "pass": "#0b7a5e", "fail": "#c22f2f", "fault": "#9a5b00"}
 # From clear, through yellow, to red at the threshold. In a failure, red is its highest anomaly.
 STOPS = (0.5, 0.75, 1.0)
 COLOURS = ((255, 230, 0, 0), (255, 190, 0, 100), (255, 20, 20, 170))
@@ -25,29 +32,66 @@ COLOURS = ((255, 230, 0, 0), (255, 190, 0, 100), (255, 20, 20, 170))
 def overlay(
     source: Source, prediction: Prediction, framing: Framing | None = None, side: int = FILE_SIDE
 ) -> Image.Image:
-    """An image with its heat map, and a box round the worst spot of a failure. Raises ImageError.
+    """An image with its heat maps, a box round each defect, and each object named. Raises ImageError.
 
     Args:
         source: The image.
-        prediction: What inspection made of it.
-        framing: The classifier's `support.framing`. It is needed if there is a roi, to which it crops.
+        prediction: Its answer.
+        framing: The classifier's `support.framing`, to show only its roi, and in its intensity window.
         side: The most pixels along the longer side.
     """
-    image, region = fitted(source, framing or Framing(), side, enlarge=False)
+    image, shown = fitted(source, framing or Framing(), side, enlarge=False)
     image = image.convert("RGB")
-    if prediction.heatmap is not None and prediction.anomaly is not None:
-        shades = np.clip(255 * prediction.heatmap / max(prediction.anomaly, 1), 0, 255).astype(np.uint8)
-        layer = Image.fromarray(shades).resize(image.size, Image.Resampling.BICUBIC)
-        palette = [np.interp(np.linspace(0, 1, 256), STOPS, channel) for channel in np.transpose(COLOURS)]
-        layer.putpalette(np.transpose(palette).astype(np.uint8).tobytes(), "RGBA")
-        heat = layer.convert("RGBA")
-        image.paste(heat, mask=heat)
-    if box := prediction.box:
-        within = Region(box.x - region.x, box.y - region.y, box.width, box.height)
-        left, top, width, height = within.scaled((region.width, region.height), image.size)
-        corners = left, top, left + width - 1, top + height - 1
-        ImageDraw.Draw(image).rectangle(corners, outline=BOX_COLOUR, width=max(max(image.size) // 150, 1))
+    draw, line = ImageDraw.Draw(image), max(max(image.size) // 300, 1)
+
+    def placed(region: Region) -> Region:
+        within = Region(region.x - shown.x, region.y - shown.y, region.width, region.height)
+        return within.scaled((shown.width, shown.height), image.size)
+
+    parts = prediction.objects or (prediction,)
+    for part in parts:
+        if part.heatmap is not None and part.anomaly is not None:
+            area = placed(part.region or shown)
+            heat = _heat(part.heatmap / max(part.anomaly, 1), (area.width, area.height))
+            image.paste(heat, (area.x, area.y), heat)
+    for part in parts:
+        for box in part.boxes:
+            draw.rectangle(_corners(placed(box)), outline=BOX_COLOUR, width=2 * line)
+        if part.region and (prediction.objects or part.region != shown):
+            area, colour = placed(part.region), VERDICT_COLOURS[part.verdict]
+            draw.rectangle(_corners(area), outline=colour, width=line)
+            name = ": ".join(filter(None, (part.name, part.label or part.status)))
+            _write(draw, name, (area.x, area.y), colour, image.size)
+    count = None if prediction.count is None else f"count {prediction.count}"
+    if count or prediction.reason:
+        summary = ", ".join(filter(None, (prediction.verdict, prediction.reason or count)))
+        _write(draw, summary, (0, image.height), VERDICT_COLOURS[prediction.verdict], image.size)
     return image
+
+
+def has_overlay(prediction: Prediction) -> bool:
+    return prediction.heatmap is not None or prediction.count is not None
+
+
+def _heat(shares: np.ndarray, size: Size) -> Image.Image:
+    shades = np.clip(255 * shares, 0, 255).astype(np.uint8)
+    layer = Image.fromarray(shades).resize(size, Image.Resampling.BICUBIC)
+    palette = [np.interp(np.linspace(0, 1, 256), STOPS, channel) for channel in np.transpose(COLOURS)]
+    layer.putpalette(np.transpose(palette).astype(np.uint8).tobytes(), "RGBA")
+    return layer.convert("RGBA")
+
+
+def _corners(region: Region) -> tuple[int, int, int, int]:
+    return region.x, region.y, region.x + region.width - 1, region.y + region.height - 1
+
+
+def _write(draw: ImageDraw.ImageDraw, text: str, corner: tuple[int, int], colour: str, size: Size) -> None:
+    """White text on a tag of `colour`, moved as far as it must be to lie within an image of `size`."""
+    text, font = f" {printable(text)} ", ImageFont.load_default(max(max(size) // 45, 11))
+    width, height = draw.textlength(text, font), font.getbbox("Ag")[3] + 2
+    x, y = max(min(corner[0], size[0] - width), 0), max(min(corner[1], size[1] - height), 0)
+    draw.rectangle((x, y, x + width, y + height), fill=colour)
+    draw.text((x, y), text, "white", font)
 
 
 def thumbnail(source: Source, framing: Framing, side: int) -> bytes:
@@ -57,11 +101,21 @@ def thumbnail(source: Source, framing: Framing, side: int) -> bytes:
 
 def fitted(source: Source, framing: Framing, side: int, enlarge: bool = True) -> tuple[Image.Image, Region]:
     """The cropped image with its longer side at `side`, and the region of the source that it shows."""
-    image = framing.read(source, side)
+    image = _cropped(named(source), framing, side)
     scale = side / max(image.size) if enlarge else min(side / max(image.size), 1)
     width, height = (max(round(length * scale), 1) for length in image.size)
     region = image.region or Region(0, 0, *image.size)
     return image.resized((width, height), framing.window_for(image)), region
+
+
+def _cropped(source: NamedImage, framing: Framing, side: int) -> DecodedImage:
+    """The object that an example teaches; or else the roi, which a close-up of another shape lacks."""
+    if isinstance(source, Example) and source.region:
+        framing = replace(framing, roi=source.region, frame_size=None)
+    elif framing.roi and framing.frame_size:
+        source = NamedImage(source.name, image := read_image(source))
+        framing = framing if same_shape(image.size, framing.frame_size) else replace(framing, roi=None)
+    return framing.read(source, side)
 
 
 def jpeg_of(image: Image.Image, quality: int = 85, optimize: bool = False) -> bytes:
@@ -75,13 +129,13 @@ def data_url(jpeg: bytes) -> str:
 
 
 def write_overlays(folder: Path, predictions: Sequence[Prediction], framing: Framing) -> None:
-    """Write a file for each inspected image. Subfolders are kept, so that no two share a name."""
-    inspected = [prediction for prediction in predictions if prediction.heatmap is not None]
-    paths = [Path(os.path.normpath(Path(prediction.path).absolute())) for prediction in inspected]
+    """Write a file for each image that has an overlay. Subfolders are kept, so that no two share a name."""
+    drawn = list(filter(has_overlay, predictions))
+    paths = [Path(os.path.normpath(Path(prediction.path).absolute())) for prediction in drawn]
     root = os.path.commonpath([path.parent for path in paths]) if paths else ""
 
     def write(index: int) -> None:
-        with atomic_write(folder / f"{paths[index].relative_to(root)}{SUFFIX}") as stream:
-            stream.write(jpeg_of(overlay(inspected[index].path, inspected[index], framing)))
+        with atomic_write(folder / f"{paths[index].relative_to(root)}{OVERLAY_SUFFIX}") as stream:
+            stream.write(jpeg_of(overlay(drawn[index].path, drawn[index], framing)))
 
     list(map_on_threads(write, range(len(paths))))

@@ -42,10 +42,8 @@ def figure(path: StrPath, **options: Any) -> Iterator["Figure"]:
     with rc_context({"text.parse_math": False}):  # a class may have dollar signs in its name
         drawing = Figure(**{"layout": "constrained", "dpi": 130, **options})
         yield drawing
-        # The maker's name, which other formats hold anyway, tells a plot from a photo that must be kept.
-        maker: dict[str, Any] = {"pil_kwargs": {"comment": "Matplotlib"}} if extension == "jpg" else {}
         with atomic_write(path, Kind.PLOT) as stream:
-            drawing.savefig(stream, format=extension, **maker)
+            drawing.savefig(stream, format=extension)
 
 
 def plot_confusion(

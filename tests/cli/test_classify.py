@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from edgefsl.cli.output import open_output
+
 
 @pytest.fixture
 def classify(run_cli, saved):
@@ -28,7 +30,7 @@ def test_a_folder_of_examples_gives_a_table_that_ends_with_counts(run_cli, examp
 def test_csv_json_and_the_api_agree(classify, classifier, queries, tmp_path):
     expected = [(one.path, one.label, round(one.confidence, 4)) for one in classifier.predict(queries)]
     text = classify("--query", *queries, "--format", "csv", "--backend", "cpu").stdout
-    assert text.startswith("path,label,confidence")
+    assert text.startswith("path,label,confidence,status,novelty,error,anomaly,box,verdict,reason,count\n")
     rows = [
         (row["path"], row["label"], float(row["confidence"])) for row in csv.DictReader(io.StringIO(text))
     ]
@@ -41,6 +43,14 @@ def test_csv_json_and_the_api_agree(classify, classifier, queries, tmp_path):
         == [(row["path"], row["label"], row["confidence"]) for row in json.loads(output.read_text())]
         == expected
     )
+
+
+def test_alone_gives_an_image_the_same_answer_in_any_company(classify, queries):
+    few, many = (
+        json.loads(classify("--query", *some, "--alone", "--format", "json").stdout)
+        for some in (queries[:1], queries)
+    )
+    assert few[0]["probabilities"] == pytest.approx(many[0]["probabilities"], abs=1e-4)
 
 
 def test_an_unreadable_query_gets_a_row_and_status_1(classify, queries, tmp_path):
@@ -85,6 +95,8 @@ def test_names_stay_text(run_cli, support_copy, bundle_path, queries, tmp_path):
         (["--model", "gone.bundle"], 1, "no bundle file at gone.bundle"),
         (["--model", "nope"], 1, "nope"),
         (["--idle", "emtpy"], 1, "no class named emtpy"),
+        (["--objects"], 2, "--idle"),
+        (["--expect", "2"], 1, "nothing to count"),
         (["--precision", "int8"], 1, "--int8"),
         (["--output", "/dev/full"], 1, "No space left"),
         (["--output", "same", "--report", "same"], 2, "same path"),
@@ -98,7 +110,9 @@ def test_a_failure_or_a_slip_loses_no_file(classify, saved, queries, tmp_path):
     before = saved.read_bytes()
     for taken in saved, Path(shutil.copy(queries[0], tmp_path / "out.csv")):
         classify("--query", taken, "--output", taken, status=2)
-    (output := tmp_path / "out.csv").write_text("old")
+    (output := tmp_path / "out.csv").unlink()
+    with open_output(output) as stream:
+        stream.write("old")
     classify("--query", queries[0], "--augment", "2", "--output", output, status=1)
     assert (saved.read_bytes(), output.read_text(), list(tmp_path.iterdir())) == (before, "old", [output])
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from edgefsl.support.settings import Settings
 from edgefsl.support.storage import read_support
 
 
@@ -52,7 +53,7 @@ def test_a_forgotten_label_does_not_name_a_class_after_a_file(run_cli, file, que
 def test_reject_and_the_roi_are_saved_and_pass_to_a_new_file(run_cli, file, tmp_path):
     run_cli("enroll", "--output", file, "--reject", "--roi", "10,10,200,200")
     listing = run_cli("enroll", "--output", tmp_path / "new.fsl", "--support", file, "--list").stdout
-    assert "10,10,200,200 of 240×320" in listing
+    assert "10,10,200,200" in listing and "240×320" in listing
     assert read_support(tmp_path / "new.fsl").settings.reject
 
 
@@ -93,6 +94,23 @@ def test_an_empty_file_is_a_place_for_a_new_classifier(run_cli, file, tmp_path):
     assert read_support(output).classes == read_support(file).classes
 
 
-def test_a_copy_says_that_it_leaves_the_adaptation_behind(run_cli, file, examples, tmp_path):
+def test_a_copy_keeps_the_adaptation_unless_its_model_differs(
+    run_cli, file, altered_bundle, examples, tmp_path
+):
     run_cli("enroll", "--output", file, "--adapt", examples / "query")
-    assert "--adapt again" in run_cli("enroll", "--output", tmp_path / "copy.fsl", "--support", file).stderr
+    copy = ("enroll", "--support", file, "--list", "--output")
+    assert "12 images" in run_cli(*copy, tmp_path / "same.fsl").stdout
+    other = run_cli(*copy, tmp_path / "other.fsl", "--model", altered_bundle(weights="f" * 64))
+    assert "adapt again" in other.stderr and "12 images" not in other.stdout
+
+
+def test_regions_and_counts_are_saved_listed_and_cleared(run_cli, file):
+    regions = ("--roi", "a=0,0,99,99", "--roi", "b=99,0,99,99", "--grid", "2x1", "--ignore", "0,0,9,9")
+    result = run_cli("enroll", "--output", file, *regions, "--expect", "glass=0", "--rename", "metal", "tin")
+    assert "tin" in result.stdout
+    listing = run_cli("enroll", "--output", file, "--list").stdout
+    assert all(fact in listing for fact in ("a=0,0,99,99 b=99,0,99,99", "2x1", "0,0,9,9", "glass=0"))
+    result = run_cli("enroll", "--output", file, "--no-roi", "--no-grid", "--no-ignore")
+    assert "cannot predict yet: there is nothing to count" in result.stderr
+    run_cli("enroll", "--output", file, "--no-expect")
+    assert read_support(file).settings == Settings()

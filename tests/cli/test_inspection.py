@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,7 +76,7 @@ def test_evaluate_scores_a_saved_classifier_without_its_examples(run_cli, line, 
     result = run_cli("evaluate", "--support", line, "--data", data, "--format", "json", *outputs)
     assert json.loads(result.stdout) == {
         **{"images": 14, "to_reject": 2, "accuracy": round(13 / 14, 5)},
-        **{"missed": 0, "falsely_rejected": 0, "auroc": 1},
+        **{"missed": 0, "falsely_rejected": 0, "auroc": 1, "faults": 0},
         "confusion": {
             "good": {"good": 12, "stain": 0, "(unknown)": 0},
             "scratch": {"good": 0, "stain": 1, "(unknown)": 0},
@@ -99,9 +100,9 @@ def test_enroll_calibrates_and_lists_the_threshold(run_cli, line, data, tmp_path
     path = shutil.copy(line, tmp_path)
     before = run_cli("enroll", "--output", path, "--list").stdout
     assert "from the examples" in before and "false rejects  0.01" in before
-    assert (
-        "calibrated on 12 images" in run_cli("enroll", "--output", path, "--calibrate", data, "--list").stdout
-    )
+    for change in ["--calibrate", data], ["--rename", "good", "fine"]:
+        assert "calibrated on 12 images" in run_cli("enroll", "--output", path, *change, "--list").stdout
+    assert "from the examples" in run_cli("enroll", "--output", path, "--no-calibrate", "--list").stdout
 
 
 def test_a_saved_normal_or_idle_class_can_be_cleared(run_cli, line, data, tmp_path):
@@ -119,13 +120,27 @@ def test_a_saved_normal_or_idle_class_can_be_cleared(run_cli, line, data, tmp_pa
         assert (settings.normal, settings.idle) == expected
 
 
-def test_enroll_keeps_inspecting_a_lone_class_only_if_it_was(run_cli, line, support, tmp_path):
-    path = shutil.copy(line, tmp_path)
-    run_cli("enroll", "--output", path, "--no-normal", "--reject", "--remove", "stain", "--support", support)
-    assert read_support(path).settings.normal is None
-    run_cli("enroll", "--output", path, "--remove", "stain")
-    assert "a defect of good" in run_cli("enroll", "--output", path, "--support", support).stderr
-    assert read_support(path).settings.normal == "good"
+def test_a_second_class_never_ends_inspection_unasked(run_cli, line, support, tmp_path):
+    path = Path(shutil.copy(line, tmp_path))
+    run_cli("enroll", "--output", path, "--no-normal", "--reject", "--remove", "stain")
+    lone, more = path.read_bytes(), ("enroll", "--output", path, "--support", support)
+    assert "--normal good" in run_cli(*more, status=2).stderr
+    assert path.read_bytes() == lone
+    for answer, normal in (["--normal", "good"], "good"), (["--no-normal"], None):
+        path.write_bytes(lone)
+        run_cli(*more, *answer)
+        assert (read_support(path).normal, read_support(path).classes) == (normal, ("good", "stain"))
+
+
+def test_a_fault_is_explained_and_never_sorted_among_the_passes(run_cli, line, support, tmp_path):
+    path, example = shutil.copy(line, tmp_path), support / "good/0.png"
+    assert "add 1 more" in run_cli("enroll", "--output", path, "--remove-example", example).stderr
+    outputs = ("--sort-into", tmp_path / "sorted", "--report", tmp_path / "page.html")
+    result = run_cli("classify", "--support", path, "--query", support / "good/1.png", *outputs)
+    assert "add 1 more" in result.stderr and "add 1 more" in result.stdout
+    assert "0 pass, 0 fail, 1 fault" in result.stdout
+    assert list(tmp_path.glob("sorted/**/*.png")) == [tmp_path / "sorted/%fault/good/1.png"]
+    assert "add 1 more" in (tmp_path / "page.html").read_text()
 
 
 def test_mistakes_are_named(run_cli, line, saved, data, tmp_path):

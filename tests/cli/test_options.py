@@ -26,7 +26,8 @@ def parse(*arguments):
         ("--ignore 0,0,9,9 --ignore 1,1,2,2", {"ignore": [(0, 0, 9, 9), (1, 1, 2, 2)]}),
         ("--expect 0 --no-find", {"expect": 0, "find": False}),
         ("--expect nut=2 --expect bolt=0", {"expect": {"nut": 2, "bolt": 0}}),
-        ("--no-roi --no-grid --no-ignore --no-expect", dict.fromkeys(["roi", "grid", "ignore", "expect"])),
+        ("--no-grid --no-ignore --no-expect", dict.fromkeys(["grid", "ignore", "expect"])),
+        ("--no-roi", {"roi": {}}),
     ],
 )
 def test_only_what_is_given_is_set(arguments, settings):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from edgefsl._util.kinds import Kind
-from edgefsl.cli.output import OutputFile
+from edgefsl.cli.output import OutputFile, open_output
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,8 @@ def test_no_output_replaces_a_photo(run_cli, queries, tmp_path, command):
 
 
 def test_an_output_may_be_of_another_kind_by_its_suffix(tmp_path):
-    (table := tmp_path / "confusion.CSV").write_text("a,b")
+    with open_output(table := tmp_path / "confusion.CSV") as stream:
+        stream.write("a,b")
     assert OutputFile(Kind.PLOT, csv=Kind.TEXT).convert(str(table), None, None) == table
 
 
@@ -38,5 +39,5 @@ def test_results_never_replace_the_labels(run_cli, bundle_path, queries, tmp_pat
         shutil.copy(image, tmp_path)
     (labels := tmp_path / "labels.csv").write_text(content := f"{queries[0].name},a\n{queries[1].name},b")
     arguments = ["--support", tmp_path / support, "--model", bundle_path, "--query", queries[2]]
-    assert "is an input too" in run_cli("classify", *arguments, "--output", labels, status=2).stderr
+    assert "would be lost" in run_cli("classify", *arguments, "--output", labels, status=2).stderr
     assert labels.read_text() == content

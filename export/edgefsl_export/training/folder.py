@@ -81,7 +81,7 @@ class RunFolder:
         torch.save(
             {"identity": self._identity, "history": rows, "network": network, "learner": learner}, state
         )
-        files = (HISTORY, Kind.TEXT, table.getvalue().encode()), (STATE, Kind.CHECKPOINT, state.getvalue())
+        files = (HISTORY, None, table.getvalue().encode()), (STATE, Kind.CHECKPOINT, state.getvalue())
         for name, kind, content in files:
             with atomic_write(self.path / name, kind) as stream:
                 stream.write(content)
