@@ -1,6 +1,7 @@
 """One camera of a station: its newest frame, its parts, and whether it can see."""
 
 import logging
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -47,7 +48,9 @@ class Camera:
         self._reported: State = "ok"
         self._reusable: tuple[Sketch, Look] | None = None
         self._reuses = 0
-        self._flaws: tuple[float, int] | None = None  # when a run of flawed frames began, and their number
+        self._checked = -math.inf  # when a frame was last checked for a flaw
+        self._flawed: tuple[float, int] | None = None  # when a run of flawed frames began, and their number
+        self._flaw: str | None = None  # one that has lasted
         self._blindness: str | None = None
 
     @property
@@ -150,15 +153,17 @@ class Camera:
     def _check_sight(self, frame: Frame, look: Look) -> None:
         if look.error and isinstance(frame, Still):
             return  # one unreadable file says nothing of the camera
-        if look.flaw:
-            since, count = self._flaws or (frame.seconds, 0)
-            self._flaws = min(since, frame.seconds), count + 1
-            if count + 1 >= FLAW_FRAMES and frame.seconds - since >= FLAW_SECONDS:
-                self._blindness = self._blindness or look.flaw  # the first wording stays, so it is said once
-                return
-        else:
-            self._flaws = None
-        self._blindness = look.error or (self._tracker.blindness if look.scene else None)
+        # Predicting a whole frame checks it anyway. Otherwise the check costs as much as finding does.
+        if look.prediction or abs(frame.seconds - self._checked) >= FLAW_SECONDS / FLAW_FRAMES:
+            self._checked = frame.seconds
+            self._check_flaw(look.flaw, frame.seconds)
+        self._blindness = look.error or self._flaw or (self._tracker.blindness if look.scene else None)
+
+    def _check_flaw(self, flaw: str | None, seconds: float) -> None:
+        since, count = self._flawed or (seconds, 0)
+        self._flawed = (min(since, seconds), count + 1) if flaw else None
+        if not flaw or (count + 1 >= FLAW_FRAMES and seconds - since >= FLAW_SECONDS):
+            self._flaw = flaw and (self._flaw or flaw)  # its first wording stays, so that it is announced once
 
 
 def _is_empty(look: Look) -> bool:

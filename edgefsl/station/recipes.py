@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgefsl._util.files import atomic_write
+from edgefsl._util.text import printable
 from edgefsl.classifier import Classifier
 from edgefsl.encoder import Encoder
 from edgefsl.errors import InputError
@@ -49,7 +50,7 @@ class Recipes:
         self._chosen: ClassifierFile | Served = replace(self._blank, fault="no recipe is chosen")
         self.refresh()
         if memory.exists():
-            self._chosen = self._find(memory.read_text("utf-8", "surrogateescape"))
+            self._chosen = self._find(memory.read_text("utf-8", "surrogatepass"))
 
     @property
     def served(self) -> Served:
@@ -68,7 +69,7 @@ class Recipes:
         """Start to serve a recipe, by name or number. The previous one stops at once, whatever follows."""
         with self._lock:
             self._switches += 1
-            self._chosen = replace(self._blank, fault=f"switching to the recipe {recipe}")
+            self._chosen = replace(self._blank, fault=f"switching to the recipe {printable(str(recipe))}")
             return self._switcher.submit(self._switch, str(recipe), self._switches)
 
     def refresh(self) -> None:
@@ -87,12 +88,12 @@ class Recipes:
     def _switch(self, wanted: str, turn: int) -> Recipe:
         self.on_change()
         try:
-            # First of all, so that no kill or failure from here on brings the previous product back.
+            self._memory.unlink(missing_ok=True)  # or after a full disk, a restart would bring the last one back
             with atomic_write(self._memory) as stream:
-                stream.write(wanted.encode("utf-8", "surrogateescape"))
+                stream.write(wanted.encode("utf-8", "surrogatepass"))
             self._list_folder()
             chosen = self._find(wanted)
-        except (OSError, UnicodeError) as error:
+        except OSError as error:
             chosen = self._failure(f"the choice of a recipe cannot be saved: {error}")
         if isinstance(chosen, ClassifierFile):
             chosen.refresh()
@@ -110,7 +111,7 @@ class Recipes:
         names = [wanted] if wanted in files else [name for name in files if str(_number_of(name)) == wanted]
         if len(names) > 1:
             return self._failure(f"the recipes {' and '.join(sorted(names))} share a number: rename one")
-        return files[names[0]] if names else self._failure(f"there is no recipe {wanted} in {self._folder}")
+        return files[names[0]] if names else self._failure(f"there is no recipe {printable(wanted)} in {self._folder}")
 
     def _failure(self, reason: str) -> Served:
         return replace(self._blank, fault=reason, healthy=False)
