@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 FILE_POLL_SECONDS = 0.1
 TRIGGER_SECONDS = 2.0
+CLOSE_SECONDS = 10.0  # the longest wait for a thread, which may be building an engine for minutes
 
 
 class NoCamera(InputError):
@@ -124,7 +125,7 @@ class Station:
         self._closing.set()
         self.stop()
         for thread in self._threads:
-            thread.join()
+            thread.join(CLOSE_SECONDS)
         self.decoders.shutdown()
         self._batcher.close()
         self._publisher.sinks = ()
