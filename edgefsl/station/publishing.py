@@ -23,6 +23,7 @@ class Publisher:
         self.lock = threading.RLock()
         self.readiness = readiness
         self._announced: Readiness | None = None
+        self._last_id = ""
 
     def publish(self, messages: Sequence[Message]) -> None:
         """Send any change of readiness, and then the messages."""
@@ -55,11 +56,12 @@ class Publisher:
                 )
             result = replace(result, prediction=readiness.guard(prediction), id=new_id())
             future.set_result(result)
-            for sink in self.sinks:
-                sink.send(result)
+            self._send(result)
 
     def _send(self, message: Message) -> None:
-        message = replace(message, id=new_id())  # under the lock, so that ids rise as sinks get them
+        if message.id < self._last_id:  # another thread's message has overtaken it
+            message = replace(message, id=new_id())
+        self._last_id = message.id
         for sink in self.sinks:
             sink.send(message)
 

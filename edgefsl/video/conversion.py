@@ -4,13 +4,13 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, groupby
 from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from edgefsl.images import DecodedImage
 from edgefsl.images.intensity import IntensityWindow
@@ -18,6 +18,9 @@ from edgefsl.images.resize import Size, halve_down_to, opencv, resize
 from edgefsl.video.frames import Frame
 
 PLANAR_FORMATS = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}
+# The shares of red and blue in luma, by FFmpeg's number for a colour space. It takes any other for BT.601.
+LUMA_SHARES = {1: (0.2126, 0.0722), 4: (0.3, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
+BT_601 = 0.299, 0.114
 
 
 class Converter:
@@ -49,6 +52,9 @@ class Converter:
 
     def upright_array(self, frame: av.VideoFrame) -> np.ndarray:
         pixels = (frame if _is_high_bit_depth_grey(frame) else self.reformat(frame, "rgb24")).to_ndarray()
+        return self.upright(pixels)
+
+    def upright(self, pixels: np.ndarray) -> np.ndarray:
         if self._transposed:
             pixels = pixels.swapaxes(0, 1)
         return pixels[:: self._steps[0], :: self._steps[1]]
@@ -74,12 +80,10 @@ class DecodedFrame(Frame):
         frame, size = self.native, self.converter.turned(size)
         luma, *chroma = self.planes()
         # Chroma has too little detail to need a good filter.
-        planes = np.stack(
-            [resize(luma[..., None], size)[..., 0], *(halve_down_to(one, size) for one in chroma)]
-        )
-        small = av.VideoFrame.from_ndarray(planes, "yuvj444p" if "j" in frame.format.name else "yuv444p")
-        small.colorspace, small.color_range = frame.colorspace, frame.color_range
-        return self.converter.upright_array(small)
+        planes = [resize(luma[..., None], size), *(halve_down_to(one, size) for one in chroma)]
+        is_full_range = "j" in frame.format.name or frame.color_range == ColorRange.JPEG
+        matrix = _rgb_from_yuv(frame.colorspace, is_full_range)
+        return self.converter.upright(opencv().transform(opencv().merge(planes), matrix))
 
     def planes(self) -> list[np.ndarray]:
         frame: Any = self.native
@@ -113,6 +117,17 @@ class _PlanarImage(DecodedImage):
     def samples(self, size: Size, window: IntensityWindow | None = None) -> np.ndarray:
         is_small = 2 * size[0] <= self.size[0] and 2 * size[1] <= self.size[1]  # no larger than the chroma
         return self._frame.downscaled(size) if is_small else super().samples(size, window)
+
+
+@cache
+def _rgb_from_yuv(colourspace: int, is_full_range: bool) -> np.ndarray:
+    """An affine matrix (3, 4). On a small image, OpenCV applies it in a sixth of the time that FFmpeg takes."""
+    red, blue = LUMA_SHARES.get(colourspace, BT_601)
+    luma = np.array([red, 1 - red - blue, blue])
+    forward = np.stack([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])
+    spans, zeros = ((255, 255, 255), (0, 128, 128)) if is_full_range else ((219, 224, 224), (16, 128, 128))
+    inverse = np.linalg.inv(forward) * 255 / spans
+    return np.column_stack([inverse, -inverse @ zeros])
 
 
 def _is_high_bit_depth_grey(frame: av.VideoFrame) -> bool:

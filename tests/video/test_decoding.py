@@ -92,15 +92,21 @@ def test_frames_follow_a_change_of_size(scenes, tmp_path):
     assert frames[-1].position == pytest.approx(11 / 25)
 
 
-def test_colours_follow_the_clips_own_matrix(tmp_path):
+@pytest.mark.parametrize("levels", ["MPEG", "JPEG"])
+@pytest.mark.parametrize(
+    ("name", "matrix"), [("bt709", "ITU709"), ("bt470bg", "ITU601"), ("smpte240m", "SMPTE240M"), ("fcc", "FCC")]
+)
+def test_colours_follow_the_clips_own_matrix(tmp_path, name, matrix, levels):
     green = np.full((32, 32, 3), (40, 200, 60), np.uint8)
     with av.open(path := tmp_path / "hd.mp4", "w") as container:
-        stream = container.add_stream("libx264", 25, width=32, height=32, options={"colorspace": "bt709"})
-        frame = av.VideoFrame.from_ndarray(green).reformat(format="yuv420p", dst_colorspace="ITU709")
+        options = {"colorspace": name, "color_range": levels.lower()}
+        stream = container.add_stream("libx264", 25, width=32, height=32, options=options)
+        frame = av.VideoFrame.from_ndarray(green)
+        frame = frame.reformat(format="yuv420p", dst_colorspace=matrix, dst_color_range=levels)
         container.mux(stream.encode(frame) + stream.encode())
     [frame] = read(path)
     assert difference(frame.content(), green) < 3
-    assert difference(frame.downscaled((8, 8)), green[:8, :8]) < 3
+    assert difference(frame.downscaled((8, 8)), green[:8, :8]) < 2
 
 
 def test_a_thermal_clip_keeps_its_values(tmp_path):
