@@ -14,7 +14,7 @@ from edgefsl._util.labels import classes_for, label_key, normal_label
 from edgefsl.errors import InputError
 from edgefsl.images.discover import images_under, is_clutter, leads_back, log_ignored
 from edgefsl.images.labels_csv import read_labels
-from edgefsl.images.sorting import folder_label, label_folder
+from edgefsl.images.sorting import RESERVED_FOLDERS, folder_label, label_folder
 from edgefsl.images.splits import split_role, split_roles
 
 log = logging.getLogger(__name__)
@@ -124,6 +124,8 @@ def _read_folder(root: Path, only_training: bool) -> dict[str, list[Path]]:
     classes = {}
     ignored: list[Path] = []
     for path in _entries(root):
+        if only_training and path.name in RESERVED_FOLDERS:
+            raise InputError(f"{path} is no class: move its images into their classes, or remove it")
         if path.is_dir():
             if not (images := images_under(path, ignored)):
                 raise InputError(f"the class folder {path} has no images: add some, or remove the folder")

@@ -13,8 +13,9 @@ from edgefsl._util.files import StrPath, create_new
 from edgefsl.images.discover import is_clutter
 
 UNKNOWN_FOLDER = "%unknown"
+RESERVED_FOLDERS = (UNKNOWN_FOLDER, "%fault", "%fail")  # for images that a person must label
 # What Linux, or the FAT of a memory card, forbids in a name; and a % that would read as one of our escapes.
-_UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|%(?=[0-7][0-9A-F]|unknown$)')
+_UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|%(?=[0-7][0-9A-F]|(?:unknown|fault|fail)$)')
 _ESCAPE = re.compile(r"%[0-7][0-9A-F]")
 
 

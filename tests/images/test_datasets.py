@@ -28,6 +28,7 @@ def test_classes_are_the_subfolders(tmp_path):
         (["a/1.jpg", ".NET/1.jpg"], "is hidden but holds images: .* rename it %2ENET"),
         (["1.jpg", "a.csv", "b.csv"], "a.csv or .*b.csv may hold the labels"),
         (["a/1.jpg", "cover.jpg", "cameras.csv"], "cover.jpg lies beside the class folders"),
+        (["a/1.jpg", "%fault/a/1.jpg"], "%fault is no class: move its images"),
         (["notes.txt"], "has no classes"),
         (["training/good.1.jpg", "testing/bad.2.jpg"], "testing and training in .* may be splits or classes"),
         (["train/a/1.jpg", "test/1.jpg", "extra/1.jpg"], "may be splits or classes"),
@@ -51,8 +52,8 @@ def test_a_class_may_be_a_number_that_starts_with_a_point(tmp_path):
 
 
 def test_sorted_images_are_read_back_with_their_labels(tmp_path):
-    labels = [".NET", "50%25", "a/b"]
-    sort_into(tmp_path / "sorted", zip(make(tmp_path, "1.jpg") * 3, labels, strict=True))
+    labels = ["%fail", ".NET", "50%25", "a/b"]
+    sort_into(tmp_path / "sorted", zip(make(tmp_path, "1.jpg") * 4, labels, strict=True))
     assert sorted(find_classes(tmp_path / "sorted")) == labels
 
 
