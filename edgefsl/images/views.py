@@ -8,7 +8,7 @@ from PIL import Image, ImageFilter
 
 from edgefsl.images.resize import Size, resize
 
-MAX_SHIFT = 0.06  # of each side
+MAX_SHIFT = 8  # pixels: half a patch, so that the copies cover every way in which patches can cut a part
 MAX_BLUR = 1.0  # pixels
 GAINS = (0.85, 1.15)
 JPEG_QUALITIES = (20, 60)
@@ -24,7 +24,7 @@ def degraded(
     """
     random = np.random.default_rng(seed)
     height, width = pixels.shape[:2]
-    down, across = np.rint(random.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * (height, width)).astype(int)
+    down, across = random.integers(-MAX_SHIFT, MAX_SHIFT + 1, 2)
     rows, columns = np.arange(height) + down, np.arange(width) + across
     shifted = pixels.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
     if backdrop is not None:

@@ -47,11 +47,11 @@ class Bank:
             raise ValueError("the arrays of its bank of patches differ in size")
 
     @classmethod
-    def empty(cls, normalisation: Normalisation) -> "Bank":
+    def empty(cls, normalisation: Normalisation, size: int = BANK_SIZE) -> "Bank":
         """A bank of zeros, for runs that only extract features."""
         width = len(normalisation.centre)
-        basis, patches = np.zeros((width, SEARCH_COMPONENTS)), np.zeros((BANK_SIZE, width))
-        return cls(*normalisation, basis, patches, np.zeros(BANK_SIZE, int))
+        basis, patches = np.zeros((width, SEARCH_COMPONENTS)), np.zeros((size, width))
+        return cls(*normalisation, basis, patches, np.zeros(size, int))
 
     @classmethod
     def of(cls, normalisation: Normalisation, views: Iterable[tuple[int, np.ndarray]], size: int) -> "Bank":
@@ -87,9 +87,11 @@ class Bank:
             array.flags.writeable = False
         return inputs
 
-    def inputs_without(self, owner: int) -> dict[str, np.ndarray]:
-        """`inputs`, with one example's patches out of the search's reach."""
-        offsets = self.inputs["offsets"] + np.float32(EXCLUDED) * (self.owners == owner)
+    def inputs_without(self, owners: Sequence[int]) -> dict[str, np.ndarray]:
+        """`inputs`, with some examples' patches out of the search's reach."""
+        if not owners:
+            return self.inputs
+        offsets = self.inputs["offsets"] + np.float32(EXCLUDED) * np.isin(self.owners, owners)
         return self.inputs | {"offsets": offsets}
 
 

@@ -1,71 +1,66 @@
-"""Learning references from good examples."""
+"""Choosing the good examples to learn from: a sample, the others that it would fail, and no outliers."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from edgefsl._util.parallel import map_on_threads
-from edgefsl._util.progress import progress_bar
 from edgefsl.backends.patch_graph import PatchEncoder
-from edgefsl.bundle import PatchLayout
-from edgefsl.images.resize import Size
-from edgefsl.images.views import degraded
-from edgefsl.inspection.bank import BANK_SIZE, Bank, Normalisation
-from edgefsl.inspection.matches import Matches
-from edgefsl.inspection.references import References, search
+from edgefsl.inspection.learner import Learner
+from edgefsl.inspection.references import References
+from edgefsl.inspection.spread import FAR, deviations
 from edgefsl.locating.crop import Crop
+from edgefsl.solvers.novelty import FALSE_REJECTS
 
-MAX_HELD_OUT = 32
-MIN_GRID = 4  # patches along a side
+MIN_SAMPLE, MAX_SAMPLE = 10, 32  # examples, whose pixels and patches are held in memory
+SAMPLE_PIXELS = 2**23  # in all, which makes the sample smaller at a high resolution
+MIN_JURY = 5  # examples: among fewer, none can be called an outlier
+SAME_KIND = 0.25  # of the squared distance to the example that is least like it overall
+KIND_MARGIN = 2  # deviations by which a lone kind may be stranger than the others are to each other
 
 
 def learn(
     graph: PatchEncoder, good: Sequence[Crop], empty: Sequence[Crop], resolution: int, progress: bool
 ) -> References:
-    """Make a bank of the good examples' patches, and match each example as if it were not in the bank."""
-    rows = list(range(min(len(good), MAX_HELD_OUT)))
-    regions = [good[row].region for row in rows]
-    size = input_size([region[2:] for region in regions], resolution, graph.layout)
-    pixels = [good[row].pixels(size) for row in rows]
-    width = sum(graph.layout.channels)
-    inputs = Bank.empty(Normalisation(np.zeros(width), np.ones(width))).inputs
-    moments = np.stack([graph.run(one, inputs, "moments")["moments"] for one in pixels])
-    normalisation = Normalisation.of(moments, graph.layout.channels)
-    inputs = Bank.empty(normalisation).inputs
-
-    def view(row: int, seed: int | None) -> np.ndarray:
-        return pixels[row] if seed is None else degraded(pixels[row], regions[row][2:], seed)
-
-    def patches(task: tuple[int, int | None]) -> tuple[int, np.ndarray]:
-        return task[0], graph.run(view(*task), inputs, "patches")["patches"].reshape(-1, width)
-
-    tasks = [(row, seed) for row in rows for seed in (None, row)]
-    found = progress_bar(
-        map_on_threads(patches, tasks), total=len(tasks), description="Learning", enabled=progress
-    )
-    bank = Bank.of(normalisation, found, BANK_SIZE)
-    originals, copies = (
-        Matches.concatenate(
-            search(
-                graph,
-                view(row, seed and seed + row),
-                regions[row],
-                bank.inputs_without(row if len(rows) > 1 else -1),
-            )
-            for row in rows
-        )
-        for seed in (None, len(rows))
-    )
-    return References(size, bank, np.array(rows), originals if len(rows) > 1 else copies, copies)
+    """Learn from `good` parts, in bounded memory. The order of `good` must say nothing about them."""
+    learner_of = partial(Learner, graph, good, empty, resolution, progress)
+    count = min(max(SAMPLE_PIXELS // resolution**2, MIN_SAMPLE), MAX_SAMPLE, len(good))
+    learner = learner_of(list(range(count)))
+    references = learner.references()
+    if extra := _failing(learner, references, range(count, len(good)))[:count]:
+        references = learner.references(extra)
+    if not (outliers := _outliers(learner, references)):
+        return references
+    # They had a say in the alignment and the normalisation too, so all is learnt again.
+    learner = learner_of([row for row in range(count) if row not in outliers])
+    return replace(learner.references([row for row in extra if row not in outliers]), outliers=outliers)
 
 
-def input_size(sizes: Sequence[Size], resolution: int, layout: PatchLayout) -> Size:
-    """The size with the median aspect of `sizes` and about the area of a square of side `resolution`."""
-    stretch = math.sqrt(np.median([width / height for width, height in sizes]))
-    shortest = max(MIN_GRID * layout.stride, layout.multiple)
-    stretch = min(max(stretch, shortest / resolution), resolution / shortest)
-    width, height = (
-        layout.multiple * round(resolution * ratio / layout.multiple) for ratio in (stretch, 1 / stretch)
-    )
-    return width, height
+def _failing(learner: Learner, references: References, rows: Sequence[int]) -> list[int]:
+    """Those of `rows` that have something to add, the worst first."""
+    # An example that is like a far one must join it, so that neither is an outlier.
+    far = np.array(references.rows)[_are_far(references)].tolist()
+    scores = learner.scores(references.search, [(row, far) for row in rows])
+    threshold = references.spread.threshold(FALSE_REJECTS)
+    return [rows[index] for index in np.argsort(-scores, kind="stable") if scores[index] > threshold]
+
+
+def _outliers(learner: Learner, references: References) -> list[int]:
+    """The examples that are far from every other, and farther than kinds of good part are from each other."""
+    rows, are_far = np.array(references.rows), _are_far(references)
+    if not are_far.any():
+        return []
+    # Matched without its look-alikes, an ordinary example scores as the only one of its kind would.
+    ordinary, overall = rows[~are_far], references.good.overall[~are_far]
+    tests = []
+    for row, own in zip(ordinary[:MIN_SAMPLE].tolist(), overall, strict=False):
+        distances = np.square(overall - own).sum(axis=1)
+        tests.append((row, ordinary[distances <= SAME_KIND * distances.max()].tolist()))
+    lone = learner.scores(references.search, tests)
+    return sorted(rows[are_far & (deviations(references.good.scores, lone) > KIND_MARGIN)].tolist())
+
+
+def _are_far(references: References) -> np.ndarray:
+    scores = references.good.scores
+    return (deviations(scores, scores[: references.sampled]) > FAR) & (len(scores) >= MIN_JURY)

@@ -17,8 +17,11 @@ class Matches:
 
     scores: np.ndarray  # (N,) the logarithm of the mean heat of the worst patches
     descriptors: np.ndarray  # (N, DESCRIPTOR_ROWS, D)
-    heat: np.ndarray  # (N, h, w)
-    regions: np.ndarray  # (N, 4) what the heat covers of the source
+    heat: np.ndarray  # (N, h, w) how unlike the good ones each patch is
+    # What `Placed` says of each
+    regions: np.ndarray  # (N, 4)
+    windows: np.ndarray  # (N, 2, 3)
+    poses: np.ndarray  # (N, POSE_MEASURES)
 
     @classmethod
     def concatenate(cls, batches: Iterable["Matches"]) -> "Matches":

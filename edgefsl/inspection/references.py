@@ -1,74 +1,95 @@
-"""References: what inspection learns from the good examples, and matches each image against."""
+"""References: what inspection learns from the good examples, and matches each crop against."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
 
 import numpy as np
 
 from edgefsl.backends.patch_graph import PatchEncoder
-from edgefsl.images import Region
 from edgefsl.images.resize import Size
 from edgefsl.inspection.bank import Bank
 from edgefsl.inspection.matches import Matches
+from edgefsl.inspection.places import Places
+from edgefsl.inspection.search import Search
+from edgefsl.inspection.spread import Spread
+from edgefsl.locating.alignment import Alignment, Placed
 from edgefsl.locating.crop import Crop
 
-TOP_PATCHES = 5  # the worst, which give an image its score
-BACKGROUND_SHARE = 0.7  # of the median distance, which noise and compression raise everywhere alike
-MIN_HEAT = 1e-4  # keeps log scores finite
+Part = TypeVar("Part", Alignment, Bank, Matches, Places)
+
+ALIKE_SCORE = -1.7  # frames of one part score less against each other, and few sets of different parts do
 
 
 @dataclass(frozen=True, eq=False)
 class References:
+    """It works from any thread. Examples are numbered as `learn` was given them."""
+
     size: Size  # of the patch graph's input
-    bank: Bank
-    rows: np.ndarray  # (G,) the places, among the good examples, of those that set the threshold
-    good: Matches  # of those, each with its own patches left out of the bank
-    degraded: Matches  # of a degraded copy of each, searched for in the same way
+    alignment: Alignment | None
+    search: Search
+    rows: list[int]  # the examples that gave patches
+    sampled: int  # the first so many of `rows` stand for all the examples. The rest were picked as unusual.
+    good: Matches  # of each of `rows`, with its own patches out of reach
+    degraded: Matches  # of a degraded copy of the first few, likewise
+    outliers: list[int]  # the examples that were left out, as far from every other
 
     @property
     def wanted(self) -> Size | None:
-        """How far a whole image may be reduced as it is decoded."""
-        return self.size
+        """How far a whole image may be reduced as it is decoded. None is not at all."""
+        return None if self.alignment else self.size
 
     @property
-    def outliers(self) -> list[int]:
-        return []
+    def spread(self) -> Spread:
+        return Spread.of(self.good.scores[: self.sampled], self.degraded.scores)
 
     @property
     def notes(self) -> list[str]:
-        return []
+        """Warnings for the user."""
+        if np.median(self.good.scores) > ALIKE_SCORE:
+            return []
+        return [
+            "The good examples are nearly identical, so the threshold is tight. If they are frames of one "
+            "part, other good parts will fail: add different parts, or calibrate"
+        ]
 
     def activate(self, graph: PatchEncoder) -> None:
-        graph.activate(self.size, self.bank.inputs)
+        """Build whatever the first match would otherwise have to."""
+        graph.activate(self.size, self.search.bank.inputs)
 
     def match(self, graph: PatchEncoder, crop: Crop) -> Matches:
-        return search(graph, crop.pixels(self.size), crop.region, self.bank.inputs)
+        """One row."""
+        return self.search.match(graph, placed(crop, self.size, self.alignment))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "References":
-        good, degraded = (
-            Matches.from_arrays(
-                {key.removeprefix(name): arrays[key] for key in arrays if key.startswith(name)}
-            )
-            for name in ("good_", "degraded_")
+        """Raises KeyError or ValueError if they are damaged."""
+
+        def part(kind: type[Part], name: str) -> Part:
+            return kind(*(arrays[f"{name}_{field.name}"] for field in fields(kind)))
+
+        width, height = arrays["size"].tolist()
+        return cls(
+            (width, height),
+            part(Alignment, "alignment") if "alignment_box" in arrays else None,
+            Search(part(Bank, "bank"), part(Places, "places") if "places_patches" in arrays else None),
+            arrays["rows"].tolist(),
+            int(arrays["sampled"][0]),
+            part(Matches, "good"),
+            part(Matches, "degraded"),
+            arrays["outliers"].tolist(),
         )
-        return cls(tuple(arrays["size"].tolist()), Bank.from_arrays(arrays), arrays["rows"], good, degraded)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {"size": np.array(self.size), "rows": self.rows, **self.bank.to_arrays()}
-        for name, matches in {"good_": self.good, "degraded_": self.degraded}.items():
-            arrays |= {name + key: array for key, array in matches.to_arrays().items()}
+        numbers = {"size": self.size, "rows": self.rows, "sampled": [self.sampled], "outliers": self.outliers}
+        arrays = {name: np.array(values, np.int32) for name, values in numbers.items()}
+        parts: dict[str, Any] = {"alignment": self.alignment, "good": self.good, "degraded": self.degraded}
+        for name, part in (parts | {"bank": self.search.bank, "places": self.search.places}).items():
+            if part:
+                arrays |= {f"{name}_{field.name}": getattr(part, field.name) for field in fields(part)}
         return arrays
 
 
-def search(
-    graph: PatchEncoder, pixels: np.ndarray, region: Region, inputs: Mapping[str, np.ndarray]
-) -> Matches:
-    outputs = graph.run(pixels, inputs, "distances", "descriptor", "moments")
-    distances, (mean, square) = outputs["distances"], outputs["moments"]
-    heat = np.maximum(distances - np.float32(BACKGROUND_SHARE) * np.median(distances), MIN_HEAT)
-    score = math.log(np.sort(heat, axis=None)[-TOP_PATCHES:].mean())
-    overall = np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))]) * inputs["scales"]
-    descriptor = np.concatenate([outputs["descriptor"], overall], dtype=np.float32)
-    return Matches(np.array([score], np.float32), descriptor[None], heat[None], np.array([region]))
+def placed(crop: Crop, size: Size, alignment: Alignment | None) -> Placed:
+    """The patch graph's input for a crop."""
+    return alignment.place(crop, size) if alignment else Placed.as_it_lies(crop, size)
