@@ -357,7 +357,8 @@ class Classifier:
 
         Args:
             folder: As for `from_folder`. Its images of the normal class count, or with no inspection those of
-                every known class. Any that is among the examples is left out. None removes the calibration.
+                every known class. When inspecting, so do those of a folder with no subfolders. Any that is
+                among the examples is left out. None removes the calibration.
         """
         with self._lock:
             if folder is None:

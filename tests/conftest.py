@@ -30,7 +30,7 @@ def pytest_runtest_setup(item):
         from edgefsl.backends.cuda.device import gpu_present
 
         if not gpu_present():
-            pytest.skip("needs an NVIDIA GPU")
+            pytest.skip("needs an NVIDIA GPU, or .ci/test-cuda")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from edgefsl._util.files import StrPath
 from edgefsl._util.labels import class_for
 from edgefsl.errors import InputError
-from edgefsl.images.datasets import labelled_images
+from edgefsl.images.datasets import labelled_images, loose_images
 from edgefsl.inference import enrolment
 from edgefsl.inference.fitted import Fitted
 from edgefsl.inference.fitting import fit
@@ -24,7 +24,8 @@ def calibrated(fitted: Fitted, folder: StrPath) -> Fitted:
     classes = (
         [support.normal] if support.normal else [name for name in support.classes if name != support.idle]
     )
-    found = labelled_images(folder)
+    loose = loose_images(folder) if support.normal else []  # parts straight from the line
+    found = {str(support.normal): loose} if loose else labelled_images(folder)
     accepted = {
         label: paths for label, paths in found.items() if class_for(label, support.classes) in classes
     }

@@ -10,12 +10,12 @@ from edgefsl.encoder import Encoder
 from edgefsl.errors import InputError
 from edgefsl.inference.copies import Copies
 from edgefsl.inference.example_crops import ExampleCutter
-from edgefsl.inference.image_check import Appearance
+from edgefsl.locating.image_check import Appearance
 from edgefsl.prediction import Prediction
 from edgefsl.solvers import Features, PooledHead, SolverOptions, adapt
 from edgefsl.solvers.calibration import MIN_CALIBRATION_IMAGES
 from edgefsl.solvers.heads import UNKNOWN
-from edgefsl.support.example import embedding_of, features_of, rows_of
+from edgefsl.support.example import features_of, rows_of
 
 MAX_AUGMENT = 100
 
@@ -44,18 +44,12 @@ class CropClassifier:
 
     def __init__(self, cutter: ExampleCutter, encoder: Encoder) -> None:
         self._support = support = cutter.support
-        # What the finder found is never the empty scene.
-        examples = [
-            one for one in support.examples if not (support.empty_frames and one.label == support.idle)
-        ]
+        examples = support.classified
         self._rows, self._copies = rows_of(examples), Copies(examples, cutter, encoder)
         self._labels = sorted({example.label for example in examples})
         index = {label: target for target, label in enumerate(self._labels)}
         self._targets = np.array([index[row.example.label] for row in self._rows], np.intp)
         self._columns = [column for column, label in enumerate(support.classes) if label in index]
-        self._features = Features.concatenate(
-            [embedding_of(one).features for one in examples or support.examples]
-        )
         self._kernel = encoder.backend.kernel
         self._heads: dict[HeadOptions, PooledHead] = {}
 
@@ -136,6 +130,10 @@ class CropClassifier:
             calibration=known_novelty,
             ratio=support.calibration_ratio("novelty", self._labels) or 1.0,
         )
+
+    @cached_property
+    def _features(self) -> Features:
+        return features_of(self._rows)
 
     @cached_property
     def _known_novelty(self) -> np.ndarray | None:

@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from edgefsl.errors import ImageError
 from edgefsl.images import NamedImage
 from edgefsl.images.resize import Size
-from edgefsl.inference.image_check import Appearance, Flaw
-from edgefsl.inspection.matches import Matches
+from edgefsl.locating.image_check import Appearance, Flaw
 from edgefsl.support.example import CropInfo
+
+if TYPE_CHECKING:
+    from edgefsl.inspection.matches import Matches
 
 
 class EncodedCrop(NamedTuple):
     info: CropInfo
-    matches: Matches | None  # when inspecting
+    matches: "Matches | None"  # when inspecting
 
 
 class EncodedScene(NamedTuple):

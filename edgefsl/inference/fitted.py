@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from edgefsl.encoder import Encoder, Inputs
 from edgefsl.errors import InputError
@@ -14,15 +15,17 @@ from edgefsl.images.sources import errors_named, named
 from edgefsl.inference.classifying import INDUCTIVE, CropClassifier, HeadOptions
 from edgefsl.inference.encoding import EncodedCrop, EncodedScene, Encoding
 from edgefsl.inference.grey import NightFilter
-from edgefsl.inference.image_check import ImageCheck
-from edgefsl.inference.inspector import Inspector
 from edgefsl.inference.scene import Scene
 from edgefsl.inference.verdicts import Rules
+from edgefsl.locating.image_check import ImageCheck
 from edgefsl.locating.locator import Locator
 from edgefsl.prediction import Prediction
 from edgefsl.solvers import Features, SolverOptions
 from edgefsl.support.example import embedding_of
 from edgefsl.support.support_set import SupportSet
+
+if TYPE_CHECKING:
+    from edgefsl.inference.inspector import Inspector
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Fitted:
     encoder: Encoder
     locator: Locator
     classifier: CropClassifier
-    inspectors: Mapping[str, Inspector]  # by bank
+    inspectors: Mapping[str, "Inspector"]  # by bank
     obstacle: str | None  # why it can't predict
     notes: Sequence[str]  # warnings for the user
     progress: bool = False

@@ -10,8 +10,6 @@ from edgefsl.inference.cache import DerivedCache
 from edgefsl.inference.classifying import INDUCTIVE, CropClassifier
 from edgefsl.inference.enrolment import embedded
 from edgefsl.inference.fitted import Fitted
-from edgefsl.inference.inspecting import InspectorFitter
-from edgefsl.inference.inspector import Inspector
 from edgefsl.support.example import Row, features_of
 from edgefsl.support.support_set import SupportSet
 
@@ -21,8 +19,12 @@ def fit(support: SupportSet, encoder: Encoder, progress: bool = False) -> Fitted
     cutter = embedded(support, encoder, progress)
     support, classifier = cutter.support, CropClassifier(cutter, encoder)
     obstacle, cache = next(_obstacles(support, encoder.bundle), None), DerivedCache(support.derived)
-    inspectors: dict[str, Inspector] = {}
+    inspectors = {}
     if support.inspects and not obstacle:
+        from edgefsl.inference.inspecting import (
+            InspectorFitter,  # plain classification starts sooner without it
+        )
+
         fitter = InspectorFitter(cutter, encoder.patches, cache, progress)
         inspectors = fitter.fit(_calibration_parts(support, classifier))
         for name in sorted(dict(support.settings.regions).keys() - inspectors.keys())[:1]:
@@ -92,9 +94,8 @@ def _notes(fitted: Fitted) -> Iterator[str]:
     support = fitted.support
     for inspector in fitted.inspectors.values():
         for row in inspector.outliers:
-            where = f"{row.info.name} of " if row.info.name else ""
             yield (
-                f"{where}{row.example.name} is far from every other example of {support.normal}, "
+                f"{row} is far from every other example of {support.normal}, "
                 "so it is left out. If it is good, a second example like it brings it in"
             )
         yield from inspector.references.notes

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from edgefsl.inference.image_check import Appearance, ImageCheck
 from edgefsl.inspection.head import InspectionHead
 from edgefsl.inspection.matches import Matches
 from edgefsl.inspection.references import References
+from edgefsl.locating.image_check import Appearance, ImageCheck
 from edgefsl.prediction import Prediction
 from edgefsl.solvers import Features, PooledHead
 from edgefsl.solvers.novelty import typical_spread

@@ -10,8 +10,8 @@ from edgefsl.bundle import Preprocessing
 from edgefsl.images import DecodedImage, NamedImage
 from edgefsl.images.decoding import MAX_PIXELS
 from edgefsl.images.resize import Size
-from edgefsl.inference.image_check import Appearance, Flaw, ImageCheck
 from edgefsl.locating.crop import Crop
+from edgefsl.locating.image_check import Appearance, Flaw, ImageCheck
 from edgefsl.solvers.features import thumbnails_of
 from edgefsl.support.example import CropInfo
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgefsl._util.labels import class_for
 from edgefsl.inference.encoding import EncodedScene
-from edgefsl.inference.image_check import Flaw
+from edgefsl.locating.image_check import Flaw
 from edgefsl.prediction import Prediction, Verdict
 from edgefsl.support.example import CropInfo
 from edgefsl.support.support_set import SupportSet

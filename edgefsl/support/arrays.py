@@ -7,7 +7,7 @@ import numpy as np
 
 from edgefsl._util.archive import Archive
 from edgefsl.images import Region
-from edgefsl.inference.image_check import Appearance
+from edgefsl.locating.image_check import Appearance
 from edgefsl.solvers.features import THUMBNAIL_SIDE, Features
 from edgefsl.support.example import CropInfo, Embedding
 

@@ -10,6 +10,7 @@ from edgefsl.solvers.confidence import fit_temperature, held_out_logits
 from edgefsl.solvers.duplicates import duplicate_groups, merge_groups
 from edgefsl.solvers.features import Features
 from edgefsl.solvers.task import softmax
+from edgefsl.support.example import features_of, rows_of
 from edgefsl.support.support_set import SupportSet
 
 MAX_MISPLACED_RATIO = 0.8  # an example's squared distance to another class, over that to its own
@@ -19,20 +20,22 @@ MAX_DOUBTS = 10  # of each kind; more would bury the ones that matter
 
 def doubts(support: SupportSet) -> list[str]:
     """One sentence for each doubt, the strongest first."""
-    examples, classes = support.examples, support.classes
-    if not examples:
-        return []
+    examples = support.examples
     names = Counter(example.name for example in examples if Path(example.name).suffix)
     replaced = [
         f"{name} has changed, and its old image is still an example: see --list and --remove-example"
         for name, count in names.items()
         if count > 1
     ]
+    if not (rows := rows_of(filter(support.is_embedded, support.classified))):
+        return replaced
+    classes = sorted({row.example.label for row in rows})
+    crops, targets = features_of(rows), np.searchsorted(classes, [row.example.label for row in rows])
     # Near-duplicates count once, or they would hide each other's wrong label.
-    groups = duplicate_groups(support.features, support.targets, support.model.spread)
-    features, targets = merge_groups(support.features.pooled, support.targets, groups)
+    groups = duplicate_groups(crops, targets, support.model.spread)
+    features, targets = merge_groups(crops.pooled, targets, groups)
     misplaced = [
-        f"{examples[index].name} is labelled {examples[index].label} but looks more like {classes[other]}"
+        f"{rows[index]} is labelled {rows[index].example.label} but looks more like {classes[other]}"
         for group, other in misplaced_examples(features, targets)
         for index in np.flatnonzero(groups == group)
     ]

@@ -13,7 +13,7 @@ from edgefsl.images import DecodedImage, NamedImage, Region, Source, read_each, 
 from edgefsl.images.decoding import MAX_PIXELS
 from edgefsl.images.intensity import IntensityStatistics
 from edgefsl.images.resize import Size
-from edgefsl.inference.image_check import Appearance
+from edgefsl.locating.image_check import Appearance
 from edgefsl.solvers.features import Features
 from edgefsl.support.format_1 import Reduction
 from edgefsl.support.packing import Spool, pack, unpack
@@ -105,6 +105,9 @@ class Row(NamedTuple):
     @property
     def info(self) -> CropInfo:
         return embedding_of(self.example).crops[self.number]
+
+    def __str__(self) -> str:
+        return f"{self.info.name} of {self.example.name}" if self.info.name else self.example.name
 
 
 def rows_of(examples: Iterable[Example]) -> list[Row]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from edgefsl._util.labels import classes_for
+from edgefsl._util.labels import class_for, classes_for
 from edgefsl.errors import InputError
 from edgefsl.support.support_set import SupportSet, distinct
 
@@ -62,10 +62,14 @@ def _renames(old: SupportSet, new: SupportSet) -> dict[str, str]:
     found = {
         label: heir for label, (heir, *others) in heirs.items() if not others and sources[heir] == {label}
     }
-    # A role that kept its name shows that the examples were moved out of its class.
-    before, after = old.settings, new.settings
-    roles = {before.normal} & {after.normal} | {before.idle} & {after.idle}
-    return {label: heir for label, heir in found.items() if label != heir and label not in roles}
+    for role in "normal", "idle":
+        label, heir = (
+            class_for(name, one.classes) if (name := getattr(one.settings, role)) else None
+            for one in (old, new)
+        )
+        if label and heir and (label == heir or label not in new.classes):
+            found[label] = heir  # a role shows where its class went, also one that has no examples
+    return {label: heir for label, heir in found.items() if label != heir}
 
 
 def _labels(support: SupportSet) -> dict[str, str]:

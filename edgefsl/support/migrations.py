@@ -11,8 +11,8 @@ import numpy as np
 from edgefsl._util.archive import Archive
 from edgefsl.images import DecodedImage, Region
 from edgefsl.images.intensity import IntensityStatistics
-from edgefsl.inference.image_check import Appearance
 from edgefsl.locating.crop import Crop
+from edgefsl.locating.image_check import Appearance
 from edgefsl.solvers.features import Features
 from edgefsl.solvers.heads import PooledHead
 from edgefsl.support.arrays import read_rows

@@ -110,6 +110,11 @@ class SupportSet:
         size = commonest_size(frames)
         return [example for example in frames if size and same_shape(example.size, size)]
 
+    @property
+    def classified(self) -> list[Example]:
+        """The examples that a crop is compared with. What the finder finds is never the empty scene."""
+        return [one for one in self.examples if not (self.empty_frames and one.label == self.idle)]
+
     @cached_property
     def _scene_sizes(self) -> set[Size]:
         return {example.size for example in self.empty_frames}

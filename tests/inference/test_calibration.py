@@ -54,7 +54,7 @@ def test_its_images_are_scored_again_against_new_examples(calibrated, encoder, l
     calibrated.add("good", map(plate, range(4, 7)))
     fresh = Classifier(encoder, normal="good", resolution=RESOLUTION, false_rejects=0.25)
     fresh.add("good", map(plate, range(7)))
-    fresh.calibrate(line)
+    fresh.calibrate(line / "good")  # needs no labels
     assert calibrated.threshold() == pytest.approx(fresh.threshold(), rel=1e-3)
 
 

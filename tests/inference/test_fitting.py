@@ -124,3 +124,9 @@ def test_an_image_is_decoded_once(encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "decode", lambda *given: decoded.append(given) or decode(*given))
     assert classifier.predict(tmp_path / "query.png")[0].anomaly
     assert len(decoded) == 1
+
+
+def test_an_empty_classifier_can_be_fitted_and_says_why_it_cannot_predict(encoder):
+    fitted = Classifier(encoder, normal="good", reject=True).prepare()
+    fitted.activate()
+    assert "no examples" in fitted.obstacle and not fitted.calibrated

@@ -5,13 +5,13 @@ import pickle
 
 import numpy as np
 import pytest
+from edgefsl.inference.patch_encoder import PatchEncoder
 from parts import RESOLUTION, SIZE, belt, plate, scratched, screw, stained, write_folder
 from PIL import Image, ImageEnhance, ImageFilter
 
 from edgefsl import Classifier, Encoder
 from edgefsl.bundle import Bundle, PatchGraph, write_bundle
 from edgefsl.errors import BackendError, ImageError, InputError
-from edgefsl.inference.patch_encoder import PatchEncoder
 
 GOOD = [plate(seed) for seed in range(100, 112)]
 

@@ -1,7 +1,6 @@
 """`release-0.1.1.classifier` holds two of the shipped examples of glass and two of paper."""
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np

@@ -65,3 +65,11 @@ def test_a_role_returns_to_its_class_under_the_new_name(classifier, change):
     classifier.rename("glass", "jars")
     undo()
     assert classifier.normal == "jars"
+
+
+def test_deleted_good_examples_follow_the_role_of_their_emptied_class(classifier, change):
+    classifier.configure(normal="glass")
+    undo = change(lambda it: it.remove("glass"))
+    classifier.rename("glass", "jars")
+    undo()
+    assert len(classifier.support.of_class("jars")) == 5 and "glass" not in classifier.classes

@@ -1,1 +1,0 @@
-from edgefsl.locating.image_check import Appearance, Flaw, ImageCheck  # noqa: F401
