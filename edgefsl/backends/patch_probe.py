@@ -39,7 +39,7 @@ def probe_of_shapes(bundle: Bundle, shapes: Shapes) -> tuple[Arrays, Arrays]:
         np.savez(stream := io.BytesIO(), **run(inputs))  # type: ignore[arg-type]
         return stream.getvalue()
 
-    checksums = [hashlib.sha256(array).digest() for array in inputs.values()]
+    checksums = [hashlib.sha256(array.data).digest() for array in inputs.values()]
     path = cache_dir() / "probes" / f"{fingerprint(bundle.digest('fp32', PATCHES), shapes, checksums)}.probe"
     return inputs, load_or_make(path, evaluate, lambda saved: dict(np.load(io.BytesIO(saved))))
 

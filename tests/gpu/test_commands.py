@@ -1,6 +1,7 @@
 """The commands, and the classifier, on a GPU back end."""
 
 import json
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from click.testing import CliRunner
 from edgefsl import Classifier
 from edgefsl.backends.cuda.solver import load_kernels
 from edgefsl.backends.selection import open_backend
+from edgefsl.backends.tensorrt import runtime
 from edgefsl.bench import latency
 from edgefsl.bench import tasks as latency_tasks
 from edgefsl.cli import bench, build, evaluate
@@ -85,3 +87,36 @@ def test_build_fails_if_it_cannot_keep_the_engine(host, bundle_path, tmp_path):
     (tmp_path / "cache").touch()
     with pytest.raises(BackendError, match="could not be saved"):
         invoke(build.command, "--model", bundle_path, "--precision", "fp32")
+
+
+@pytest.fixture
+def cookies(examples):
+    return examples / "cookies"
+
+
+@pytest.mark.parametrize("layout", [{}, {"grid": (2, 1)}], ids=["whole", "grid"])
+def test_build_leaves_nothing_for_a_saved_inspection_to_build(host, encoder, cookies, tmp_path, layout):
+    on_cpu = Classifier.from_folder(cookies / "support", encoder, normal="good", resolution=128, **layout)
+    on_cpu.save(tmp_path / "cookies.fsl")
+    invoke(build.command, "--support", tmp_path / "cookies.fsl", "--model", encoder.bundle.path)
+    assert host.tensorrt.builds == 2  # the pooled graph, and the patch graph at one size
+
+    with Classifier.load(tmp_path / "cookies.fsl", encoder.bundle.path, backend="tensorrt") as on_gpu:
+        answers = on_gpu.predict(cookies / "query")
+    assert host.tensorrt.builds == 2
+    expected = [answer.anomaly for answer in on_cpu.predict(cookies / "query")]
+    assert [answer.anomaly for answer in answers] == pytest.approx(expected, rel=0.05)
+
+
+def test_every_engine_is_built_on_the_thread_that_ctrl_c_reaches(host, bundle_path, cookies, monkeypatch):
+    def build_engine(*arguments, **options):
+        threads.append(threading.current_thread())
+        return host.tensorrt.build_engine(*arguments, **options)
+
+    threads = []
+    monkeypatch.setattr(runtime, "build_engine", build_engine)
+    classifier = Classifier.from_folder(
+        cookies / "support", bundle_path, backend="tensorrt", normal="good", resolution=128
+    )
+    classifier.predict(cookies / "query")
+    assert threads == [threading.main_thread()] * 2

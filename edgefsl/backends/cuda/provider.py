@@ -45,7 +45,8 @@ class ProviderRuntime:
             return cuda_session(onnx, user_compute_stream=stream, enable_cuda_graph="1")
         except BackendError as error:  # it records no graph that needs the host, as edgefsl 0.2's search does
             session = cuda_session(onnx, user_compute_stream=stream)
-            log.warning("Running without a CUDA graph, which is slower: %s", str(error))
+            advice = "exporting the bundle again may cure it"
+            log.warning("Running without a CUDA graph, which is slower (%s): %s", advice, str(error))
             return session
 
 

@@ -12,7 +12,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from edgefsl._util.text import one_line
-from edgefsl.errors import BackendError, EdgeFSLError
+from edgefsl.errors import BackendError, BundleError, EdgeFSLError
 
 KERNEL_TOLERANCE = 0.01
 MAX_MESSAGES = 20
@@ -52,8 +52,11 @@ def check_kernel(model: str) -> str:
 
 
 def check_model(model: str) -> str:
-    from edgefsl.bundle import open_bundle
+    from edgefsl.bundle import locate, open_bundle
+    from edgefsl.bundle.weights import WEIGHTS
 
+    if model in WEIGHTS and not locate(model).is_file():  # opening it would download
+        raise BundleError(f"there is no bundle for {model} yet: its first use downloads the weights")
     bundle = open_bundle(model)
     for precision, graph in product(bundle.precisions, bundle.graph_names):
         bundle.graph(precision, graph)  # compares its checksum

@@ -26,6 +26,7 @@ FIXES = {
         "Memory ran out, or the process was killed. Close other programs, the desktop among them."
     ),
     "still running after": "An engine can take minutes to build: try a longer --timeout.",
+    "there is no bundle for .* yet": "To download them now: edgefsl export --backbone NAME",
     "there is no bundle for": "Export it on another machine, as the message says.",
     "no bundle file|is damaged|not an edgefsl bundle": "Copy or export the bundle again.",
     "upgrade edgefsl": "Install the release of edgefsl that exported the bundle.",

@@ -24,7 +24,7 @@ GPU_CHECKS = ("gpu", "tensorrt", "kernel", "cuda")
 BACKEND_CHECKS = ("tensorrt", "cuda", "cpu")
 REQUIRED_ON_A_JETSON = ("gpu", "tensorrt")
 PACKAGES = (
-    "edgefsl", "numpy", "pillow", "tensorrt", "pycuda", "onnxruntime", "onnxruntime-gpu",
+    "edgefsl", "numpy", "pillow", "tensorrt", "pycuda", "onnx", "onnxruntime", "onnxruntime-gpu",
     "av", "opencv-python", "opencv-python-headless", "torch",
 )  # fmt: skip
 
