@@ -30,13 +30,11 @@ def probe_of_shapes(bundle: Bundle, shapes: Shapes) -> tuple[Arrays, Arrays]:
     def evaluate() -> bytes:
         _, height, width, _ = inputs[INPUT_NAME].shape
         log.info("Working out the answer that checks the GPU at %d×%d pixels", width, height)
-        evaluator, names = _evaluator(bundle), list(pytorchs)
-
-        def run(given: Arrays) -> Arrays:
-            return dict(zip(names, evaluator.run(names, given), strict=True))
-
-        check_patch_outputs(run(small_inputs), pytorchs, "fp32", "ONNX's reference implementation")
-        np.savez(stream := io.BytesIO(), **run(inputs))  # type: ignore[arg-type]
+        evaluator = _evaluator(bundle)
+        check_patch_outputs(
+            _run(evaluator, small_inputs), pytorchs, "fp32", "ONNX's reference implementation"
+        )
+        np.savez(stream := io.BytesIO(), **_run(evaluator, inputs))  # type: ignore[arg-type]
         return stream.getvalue()
 
     checksums = [hashlib.sha256(array.data).digest() for array in inputs.values()]
@@ -60,8 +58,28 @@ def _enlarged(probe: Arrays, shapes: Shapes) -> Arrays:
 def _evaluator(bundle: Bundle) -> Any:
     try:
         from onnx.reference import ReferenceEvaluator
+        from onnx.reference.op_run import OpRun
     except ImportError as error:
         raise BackendError(
             f"onnx is not installed ({error}), and checks a GPU's patch features: pip install onnx"
         ) from error
-    return ReferenceEvaluator(bundle.graph("fp32", PATCHES))
+
+    class GatherElements(OpRun):
+        """Before onnx 1.24, which JetPack 6's Python lacks, its own fails on an axis longer than 32."""
+
+        def _run(self, data: np.ndarray, indices: np.ndarray, axis: int) -> tuple[np.ndarray]:
+            return (np.take_along_axis(data, indices, axis),)
+
+    return ReferenceEvaluator(bundle.graph("fp32", PATCHES), new_ops=[GatherElements])
+
+
+def _run(evaluator: Any, inputs: Arrays) -> Arrays:
+    """Node by node: the evaluator's own `run` keeps every tensor, which can take gigabytes."""
+    nodes, tensors = evaluator.rt_nodes_, {"": None, **evaluator.rt_inits_, **inputs}
+    last_readers = {name: node for node in nodes for name in node.input}
+    for node in nodes:
+        tensors.update(zip(node.output, node.run(*(tensors[name] for name in node.input)), strict=False))
+        for name in set(node.input).difference(evaluator.output_names):
+            if last_readers[name] is node:
+                del tensors[name]
+    return {name: tensors[name] for name in evaluator.output_names}

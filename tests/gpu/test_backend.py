@@ -102,9 +102,10 @@ def test_no_batch_is_prepared_after_the_start(host, bundle, images):
     assert not host.calls["allocate"] and not host.calls["capture"]
 
 
-def test_an_engine_that_cannot_be_captured_still_runs(host, bundle, caplog):
+def test_an_engine_that_cannot_be_captured_still_runs(host, gpu_backend, bundle, caplog):
     host.refuse("capture")
-    check_features(open_fp32(bundle).embed(bundle.probe_pixels), bundle.probe_features, "fp32", "no graph")
+    features = open_fp32(bundle, gpu_backend).embed(bundle.probe_pixels)
+    check_features(features, bundle.probe_features, "fp32", "no graph")
     assert "without a CUDA graph" in caplog.text and not host.calls["graph"]
 
 

@@ -61,16 +61,23 @@ def test_a_frame_sends_no_bank_and_fetches_no_patch_map(host, gpu_backend, bundl
     assert host.calls["upload"] == host.calls["graph"] == host.calls["download"] == 1
 
 
-def test_an_earlier_releases_graph_runs_and_leaks_nothing(host, gpu_backend, caplog):
+def test_an_earlier_releases_graph_still_runs(gpu_backend, caplog):
     bundle = Bundle(Path(__file__).parents[1] / "format-2.bundle.zip")
     graph, (inputs, expected) = open_graph(bundle, gpu_backend), bundle.patch_probe()
     [pixels] = inputs.pop("pixels")
     check_patch_outputs(graph.run(pixels, inputs, *expected), expected, "fp32", gpu_backend)
-    before = host.live
-    for _ in range(300):
-        graph.run(pixels, inputs, "distances")
-    assert host.live == before
     assert ("without a CUDA graph" in caplog.text) == (gpu_backend == "cuda")
+
+
+def test_the_provider_leaks_nothing_without_a_recording(host, bundle, bank, caplog):
+    """Each run takes 4 kB of pinned memory from an arena, which would have to grow after some 250 runs."""
+    host.refuse("capture")
+    graph = open_graph(bundle, "cuda")
+    graph.run(pixels := frame(SMALL), bank, "distances")
+    before = host.live
+    for _ in range(600):
+        graph.run(pixels, bank, "distances")
+    assert host.live == before and "without a CUDA graph" in caplog.text
 
 
 @pytest.mark.parametrize("activated", [True, False])
@@ -107,6 +114,15 @@ def test_an_engine_that_is_wrong_only_at_the_frames_size_never_answers(host, bun
     for first_use in lambda: graph.activate(LARGE, bank), lambda: graph.run(frame(LARGE), bank, "distances"):
         with pytest.raises(BackendError, match=f"for {output}, gives wrong fp16 .* try --precision fp32"):
             first_use()
+
+
+def test_a_bank_of_a_real_size_is_checked_too(gpu_backend, bundle):
+    width = sum(bundle.patch_layout.channels)
+    shapes = {"centre": [width], "scales": [width], "basis": [width, 64], "keys": [64, 2048]}
+    shapes |= {"offsets": [2048], "bank": [2048, width]}
+    inputs = {name: np.ones(shape, np.float32) for name, shape in shapes.items()}
+    found = open_graph(bundle, gpu_backend, "fp16").run(frame(LARGE), inputs, "distances")
+    assert found["distances"].shape == (8, 12)
 
 
 def test_a_second_start_builds_and_evaluates_nothing(host, bundle, bank, monkeypatch):

@@ -30,24 +30,24 @@ class ProviderRuntime:
         self.version = version()
 
     def plan(self, graph: str, inputs: dict[str, StagedArray]) -> Plan:
-        gpu, session = self._gpu, BoundSession(self._open(graph))
-        launch = partial(session.run)
+        try:
+            return self._plan(graph, inputs, enable_cuda_graph="1")
+        except BackendError as error:  # it records no graph that needs the host, as edgefsl 0.2's search does
+            cause = str(error)
+        plan = self._plan(graph, inputs)
+        log.warning("Running without a CUDA graph, which is slower (a new export may cure it): %s", cause)
+        return plan
+
+    def _plan(self, graph: str, inputs: dict[str, StagedArray], **options: str) -> Plan:
+        gpu, onnx = self._gpu, self._bundle.graph(self._precision, graph)
+        session = BoundSession(cuda_session(onnx, user_compute_stream=str(gpu.stream.handle), **options))
+        launch = partial(session.run)  # the session's owner: it is closed, under the lock, when this goes
         gpu.free_with(launch, session, BoundSession.close)
         shapes = session.start(inputs)  # cuDNN's first run is slow, so cameras go on meanwhile
         with gpu.active():
             outputs = {name: StagedArray(gpu, shape, np.float32) for name, shape in shapes.items()}
             session.record(outputs)
         return Plan(gpu, inputs, outputs, launch)
-
-    def _open(self, graph: str) -> Any:
-        onnx, stream = self._bundle.graph(self._precision, graph), str(self._gpu.stream.handle)
-        try:
-            return cuda_session(onnx, user_compute_stream=stream, enable_cuda_graph="1")
-        except BackendError as error:  # it records no graph that needs the host, as edgefsl 0.2's search does
-            session = cuda_session(onnx, user_compute_stream=stream)
-            advice = "exporting the bundle again may cure it"
-            log.warning("Running without a CUDA graph, which is slower (%s): %s", advice, str(error))
-            return session
 
 
 class BoundSession:
