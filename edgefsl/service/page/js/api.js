@@ -1,42 +1,72 @@
-// Requests to the service. Addresses are relative, so the page also works under a proxy's prefix.
+// Requests to the station. Addresses are relative, so the page also works under a proxy's prefix.
 
-let unanswered = 0;
+import { sentence } from "./format.js";
 
-class ApiError extends Error {
-  constructor(status, detail) {
-    super(detail);
-    this.status = status;
+const TIMEOUT_MS = 10_000;
+const UPLOAD_TIMEOUT_MS = 300_000;
+const UNREACHABLE = [0, 502, 503, 504];
+
+// The station words these for programmers. The rest name a cause that the user can mend.
+const MESSAGES = {
+  0: "The station did not answer. Check the connection, and try again.",
+  401: "Sign in again, and then try again.",
+  408: "The upload was too slow. Try again with fewer images.",
+  413: "That file is too large: the limit is 32 MB.",
+  422: "The station cannot take that value. Check it, and try again.",
+  502: "The station did not answer. Check that it is running, and try again.",
+  503: "The station is busy. Try again in a moment.",
+  504: "The station did not answer in time. Try again.",
+};
+
+export class ApiError extends Error {
+  constructor(status, { detail = `the station gave the error ${status}`, choice } = {}) {
+    super(MESSAGES[status] ?? sentence(detail));
+    Object.assign(this, { status, choice, isUnreachable: UNREACHABLE.includes(status) });
   }
 }
 
-export const get = (path) => fetchJson(path, {});
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Send a request and return its JSON. A `body` is an array of files, which goes as a form, or else JSON. */
-export async function request(method, path, body) {
-  const options = { method };
-  if (Array.isArray(body)) {
+/** An address with a query. An array repeats its name, and null leaves it out. */
+export function address(path, parameters) {
+  const pairs = Object.entries(parameters).flatMap(([name, values]) =>
+    [values ?? []].flat().map((value) => [name, value]),
+  );
+  return pairs.length ? `${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(pairs)}` : path;
+}
+
+/** Send a request with a body of `json` or of `files`, and return the answer as `read` takes it. */
+export async function request(method, path, { json, files, headers, timeout, read = readJson } = {}) {
+  const signal = AbortSignal.timeout(timeout ?? (files ? UPLOAD_TIMEOUT_MS : TIMEOUT_MS));
+  const options = { method, signal, headers: { ...headers } };
+  if (files) {
     options.body = new FormData();
-    for (const file of body) options.body.append("image", file);
-  } else if (body) {
-    options.body = JSON.stringify(body);
-    options.headers = { "Content-Type": "application/json" };
+    for (const file of files) options.body.append("image", file, file.path ?? file.name);
+  } else if (json) {
+    options.body = JSON.stringify(json);
+    options.headers["Content-Type"] = "application/json";
   }
-  countUnanswered(+1);
-  return fetchJson(path, options).finally(() => countUnanswered(-1));
+  let response;
+  try {
+    response = await fetch(path, options);
+    if (response.ok) return await read(response);
+  } catch {
+    throw new ApiError(0);
+  }
+  throw new ApiError(response.status, await response.json().catch(() => undefined));
 }
 
-export const classPath = (label) => `classes/${encodeURIComponent(label)}`;
+export const get = (path, options) => request("GET", path, options);
 
-async function fetchJson(path, options) {
-  const response = await fetch(path, options).catch(() => {
-    throw new ApiError(0, "The station does not answer.");
-  });
-  const answer = await response.json().catch(() => ({ detail: response.statusText }));
-  if (!response.ok) throw new ApiError(response.status, answer.detail);
-  return answer;
+/** Call `send` up to three times while it does not get through. It must be harmless to repeat. */
+export async function retrying(send, attempts = 3) {
+  try {
+    return await send();
+  } catch (error) {
+    if (!error.isUnreachable || attempts === 1) throw error;
+    await pause(700);
+    return retrying(send, attempts - 1);
+  }
 }
 
-function countUnanswered(step) {
-  unanswered += step;
-  document.body.classList.toggle("busy", unanswered > 0);
-}
+const readJson = (response) => (response.status === 204 ? null : response.json());

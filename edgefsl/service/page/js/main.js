@@ -1,68 +1,53 @@
-// The header, the choice of view, and the keys that work everywhere.
+// The page as a whole: the choice of view, and the listeners that work everywhere.
 
-import { undo } from "./changes.js";
-import { byId, element, render } from "./dom.js";
-import { inPageOrder } from "./parts.js";
-import * as review from "./review/view.js";
-import { askForToken } from "./sign-in.js";
-import * as start from "./start/view.js";
-import { isDown, labels, listen, refresh, state, subscribe } from "./state.js";
-import * as teach from "./teach/view.js";
-import { toast } from "./toast.js";
+import { ApiError } from "./api.js";
+import { Cancelled, closeDialog, drawDialog } from "./dialog.js";
+import { h, mount, patch, redraw } from "./dom.js";
+import { header } from "./header.js";
+import { dropSecondClick, pressShortcut } from "./input.js";
+import { labelView } from "./label/view.js";
+import { invitation } from "./parts.js";
+import { reviewView } from "./review/view.js";
+import { runView } from "./run/view.js";
+import { signInView } from "./sign-in.js";
+import { follow, isOnline, labels, store } from "./store.js";
+import { teachView } from "./teach/view.js";
+import { toast, toastView } from "./toast.js";
 
-const VIEWS = { teach, start, review };
+const VIEWS = { Run: runView, Teach: teachView, Label: labelView, Review: reviewView };
 
-function showView() {
-  const nothingToSee = !state.classes.length && !state.status.cameras.length;
-  const fallback = nothingToSee && state.status.has_unlabelled ? "start" : "teach";
-  const chosen = Object.keys(VIEWS).find((name) => location.hash === `#${name}`) ?? fallback;
-  for (const name of Object.keys(VIEWS)) {
-    byId(`${name}-view`).hidden = name !== chosen;
-    document.querySelector(`nav [href="#${name}"]`).ariaCurrent = name === chosen ? "page" : null;
-  }
-  VIEWS[chosen].show();
+/** The view that the address names. Without one, the address is set to the likeliest job. */
+function chosenView() {
+  const named = Object.keys(VIEWS).find((name) => location.hash === `#${name.toLowerCase()}`);
+  if (named) return named;
+  const { cameras, has_unlabelled: hasUnlabelled } = store.status;
+  const likeliest = hasUnlabelled && !labels().length && !cameras.length ? "Label" : "Teach";
+  history.replaceState(null, "", `#${likeliest.toLowerCase()}`);
+  return likeliest;
 }
 
-function showHeader() {
-  const { file, model, cameras } = state.status;
-  const faulty = cameras.find(isDown);
-  const problem = state.connected ? faulty && `Camera ${faulty.state}` : "Offline";
-  byId("file-name").textContent = `${file} · ${model}`;
-  byId("health").textContent = problem ?? "Running";
-  byId("health").classList.toggle("problem", Boolean(problem));
-  byId("download").ariaDisabled = !state.classes.length;
-  render(
-    byId("labels"),
-    inPageOrder(labels()).map((value) => element("option", { value })),
-  );
-}
-
-/** A single key presses the visible button that names it in `aria-keyshortcuts`. */
-function pressShortcut(event) {
-  const isTyping = event.target.matches("input:not([type=range], [type=checkbox]), select, dialog *");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  const buttons = document.querySelectorAll(`[aria-keyshortcuts="${CSS.escape(event.key.toUpperCase())}"]`);
-  [...buttons].find((button) => button.offsetParent)?.click();
+function page() {
+  if (store.needsToken) return signInView();
+  if (!store.status) return h("main", invitation("Connecting to the station…"));
+  const name = chosenView();
+  const attributes = { key: name, "aria-label": name, class: !isOnline() && "offline" };
+  return [header(Object.keys(VIEWS), name), h("main", attributes, VIEWS[name]())];
 }
 
 // Every failed request ends here, so no handler needs a catch of its own.
 addEventListener("unhandledrejection", (event) => {
-  if (event.reason.status === undefined) return;
-  event.preventDefault();
-  if (event.reason.status === 401) askForToken();
-  else toast(event.reason.message, { problem: true });
+  if (event.reason instanceof ApiError) toast(event.reason.message, { isProblem: true });
+  if (event.reason instanceof ApiError || event.reason instanceof Cancelled) event.preventDefault();
 });
+addEventListener("click", dropSecondClick, { capture: true });
+addEventListener("keydown", pressShortcut);
+addEventListener("hashchange", redraw);
+// A file that misses its target would otherwise replace the page.
+for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
 
-async function main() {
-  subscribe("state", showHeader);
-  await refresh();
-  for (const view of Object.values(VIEWS)) view.setUp();
-  showView();
-  addEventListener("hashchange", showView);
-  addEventListener("keydown", pressShortcut);
-  addEventListener("visibilitychange", listen);
-  byId("undo").onclick = undo;
-  listen();
-}
-
-main();
+mount(() => {
+  if (store.needsToken) closeDialog();
+  patch(document.getElementById("app"), [toastView(), page()]);
+  drawDialog();
+});
+follow();

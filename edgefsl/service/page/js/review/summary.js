@@ -1,41 +1,43 @@
 // The headline figures, the table of classes, and advice on what to teach next.
 
-import { byId, element, percent, render } from "../dom.js";
-import { tag } from "../parts.js";
+import { h } from "../dom.js";
+import { percent } from "../format.js";
+import { notice, tag } from "../parts.js";
 
 const share = (value) => (value === null ? "–" : percent(value));
+const sumOf = (rows, field) => rows.reduce((sum, row) => sum + row[field], 0);
 
-export function showSummary({ accuracy, classes, doubts, event_confidences: events }) {
-  const needy = classes.filter((known) => known.needs_examples);
-  render(
-    byId("figures"),
+export function figures({ accuracy, classes, events, for_review: forReview }) {
+  const figure = (value, caption) => h("p.panel.figure", h("b", value.toLocaleString("en")), caption);
+  return [
     figure(share(accuracy), "held-out accuracy"),
-    figure(
-      classes.reduce((sum, { examples }) => sum + examples, 0),
-      "examples",
+    figure(sumOf(classes, "examples"), "examples"),
+    figure(events, "results in the log"),
+    figure(forReview, "marked for review"),
+  ];
+}
+
+export function classTable({ classes, unknown, unjudged, removed, events, doubts }) {
+  const row = (name, ...cells) => h("tr", h("th", { scope: "row" }, name), cells.map((cell) => h("td", cell.toLocaleString("en"))));
+  const extraRow = (name, number) => number > 0 && row(name, "", number, "");
+  const needy = classes.filter((known) => known.needs_examples).map(({ label }) => label);
+  const columns = ["Class", "Examples", "Results", "Held out"];
+  return h(
+    "section.panel.stack",
+    { "aria-label": "Classes" },
+    h(
+      "table",
+      h("thead", h("tr", columns.map((title) => h("th", { scope: "col" }, title)))),
+      h(
+        "tbody",
+        classes.map((known) => row(tag(known.label), known.examples, known.events, share(known.accuracy))),
+        extraRow(tag(null), unknown),
+        extraRow(tag(null, { status: "error" }), unjudged),
+        extraRow(h("span.tag", "removed classes"), removed),
+      ),
+      h("tfoot", row("All", sumOf(classes, "examples"), events, "")),
     ),
-    figure(events.length, "recent events"),
-    figure(needy.length, needy.length === 1 ? "class needs more examples" : "classes need more examples"),
-  );
-  render(byId("class-rows"), classes.map(row));
-  const advice = needy.length
-    ? [`More examples would help: ${needy.map(({ label }) => label).join(", ")}`]
-    : [];
-  render(
-    byId("advice"),
-    [...advice, ...doubts].map((text) => element("li", {}, text)),
-  );
-}
-
-function figure(value, caption) {
-  return element("div.panel", {}, element("b", {}, value), element("span.hint", {}, caption));
-}
-
-function row({ label, examples, events, accuracy }) {
-  const cells = [tag(label), examples, events, share(accuracy)];
-  return element(
-    "tr",
-    {},
-    cells.map((cell) => element("td", {}, cell)),
+    needy.length > 0 && notice(`More examples would help: ${needy.join(", ")}`, "warn"),
+    doubts.map((text) => notice(text, "warn")),
   );
 }

@@ -1,81 +1,97 @@
-// The two sliders. Each shows its effect while it moves, and is saved when it is let go.
+// The two sliders. Each shows its effect while it moves, and is saved once it has come to rest.
 
-import { changeSettings } from "../changes.js";
-import { byId, count, element, percent, render } from "../dom.js";
-import { bar } from "../parts.js";
-import { state } from "../state.js";
+import { changeSettings, newId, outbox } from "../changes.js";
+import { h, redraw } from "../dom.js";
+import { count, percent } from "../format.js";
+import { bar, checkbox } from "../parts.js";
+import { store } from "../store.js";
 
-let review;
+const REST_MS = 350;
 
-const confidence = () => byId("confidence").value / 100;
-const rateStep = () => review.thresholds[byId("rate").value];
-const ratePercent = (rate) => `${Number((100 * rate).toFixed(1))}%`;
+const moves = new Map(); // by setting: a slider's value that is not saved yet
+const actions = new Map(); // by setting: steps that follow each other are undone together
 
-export function setUpThresholds() {
-  byId("confidence").oninput = showConfidenceEffect;
-  byId("confidence").onchange = () =>
-    changeSettings(`Reviewing below ${percent(confidence())}`, { min_confidence: confidence() });
-  byId("rate").oninput = showRateEffect;
-  byId("rate").onchange = () => {
-    const [rate] = rateStep();
-    return changeSettings(`Allowing ${ratePercent(rate)} false rejects`, { false_rejects: rate });
+const valueOf = (setting) => moves.get(setting)?.value ?? store.status.settings[setting];
+
+export function thresholdPanels(review, isOld) {
+  const { inspecting, settings } = store.status;
+  const reject = [...outbox].findLast(({ json }) => json?.reject !== undefined)?.json.reject ?? settings.reject;
+  const isChecking = isOld || review.unchecked > 0;
+  return [
+    h(
+      "section.panel.stack",
+      { id: "rate-panel" },
+      review.thresholds.length > 0 && rateSlider(review, isChecking),
+      checkbox(inspecting ? "Also fail what is another object" : "Reject what fits no class", reject, (isOn) =>
+        changeSettings({ reject: isOn }),
+      ),
+    ),
+    store.examples.size > 1 && h("section.panel.stack", { id: "confidence-panel" }, confidenceSlider(review, isChecking)),
+  ];
+}
+
+function rateSlider({ thresholds, held_out: heldOut, event_scores: recent, normal }, isChecking) {
+  const rates = thresholds.map(([rate]) => rate);
+  const place = Math.max(rates.findIndex((rate) => rate >= valueOf("false_rejects")), 0);
+  const rejected = (scores) => [scores.filter((score) => score > thresholds[place][1]).length, scores.length];
+  const scoresOf = (isGood) =>
+    heldOut.filter(({ label, score }) => score !== null && (label === normal) === isGood).map(({ score }) => score);
+  return [
+    slider("false_rejects", "False rejects allowed", rates, place, percent(rates[place], 1)),
+    h("p.hint", "Allowing more lowers the limit, so fewer defects are missed."),
+    effect(...rejected(scoresOf(true)), "held-out good example", "would be rejected"),
+    effect(...rejected(scoresOf(false)), "held-out defect", "would be caught"),
+    recentEffect(isChecking, ...rejected(recent), "would be rejected now"),
+  ];
+}
+
+function confidenceSlider({ held_out: answers, event_confidences: recent }, isChecking) {
+  const least = valueOf("min_confidence");
+  const stops = Array.from({ length: 100 }, (_, index) => index / 100);
+  const heldOut = answers.filter(({ confidence }) => confidence !== null);
+  const accepted = heldOut.filter(({ confidence }) => confidence >= least);
+  const doubted = recent.filter((confidence) => confidence < least);
+  return [
+    slider("min_confidence", "Review below a confidence of", stops, Math.min(Math.round(100 * least), 99), percent(least)),
+    effect(accepted.length, heldOut.length, "held-out example", "need no review"),
+    effect(accepted.filter(({ right }) => right).length, accepted.length, "such answer", "are right"),
+    recentEffect(isChecking, doubted.length, recent.length, "would go to review now"),
+  ];
+}
+
+function slider(setting, name, stops, place, text) {
+  const oninput = ({ target }) => {
+    clearTimeout(moves.get(setting)?.timer);
+    moves.set(setting, { value: stops[target.value] });
   };
-  byId("reject").onchange = ({ target: { checked } }) =>
-    changeSettings(checked ? "Rejecting what fits no class" : "Giving every image a class", {
-      reject: checked,
-    });
+  const onchange = () => {
+    const move = moves.get(setting);
+    if (move) move.timer = setTimeout(() => save(setting, move), REST_MS);
+  };
+  const onblur = () => actions.delete(setting);
+  const range = { id: setting, type: "range", min: 0, max: stops.length - 1, value: place, "aria-valuetext": text };
+  return [
+    h("h2.heading", h("label", { for: setting }, name), h("output", text)),
+    h("input", { ...range, oninput, onchange, onblur }),
+  ];
 }
 
-export function showThresholds(latest) {
-  review = latest;
-  const { settings } = state.status;
-  byId("confidence-panel").hidden = state.classes.length < 2;
-  byId("confidence").value = Math.round(100 * settings.min_confidence);
-  showConfidenceEffect();
-
-  byId("reject").checked = settings.reject;
-  byId("rate-slider").hidden = !review.thresholds.length;
-  if (!review.thresholds.length) return;
-  byId("rate").max = review.thresholds.length - 1;
-  byId("rate").value = review.thresholds.findIndex(([rate]) => rate === settings.false_rejects);
-  showRateEffect();
-}
-
-function showConfidenceEffect() {
-  const heldOut = review.held_out.filter((answer) => answer.confidence !== null);
-  const accepted = heldOut.filter((answer) => answer.confidence >= confidence());
-  const right = accepted.filter((answer) => answer.right).length;
-  const events = review.event_confidences;
-  const doubted = events.filter((value) => value < confidence());
-  showEffect("confidence", percent(confidence()), [
-    effect(accepted.length, heldOut.length, "held-out example", "pass without review"),
-    effect(right, accepted.length, "such answer", "are right"),
-    effect(doubted.length, events.length, "recent event", "would go to review"),
-  ]);
-}
-
-function showRateEffect() {
-  const [rate, threshold] = rateStep();
-  const rejected = (scores) => [scores.filter((score) => score > threshold).length, scores.length];
-  const inspected = review.held_out.filter(({ score }) => score !== null);
-  const good = inspected.filter(({ label }) => label === review.normal).map(({ score }) => score);
-  const defects = inspected.filter(({ label }) => label !== review.normal).map(({ score }) => score);
-  showEffect("rate", ratePercent(rate), [
-    element("p", {}, "The share of good images that may be rejected. A higher one misses less."),
-    effect(...rejected(good), "held-out good example", "would be rejected"),
-    effect(...rejected(defects), "held-out defect", "would be caught"),
-    effect(...rejected(review.event_scores), "recent event", "would be rejected"),
-  ]);
-}
-
-function showEffect(sliderId, value, lines) {
-  const panel = byId(sliderId).parentElement;
-  byId(sliderId).ariaValueText = panel.querySelector("output").value = value;
-  render(panel.querySelector(".effect"), lines);
+async function save(setting, move) {
+  if (!actions.has(setting)) actions.set(setting, newId());
+  try {
+    await changeSettings({ [setting]: move.value }, { action: actions.get(setting) });
+  } finally {
+    if (moves.get(setting) === move) moves.delete(setting);
+    redraw();
+  }
 }
 
 function effect(part, whole, noun, outcome) {
-  if (!whole) return null;
-  const sentence = element("p", {}, element("b", {}, part), ` of ${count(whole, noun)} ${outcome}`);
-  return [sentence, bar(part / whole, "var(--accent)")];
+  const sentence = h("p", h("b", part), ` of ${count(whole, noun)} ${outcome}`);
+  return whole > 0 && h("div.effect", sentence, bar(part / whole, "var(--accent)"));
+}
+
+/** The recent parts are judged again after each change, so that no promise rests on old scores. */
+function recentEffect(isChecking, part, whole, outcome) {
+  return isChecking ? h("p.hint", "Judging the recent parts again…") : effect(part, whole, "recent part", outcome);
 }

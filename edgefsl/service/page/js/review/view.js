@@ -1,27 +1,24 @@
-// Review: how well the classifier does, and the events that it was least sure of.
+// Review: how well the classifier does, its thresholds, and the log's results.
 
-import { get } from "../api.js";
-import { byId } from "../dom.js";
-import { inTurn, subscribe } from "../state.js";
-import { noteNewEvent, showEvents, updateEvents } from "./events.js";
-import { showSummary } from "./summary.js";
-import { setUpThresholds, showThresholds } from "./thresholds.js";
+import { h } from "../dom.js";
+import { notice } from "../parts.js";
+import { query, store } from "../store.js";
+import { resultsSection } from "./results.js";
+import { classTable, figures } from "./summary.js";
+import { thresholdPanels } from "./thresholds.js";
 
-const isShown = () => !byId("review-view").hidden;
+let rechecks = 0;
 
-const showFigures = inTurn(async () => {
-  const review = await get("review");
-  showSummary(review);
-  showThresholds(review);
-});
-
-export function setUp() {
-  setUpThresholds();
-  byId("new-events").onclick = show;
-  subscribe("state", () => isShown() && Promise.all([showFigures(), updateEvents()]));
-  subscribe("part", () => isShown() && (byId("events").querySelector(".event") ? noteNewEvent() : show()));
-}
-
-export function show() {
-  return Promise.all([showFigures(), showEvents()]);
+export function reviewView() {
+  const { version, last_result: last } = store.status;
+  const { data, error, inputs, isCurrent } = query("review", "review", [version, last?.id, rechecks]);
+  if (isCurrent && data.unchecked) rechecks += 1; // each request judges a few more recent parts again
+  const isOld = inputs?.[0] !== version;
+  // The thresholds come before the results, so that the keyboard reaches them first.
+  return h(
+    "div.review",
+    h("div.figures", { "aria-busy": isOld }, data && figures(data)),
+    h("aside.stack", { "aria-busy": isOld }, notice(error?.message, "bad"), data && [thresholdPanels(data, isOld), classTable(data)]),
+    resultsSection(),
+  );
 }

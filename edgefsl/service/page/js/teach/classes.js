@@ -1,122 +1,106 @@
 // A card for each class, with its examples and the buttons that add more.
 
-import { classPath } from "../api.js";
-import { changeExamples, changeSettings, rememberChanges } from "../changes.js";
-import { byId, count, element, focusKey, onSubmit, render } from "../dom.js";
-import { digitFor, inPageOrder, keyHint, tag, thumbnail } from "../parts.js";
-import { examplesOf, labels, state } from "../state.js";
-import { acceptDrops, pickFiles, upload } from "../uploads.js";
-import { editClass, editExample, ROLES } from "./editors.js";
-import { cameraNumber } from "./stage.js";
+import { change, outbox } from "../changes.js";
+import { focusSoon, h } from "../dom.js";
+import { dropTarget, pickFiles } from "../files.js";
+import { count } from "../format.js";
+import { moveByArrows } from "../input.js";
+import { badge, button, nameField, shortcutOf, submit, tag, thumbnail } from "../parts.js";
+import { examplesOf, labels, store } from "../store.js";
+import { capture } from "./capture.js";
+import { editClass, editExample, roleOf, ROLES } from "./editors.js";
+import { addFolders, addTo } from "./uploads.js";
 
 const MAX_THUMBNAILS = 15;
 
+const draft = {};
 const unfolded = new Set();
-let drafts = []; // classes that have a name and no example, which only this page knows of
 
-const sameName = (first) => (second) => first.toLowerCase() === second.toLowerCase();
-
-/** A class that has a role gets a card even with no examples, so that it can be filled or let go. */
-function cardLabels() {
-  const roleHolders = Object.keys(ROLES).flatMap((role) => state.status.settings[role] ?? []);
-  return [...new Set([...labels(), ...roleHolders, ...drafts])];
+/** Make a class with no examples, and put the focus on its first button. */
+export async function addClass(label, role) {
+  const answer = await change("POST", "classes", { json: { label, role } });
+  const isTyping = document.activeElement.matches("input") && document.activeElement.value;
+  if (!isTyping) focusSoon(`.class-card[aria-label="${CSS.escape(answer.label)}"] button`);
 }
 
-export function setUpClasses() {
-  byId("new-class").onsubmit = onSubmit((fields, form) => {
-    const typed = fields.label.trim().normalize();
-    if (!typed) return;
-    const known = cardLabels().find(sameName(typed));
-    if (!known) drafts.push(typed);
-    form.reset();
-    showClasses();
-    focusKey(byId("classes"), `add ${known ?? typed}`);
-    focusKey(byId("classes"), `capture ${known ?? typed}`);
-    document.activeElement.scrollIntoView({ block: "nearest" });
-  });
+async function addTypedClass() {
+  const label = draft.name;
+  if (!label) return;
+  draft.name = ""; // the next name can be typed at once
+  try {
+    await addClass(label);
+  } catch (error) {
+    draft.name ||= label;
+    throw error;
+  }
 }
 
-export function showClasses() {
-  drafts = drafts.filter((draft) => !labels().some(sameName(draft)));
-  render(byId("classes"), inPageOrder(cardLabels()).map(card));
-  byId("next-step").hidden = state.status.ready;
-  byId("next-step").textContent = nextStep();
+export function newClassForm() {
+  const pickFolder = () => pickFiles(addFolders, { isFolder: true });
+  return h(
+    "form.row.wrap",
+    { onsubmit: addTypedClass },
+    nameField(draft, { id: "new-class", placeholder: "Name a new class", "aria-label": "Name of a new class" }),
+    submit("Add class"),
+    button("button", "Add folder", pickFolder, { title: "A folder of photos, or a folder of class folders" }),
+  );
 }
 
-function nextStep() {
-  const { normal } = state.status.settings;
-  if (normal !== null) return `Give ${normal} some examples of good parts. Ten is a good start.`;
-  if (state.classes.length)
-    return "Teach a second class. Or, to find defects, edit this one and mark it as good parts.";
-  return "Name a class, then give it a few examples. Five of each is a good start.";
-}
+export const classCards = (view) => labels().map((label) => card(label, view));
 
-function card(label, index) {
+function card(label, view) {
   const examples = examplesOf(label);
-  const role = Object.keys(ROLES).find((name) => state.status.settings[name] === label);
-  const add = (files) => addFiles(label, files);
-  const title = element(
+  const pending = pendingImages(label);
+  const add = (files) => addTo(label, files);
+  const captureAttributes = { shortcut: shortcutOf(label), isOff: view?.isStale, "aria-label": `Capture into ${label}` };
+  const title = h(
     "h2",
-    {},
     tag(label),
-    element("span.badge", { title: count(examples.length, "example") }, examples.length),
-    role && element("span.badge.good", {}, ROLES[role]),
+    h("span.badge", { title: count(examples.length, "example") }, examples.length),
+    badge(ROLES[roleOf(label)]?.badge, "pass"),
+    pending.length > 0 && badge(`learning ${pending.length}…`, "fault"),
   );
-  const buttons = [
-    state.status.cameras.length > 0 && captureButton(label, digitFor(index)),
-    button(label, "Add", `Add images to ${label}`, () => pickFiles(add)),
-    examples.length
-      ? button(label, "Edit", `Edit ${label}`, () => editClass(label, role))
-      : button(label, "Remove", `Remove ${label}`, () => removeEmpty(label, role)),
-  ];
-  const body = examples.length ? strip(label, examples) : element("p.dashed", {}, "Drop images here");
-  const header = element("div.row.wrap", {}, title, element("div.row", {}, buttons));
-  return acceptDrops(element("article.panel.stack.class-card", { "aria-label": label }, header, body), add);
+  const buttons = h(
+    "div.row",
+    view && button("button.suggested", "Capture", () => capture(view, label), captureAttributes),
+    button("button", "Add", () => pickFiles(add), { "aria-label": `Add images to ${label}` }),
+    button("button", "Edit", () => editClass(label), { "aria-label": `Edit ${label}` }),
+  );
+  return h(
+    "article.panel.stack.class-card",
+    { key: label, "aria-label": label, ...dropTarget(add) },
+    h("div.heading", title, buttons),
+    examples.length + pending.length ? strip(label, examples, pending) : h("p.dashed", "Drop photos here"),
+  );
 }
 
-function button(label, text, description, onclick) {
-  const key = `${text.toLowerCase()} ${label}`;
-  return element("button", { "data-key": key, "aria-label": description, onclick }, text);
+/** An image, or null, for each example that is on its way into a class, from this tab or any other client. */
+function pendingImages(label) {
+  const { pending, saved } = store.status;
+  const own = [...outbox].filter(({ id }) => !saved.includes(id));
+  const others = pending.filter(({ change: id }) => !own.some((one) => one.id === id));
+  return [...others, ...own].filter((one) => one.label === label).flatMap(({ images }) => images ?? [null]);
 }
 
-function captureButton(label, digit) {
-  const capture = () =>
-    changeExamples(`Added a frame to ${label}`, "POST", `cameras/${cameraNumber()}/capture`, { label });
-  const node = button(label, "Capture", `Capture into ${label}`, capture);
-  node.classList.add("suggested");
-  node.ariaKeyShortcuts = digit;
-  if (digit) node.append(keyHint(digit));
-  return node;
-}
-
-function strip(label, examples) {
-  const shown = unfolded.has(label) ? examples : examples.slice(-MAX_THUMBNAILS);
-  const unfold = () => {
-    unfolded.add(label);
-    showClasses();
-  };
+function strip(label, examples, pending) {
+  const isLeftOut = ({ id }) => store.status.left_out.includes(id);
+  const isShown = (example, index) =>
+    unfolded.has(label) || isLeftOut(example) || index >= examples.length - MAX_THUMBNAILS;
+  const shown = examples.filter(isShown);
   const hidden = examples.length - shown.length;
-  const more = element(
-    "button.more",
-    { "aria-label": `Show all of ${label}`, onclick: unfold },
-    `+${hidden}`,
+  const exampleButton = (example, index) => {
+    const attributes = { key: example.id, title: example.name, tabindex: index || hidden ? -1 : null };
+    const content = [thumbnail(`examples/${example.id}`, example.name), isLeftOut(example) && h("small", "left out")];
+    const selector = isLeftOut(example) ? "button.thumbnail.left-out" : "button.thumbnail";
+    return button(selector, content, () => editExample(example.id), attributes);
+  };
+  const placeholder = (image, index) =>
+    h("div.thumbnail.pending", { key: `pending ${index}` }, image && h("img", { src: image, alt: "Being learnt" }));
+  return h(
+    "div.strip",
+    { onkeydown: moveByArrows },
+    hidden > 0 && button("button.more", `+${hidden}`, () => unfolded.add(label), { "aria-label": `Show all of ${label}` }),
+    shown.map(exampleButton),
+    pending.slice(-MAX_THUMBNAILS).map(placeholder),
   );
-  return element("div.strip", {}, hidden > 0 && more, shown.map(exampleButton));
-}
-
-function exampleButton(example) {
-  const attributes = { "data-key": example.id, title: example.name, onclick: () => editExample(example) };
-  return element("button.thumbnail", attributes, thumbnail(`examples/${example.id}`, example.name));
-}
-
-function addFiles(label, files) {
-  return upload(`${classPath(label)}/examples`, files, (answers, added) =>
-    rememberChanges(`Added ${count(added, "image")} to ${label}`, answers),
-  );
-}
-
-async function removeEmpty(label, role) {
-  drafts = drafts.filter((draft) => draft !== label);
-  if (role) await changeSettings(`Removed the class ${label}`, { [role]: null });
-  showClasses();
 }

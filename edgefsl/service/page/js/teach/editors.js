@@ -1,86 +1,89 @@
-// The dialogs that edit one example or one class.
+// The dialogs that edit one example or one class. Nothing is saved until a button says so.
 
-import { classPath } from "../api.js";
-import { changeExamples, changeSettings } from "../changes.js";
-import { byId, element, onSubmit, render } from "../dom.js";
-import { tag, thumbnail } from "../parts.js";
-import { labels } from "../state.js";
+import { address } from "../api.js";
+import { change } from "../changes.js";
+import { choose, closeDialog, closingAfter, openDialog } from "../dialog.js";
+import { h } from "../dom.js";
+import { count } from "../format.js";
+import { button, nameField, notice, submit, tag, thumbnail } from "../parts.js";
+import { examplesOf, labels, store } from "../store.js";
 
 /** What a class can stand for, by the name of its setting. */
-export const ROLES = { normal: "good parts", idle: "empty scene" };
-
-const ROLE_HINTS = {
-  "": "An ordinary class",
-  normal: "Good parts: find and show what differs from them",
-  idle: "The empty scene: give one event for each part",
+export const ROLES = {
+  none: { text: "An ordinary class" },
+  normal: { text: "Good parts: whatever differs from them fails", badge: "good parts" },
+  idle: { text: "The empty scene: objects are found against it", badge: "empty scene" },
 };
 
-export function editExample({ id, name, label }) {
+export function roleOf(label) {
+  if (label === store.status.normal) return "normal";
+  return label === store.status.settings.idle ? "idle" : "none";
+}
+
+export function editExample(id) {
   const path = `examples/${id}`;
-  const moveButton = (target) => {
-    const move = () => changeExamples(`Moved an example to ${target}`, "PATCH", path, { label: target });
-    return element("button", { "aria-label": `Move to ${target}`, onclick: closing(move) }, tag(target));
-  };
-  const others = labels().filter((other) => other !== label);
-  open(
-    `An example of ${label}`,
-    [
-      element("figure", {}, thumbnail(path, "", 480), element("figcaption.hint", {}, name)),
-      others.length > 0 && element("div.row.wrap", {}, "Move to", others.map(moveButton)),
-    ],
-    () => changeExamples(`Removed an example of ${label}`, "DELETE", path),
-  );
-}
-
-export function editClass(label, role = "") {
-  const rename = (fields) =>
-    changeExamples(`Renamed ${label} to ${fields.label}`, "PATCH", classPath(label), fields);
-  const roleChoice = ([value, hint]) => {
-    const onchange = async () => {
-      await changeSettings(
-        `${label}: ${ROLES[value] ?? "an ordinary class"}`,
-        roleSettings(label, role, value),
-      );
-      role = value;
+  openDialog("An example", () => {
+    const example = [...store.examples.values()].flat().find((one) => one.id === id);
+    if (!example) return null;
+    const moveButton = (label) => {
+      const move = closingAfter(() => change("PATCH", path, { json: { label } }));
+      return button("button", tag(label), move, { key: label, "aria-label": `Move to ${label}` });
     };
-    const radio = element("input", { type: "radio", name: "role", checked: value === role, onchange });
-    return element("label.switch", {}, radio, hint);
-  };
-  const name = element("input", { name: "label", value: label, "aria-label": "Name", maxlength: 100 });
-  open(
-    `The class ${label}`,
-    [
-      element("form.row", { onsubmit: onSubmit(closing(rename)) }, name, element("button", {}, "Rename")),
-      Object.entries(ROLE_HINTS).map(roleChoice),
-    ],
-    () => changeExamples(`Removed the class ${label}`, "DELETE", classPath(label)),
-  );
+    const others = labels().filter((label) => label !== example.label);
+    const leftOut = "It is unlike every other good part, so it is left out. A second one like it brings it in";
+    return [
+      h("figure", thumbnail(path, "", { side: 640 }), h("figcaption", tag(example.label), ` · ${example.name}`)),
+      store.status.left_out.includes(id) && notice(leftOut, "warn"),
+      others.length > 0 && h("div.row.wrap", "Move to", others.map(moveButton)),
+      h("div.row", button("button.danger", "Remove", closingAfter(() => change("DELETE", path)))),
+    ];
+  });
 }
 
-function roleSettings(label, oldRole, newRole) {
-  const settings = {};
-  if (oldRole) settings[oldRole] = null;
-  if (newRole) settings[newRole] = label;
-  return settings;
+export function editClass(label) {
+  const path = address("class", { label });
+  const draft = { name: label, role: null }; // null leaves the role as it is
+  openDialog("Edit the class", () => {
+    if (!labels().includes(label)) return null;
+    const role = draft.role ?? roleOf(label);
+    const roleChoice = ([value, { text }]) => {
+      const onchange = () => (draft.role = value);
+      return h("label.switch", h("input", { type: "radio", name: "role", checked: value === role, onchange }), text);
+    };
+    const size = examplesOf(label).length;
+    const remove = closingAfter(() => change("DELETE", path));
+    return h(
+      "form.stack",
+      { onsubmit: closingAfter(() => saveClass(label, draft)) },
+      nameField(draft, { "aria-label": "Name", autofocus: true }),
+      h("fieldset.stack", h("legend", "It stands for"), Object.entries(ROLES).map(roleChoice)),
+      notice(consequence(label, role), "warn"),
+      h(
+        "div.heading",
+        button("button.danger", size ? `Remove, with ${count(size, "example")}` : "Remove", remove),
+        h("div.row", button("button", "Cancel", closeDialog), submit("Save")),
+      ),
+    );
+  });
 }
 
-function open(title, body, remove) {
-  const buttons = element(
-    "div.heading",
-    {},
-    element("button.danger", { onclick: closing(remove) }, "Remove"),
-    element("button.primary", { onclick: () => byId("editor").close() }, "Done"),
-  );
-  render(
-    byId("editor"),
-    element("div.stack", {}, element("h2", { id: "editor-title" }, title), body, buttons),
-  );
-  byId("editor").showModal();
+/** What else a new role would change. */
+function consequence(label, role) {
+  if (role === roleOf(label)) return null;
+  if (roleOf(label) === "normal") return "With no class of good parts, nothing is inspected: no part passes or fails";
+  const holder = labels().find((other) => role !== "none" && roleOf(other) === role);
+  return holder && `${holder} stands for that now, and would become an ordinary class`;
 }
 
-function closing(action) {
-  return (argument) => {
-    byId("editor").close();
-    return action(argument);
-  };
+async function saveClass(label, { name, role }) {
+  const save = (merge) => change("PATCH", address("class", { label }), { json: { label: name, role, merge } });
+  if (name === label && !role) return;
+  try {
+    await save(false);
+  } catch (error) {
+    if (error.choice !== "merge") throw error;
+    const examples = count(examplesOf(label).length, "example");
+    const text = `There is a class named ${name} already. Merging gives it the ${examples} of ${label}.`;
+    await save(await choose("Merge the two classes?", text, [[true, `Merge ${label} into ${name}`]]));
+  }
 }

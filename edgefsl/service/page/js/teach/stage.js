@@ -1,104 +1,107 @@
-// The camera's newest frame, or an image that the user is trying, with its prediction.
+// The camera's newest frame, or a photo that the user is trying, with its prediction.
 
-import { get, request } from "../api.js";
-import { byId, element, percent, render } from "../dom.js";
-import { bar, colourOf, score, tag } from "../parts.js";
-import { isDown, state } from "../state.js";
-import { acceptDrops, pickFiles } from "../uploads.js";
-import { setFrameSize } from "./roi.js";
+import { address, request, retrying } from "../api.js";
+import { cameraChoice, cameraView, heatmapSwitch, viewing } from "../camera.js";
+import { changeSettings } from "../changes.js";
+import { h, redraw } from "../dom.js";
+import { dropTarget, pickFiles } from "../files.js";
+import { count, percent } from "../format.js";
+import { boxes, fitsRegions, frame } from "../frame.js";
+import { bar, button, colourOf, invitation, notice, score, tag, verdictBadge } from "../parts.js";
+import { isOnline, query, store } from "../store.js";
+import { pickObject } from "./capture.js";
+import { drawingLayer, editRegions, isEditingRegions, NO_REGIONS, regionShape } from "./regions.js";
+import { addFolders } from "./uploads.js";
 
-const FRAME_INTERVAL_MS = 80;
-const RETRY_INTERVAL_MS = 1000;
 const MAX_BARS = 6;
 
-let triedFile = null;
+let photo = null; // the file on the stage, and its first view
 
-export const cameraNumber = () => Number(byId("camera").value);
+const preview = (file) => request("POST", address("preview", { heatmap: viewing.heatmap }), { files: [file] });
 
-const camera = () => (triedFile ? undefined : state.status.cameras[cameraNumber()]);
-const heatmapQuery = () => `heatmap=${byId("heatmap").checked}`;
-
-export function setUpStage() {
-  const options = state.status.cameras.map(({ name }, value) => element("option", { value }, name));
-  render(byId("camera"), options);
-  byId("camera").onchange = byId("heatmap").onchange = showStage;
-  byId("try-image").onclick = () => pickFiles(tryImage);
-  byId("back-to-camera").onclick = () => tryImage([null]);
-  acceptDrops(byId("stage"), tryImage);
-  if (options.length) followCamera();
+/** What the stage shows. A photo's view also has its `file`. */
+export function stagedView() {
+  if (!photo) return cameraView();
+  const { file, view, number } = photo;
+  const { data, isCurrent } = query("photo", null, [number, store.status.version, viewing.heatmap], () => preview(file));
+  return isCurrent && isOnline() ? { ...data, file } : { ...view, prediction: null, objects: [], file };
 }
 
-export async function showStage() {
-  const { cameras, inspecting } = state.status;
-  byId("camera").hidden = cameras.length < 2;
-  byId("back-to-camera").hidden = !(triedFile && cameras.length);
-  byId("heatmap-switch").hidden = !inspecting;
-  byId("stage").classList.toggle("stale", isStale());
-  if (isStale()) showPrediction(null);
-  byId("stage-title").textContent = cameras.length
-    ? "Waiting for the camera"
-    : "Drop an image here to try it";
-  byId("stage-hint").textContent = cameras.length
-    ? "Its frames appear as soon as it sends one."
-    : "Use --source when you start the station, to teach from a live camera.";
-  if (triedFile) showView(await request("POST", `preview?${heatmapQuery()}`, [triedFile]));
+async function tryPhoto(files) {
+  if (files.some(({ path }) => path.includes("/"))) return addFolders(files);
+  const view = await retrying(() => preview(files[0])); // a file that is refused leaves the stage as it was
+  photo = { file: files[0], view, number: performance.now() };
+  redraw();
 }
 
-/** Whether the last frame is too old for its label to be shown as the present one. */
-function isStale() {
-  return camera() !== undefined && (isDown(camera()) || !state.connected);
+export function stage(view) {
+  const empty = store.status.cameras.length
+    ? invitation("Waiting for the camera", "Its frames appear as soon as it sends one.")
+    : invitation("Drop a photo here to try it", "This station has no camera, so it is taught from photos.");
+  const attributes = { id: "stage", ...dropTarget(tryPhoto) };
+  if (!view) return h("div.stage", attributes, empty);
+  if (isEditingRegions()) return h("div.stage", attributes, frame(view, drawingLayer()));
+  const layers = boxes(view, (object) => pickObject(view, object));
+  return h("div.stage", attributes, frame(view, layers), answer(view));
 }
 
-async function tryImage([file]) {
-  if (file) await request("POST", "preview", [file]); // a file that is refused leaves the stage as it was
-  triedFile = file;
-  await showStage();
+function answer({ prediction, isStale }) {
+  if (!prediction || isStale || prediction.status === "error") return null;
+  const details = [score(prediction), prediction.count != null && count(prediction.count, "object")];
+  return h(
+    "div.answer",
+    { id: "answer" },
+    tag(prediction.label, prediction),
+    h("div.row.wrap", verdictBadge(prediction), details.filter(Boolean).join(" · ")),
+  );
 }
 
-/** Ask for one frame at a time, so that a slow network lowers the rate and builds up no delay. */
-async function followCamera() {
-  let interval = FRAME_INTERVAL_MS;
-  if (camera() && !isStale() && !document.hidden && !byId("teach-view").hidden) {
-    try {
-      const view = await get(`cameras/${cameraNumber()}/view?${heatmapQuery()}`);
-      if (camera() && !isStale()) showView(view);
-    } catch {
-      interval = RETRY_INTERVAL_MS; // the header says what is wrong
-    }
+export function stageTools(view) {
+  const hasCamera = store.status.cameras.length > 0;
+  return h(
+    "div.stack",
+    h(
+      "div.row.wrap",
+      !photo && cameraChoice(),
+      button("button", "Try a photo", () => pickFiles(tryPhoto)),
+      photo && button("button", hasCamera ? "Back to the camera" : "Clear the photo", () => (photo = null)),
+      view && button("button", "Regions", () => editRegions(view), { id: "regions" }),
+      heatmapSwitch(),
+    ),
+    view && !view.isStale && remark(view),
+  );
+}
+
+/** Why the image has no ordinary answer, or else what a click on it does. */
+function remark({ size, file, prediction, objects }) {
+  if (!fitsRegions(size)) {
+    const subject = file ? "This photo" : "The camera's image";
+    return h(
+      "div.notice.warn.stack",
+      h("p", `${subject} is ${size.join("×")}, but ${regionShape()}.`),
+      button("button", "Remove the regions", () => changeSettings(NO_REGIONS)),
+    );
   }
-  setTimeout(followCamera, interval);
+  const reason = prediction?.error ?? prediction?.reason;
+  if (reason && reason !== store.status.doubt) return notice(reason, "warn");
+  return objects.length > 0 && h("p.hint", "Click a box to teach what is in it.");
 }
 
-function showView({ image, size, prediction }) {
-  byId("frame-image").src = image;
-  byId("frame").style.setProperty("--aspect", size[0] / size[1]);
-  byId("frame").hidden = false;
-  byId("stage-empty").hidden = true;
-  setFrameSize(size);
-  showPrediction(prediction);
+export function scores(view) {
+  const prediction = view?.isStale ? null : view?.prediction;
+  const shares = Object.entries(prediction?.probabilities ?? {});
+  const likeliest = shares.toSorted((first, second) => second[1] - first[1]).slice(0, MAX_BARS);
+  const row = ([label, share]) => [tag(label), bar(share, colourOf(label)), h("span", percent(share))];
+  if (prediction?.anomaly != null) return anomalyScale(prediction.anomaly);
+  // The rows stay in their own order, so that they don't jump about.
+  const rows = shares.filter((entry) => likeliest.includes(entry)).map(row);
+  return rows.length > 1 && h("div.panel.bars", { role: "group", "aria-label": "Probabilities" }, rows);
 }
 
-function showPrediction(prediction) {
-  const probabilities = Object.entries(prediction?.probabilities ?? {});
-  byId("verdict").hidden = !prediction;
-  byId("scores").hidden = probabilities.length < 2;
-  if (!prediction) return;
-  render(byId("verdict"), verdict(prediction));
-  render(byId("scores"), likeliest(probabilities).map(scoreRow));
-}
-
-function verdict(prediction) {
-  if (prediction.error) return prediction.error;
-  const detail = score(prediction) + (prediction.status === "review" ? " · review" : "");
-  return [tag(prediction.label), element("span.detail", {}, detail)];
-}
-
-/** The likeliest classes, still in their own order so that the rows don't jump about. */
-function likeliest(probabilities) {
-  const top = probabilities.toSorted((first, second) => second[1] - first[1]).slice(0, MAX_BARS);
-  return probabilities.filter((entry) => top.includes(entry));
-}
-
-function scoreRow([label, share]) {
-  return [tag(label), bar(share, colourOf(label)), element("span", {}, percent(share))];
+function anomalyScale(anomaly) {
+  return h(
+    "div.panel.stack.scale",
+    h("div.heading", h("b", `Anomaly ${anomaly.toFixed(2)}`), h("span.hint", "1 is the limit: above it, a part fails")),
+    h("div.limit", bar(Math.min(anomaly / 2, 1), anomaly > 1 ? "var(--fail)" : "var(--pass)")),
+  );
 }

@@ -1,19 +1,20 @@
 // Teach: the live image beside the classes.
 
-import { subscribe } from "../state.js";
-import { setUpClasses, showClasses } from "./classes.js";
-import { setUpRoi, showRoi } from "./roi.js";
-import { setUpStage, showStage } from "./stage.js";
+import { h } from "../dom.js";
+import { dropTarget } from "../files.js";
+import { classCards, newClassForm } from "./classes.js";
+import { guide } from "./guide.js";
+import { regionEditor } from "./regions.js";
+import { scenePanel } from "./scene.js";
+import { scores, stage, stagedView, stageTools } from "./stage.js";
+import { addFolders } from "./uploads.js";
 
-export function setUp() {
-  setUpStage();
-  setUpRoi();
-  setUpClasses();
-  subscribe("state", show);
-}
-
-export function show() {
-  showStage();
-  showRoi();
-  showClasses();
+export function teachView() {
+  const view = stagedView();
+  return h(
+    "div.teach",
+    dropTarget(addFolders),
+    h("div.stack.live", stage(view), regionEditor() ?? [stageTools(view), scores(view)]),
+    h("div.stack.lessons", guide(), newClassForm(), h("div.stack", classCards(view)), scenePanel()),
+  );
 }
