@@ -1,19 +1,20 @@
-"""How well the served classifier does: on examples that are held out in turn, and on the recent events."""
+"""How well the served classifier does: on examples that are held out in turn, and on the log's results."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
-from edgefsl.classifier import Classifier
-from edgefsl.service.history import KeptEvent
+from edgefsl.inference.fitted import Fitted
+from edgefsl.service.rechecks import Rechecks
+from edgefsl.station.log import Log, Query
+from edgefsl.station.serving import Served
 from edgefsl.support.audit import doubts, held_out
 from edgefsl.support.support_set import SupportSet
 
 ENOUGH_EXAMPLES = 5
 GOOD_ACCURACY = 0.8
+RECENT_PARTS = 50
 # The slider's stops, as rates of false rejects.
 RATES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
 
@@ -41,37 +42,55 @@ class Review:
 
     accuracy: float | None  # the mean over the classes that have one
     classes: list[ClassReview]
+    events: int  # in the log: those of the classes, and the next three
+    unknown: int
+    unjudged: int
+    removed: int  # of classes that are gone
+    for_review: int
     doubts: list[str]
     held_out: list[HeldOutAnswer]
-    event_confidences: list[float]
+    event_confidences: list[float]  # of the recent parts, as they are judged now
     event_scores: list[float]
+    unchecked: int  # recent parts that a later request will have judged again
     thresholds: list[tuple[float, float]]  # (rate, threshold); empty unless it rejects or inspects
     normal: str | None
 
 
-def review(classifier: Classifier, events: Sequence[KeptEvent]) -> Review:
+def review(served: Served, log: Log, rechecks: Rechecks) -> Review:
     """The figures of the page's Review view."""
-    support, normal, threshold = classifier.support, classifier.normal, cache(classifier.threshold)
-    has_threshold = normal in support.classes if normal else support.settings.reject and support.classes
-    rates = sorted({*RATES, classifier.false_rejects}) if has_threshold else []
-    if normal:
-        answers = _inspected_answers(classifier)
-        inspected = [event for event in events if event.record["anomaly"] and has_threshold]
-        event_scores = [event.record["anomaly"] * threshold(event.false_rejects) for event in inspected]
-    else:
-        answers = _held_out_answers(support)
-        event_scores = [event.record["novelty"] or 0 for event in events]
+    fitted, support = served.fitted, served.fitted.support
+    query = Query(recipe=[served.recipe] if served.recipe else [])
+    has_threshold = not fitted.obstacle and (fitted.inspects or support.settings.reject)
+    rates = sorted({*RATES, support.settings.false_rejects}) if has_threshold else []
+    recent = [] if fitted.obstacle else [one for one in log.find(query, limit=RECENT_PARTS) if one.has_image]
+    rechecked, unchecked = rechecks.of(recent, fitted, log)
+
+    counts = log.counts(query)
+    events: Counter[str | None] = Counter()
+    for row in counts:
+        events[row.current_class] += row.count
+    unknown = sum(row.count for row in counts if row.current_class is None and row.status == "unknown")
+
+    answers = _inspected_answers(fitted) if fitted.inspects else _held_out_answers(support)
     classes = _class_reviews(support, answers, events)
     accuracies = [one.accuracy for one in classes if one.accuracy is not None]
     return Review(
         accuracy=float(np.mean(accuracies)) if accuracies else None,
         classes=classes,
-        doubts=[] if normal else doubts(support),  # to pooled features, good and bad parts do look alike
+        events=events.total(),
+        unknown=unknown,
+        unjudged=events[None] - unknown,
+        removed=events.total() - events[None] - sum(one.events for one in classes),
+        for_review=sum(row.count for row in counts if row.status == "review"),
+        doubts=[]
+        if fitted.inspects
+        else doubts(support),  # to pooled features, good and bad parts look alike
         held_out=answers,
-        event_confidences=[event.record["confidence"] for event in events],
-        event_scores=event_scores,
-        thresholds=[(rate, threshold(rate)) for rate in rates],
-        normal=normal,
+        event_confidences=[one.confidence for one in rechecked if one.confidence is not None],
+        event_scores=[one.score for one in rechecked],
+        unchecked=unchecked,
+        thresholds=[(rate, fitted.threshold(rate)) for rate in rates],
+        normal=support.normal,
     )
 
 
@@ -86,26 +105,26 @@ def _held_out_answers(support: SupportSet) -> list[HeldOutAnswer]:
     ]
 
 
-def _inspected_answers(classifier: Classifier) -> list[HeldOutAnswer]:
-    anomalies, normal = classifier.held_out_anomalies(), classifier.normal
-    threshold = classifier.threshold() if anomalies else 1
+def _inspected_answers(fitted: Fitted) -> list[HeldOutAnswer]:
+    anomalies, normal = fitted.held_out_anomalies(), fitted.support.normal
+    threshold = fitted.threshold() if anomalies else 1
     return [
         HeldOutAnswer(example.label, (anomaly <= 1) == (example.label == normal), score=anomaly * threshold)
-        for example in classifier.support.examples
+        for example in fitted.support.examples
         if (anomaly := anomalies.get(example.id)) is not None
     ]
 
 
 def _class_reviews(
-    support: SupportSet, answers: list[HeldOutAnswer], events: Sequence[KeptEvent]
+    support: SupportSet, answers: list[HeldOutAnswer], events: Counter[str | None]
 ) -> list[ClassReview]:
     examples = Counter(example.label for example in support.examples)
-    seen = Counter(event.record["label"] for event in events)
     asked = Counter(answer.label for answer in answers)
     right = Counter(answer.label for answer in answers if answer.right)
     reviews = []
     for label in support.classes:
         accuracy = right[label] / asked[label] if asked[label] else None
         is_weak = examples[label] < ENOUGH_EXAMPLES or (accuracy is not None and accuracy < GOOD_ACCURACY)
-        reviews.append(ClassReview(label, examples[label], seen[label], accuracy, is_weak))
+        needs_examples = is_weak and label != support.idle
+        reviews.append(ClassReview(label, examples[label], events[label], accuracy, needs_examples))
     return reviews

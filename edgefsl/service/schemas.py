@@ -6,11 +6,12 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from edgefsl import prediction
-from edgefsl._util.choices import DEFAULT_FALSE_REJECTS
+from edgefsl._util.choices import DEFAULT_FALSE_REJECTS, DEFAULT_RESOLUTION
 from edgefsl.service import limits
+from edgefsl.service.edits import Role
 from edgefsl.support.example import Example
-from edgefsl.video.feeds import State
 
+Box = Annotated[tuple[int, int, int, int], Field(description="x, y, width and height, in pixels.")]
 Label = Annotated[str, Field(max_length=limits.MAX_LABEL_LENGTH)]
 
 
@@ -22,6 +23,19 @@ class Labelling(Body):
     label: Label
 
 
+class NewClass(Labelling):
+    role: Role | None = Field(None, description="What the class stands for. Null leaves that as it is.")
+
+
+class ClassEdit(NewClass):
+    merge: bool = Field(True, description="False refuses a name that another class has.")
+
+
+class Capture(Labelling):
+    frame: str | None = Field(None, description="The `frame` of a view. By default, the newest frame.")
+    region: Box | None = Field(None, description="The one object or region to teach.")
+
+
 class ImageLabelling(Labelling):
     images: list[str] = Field(max_length=limits.MAX_FORM_FILES)
 
@@ -31,7 +45,7 @@ class Skipped(Body):
 
 
 class Roi(Body):
-    box: tuple[int, int, int, int] = Field(description="x, y, width and height, in pixels.")
+    box: Box
     frame_size: tuple[int, int] | None = Field(None, description="Of the frame that the box was drawn on.")
 
 
@@ -39,6 +53,13 @@ class Settings(Body):
     """What is saved with the classifier. A change leaves out the fields that are to stay."""
 
     roi: Roi | None = None
+    regions: dict[str, Box] | None = Field(None, description="Named regions, in place of `roi`.")
+    grid: tuple[int, int] | None = Field(None, description="Columns and rows.")
+    ignore: list[Box] | None = None
+    frame_size: tuple[int, int] | None = Field(None, description="Of the frame that regions were drawn on.")
+    find: bool = True
+    expect: int | dict[Label, int] | None = None
+    resolution: int = DEFAULT_RESOLUTION
     reject: bool = False
     min_confidence: float = 0.0
     false_rejects: float = DEFAULT_FALSE_REJECTS
@@ -60,8 +81,15 @@ class Record(BaseModel):
     novelty: float | None
     error: str | None
     anomaly: float | None = Field(description="When inspecting. Above 1 it fails.")
-    box: tuple[int, int, int, int] | None = Field(description="A failure's x, y, width and height.")
+    box: Box | None = Field(description="A failure's worst spot.")
+    verdict: prediction.Verdict | None
+    reason: str | None
+    count: int | None
+    name: str | None = Field(description="Of a fixed region.")
+    region: Box | None
+    boxes: list[Box]
     probabilities: dict[str, float]
+    objects: list["Record"]
 
 
 class View(BaseModel):
@@ -69,12 +97,30 @@ class View(BaseModel):
 
     image: str = Field(description="A data URL of the whole image, downscaled.")
     size: tuple[int, int] = Field(description="The source's width and height.")
-    prediction: Record | None = Field(description="Null while there are too few classes.")
+    prediction: Record | None = Field(
+        description="Null while there are too few classes, or the view is stale."
+    )
+    regions: list[Box] = Field(description="Where its objects or regions are, even with no prediction.")
+
+
+class CameraView(View):
+    frame: str = Field(description="Its id, with which a capture takes this very frame.")
+    captured: str
+    stale: bool = Field(description="The camera has hung, so this may no longer be what is there.")
 
 
 class ImageInfo(BaseModel):
     id: str
     name: str
+
+
+class UploadInfo(ImageInfo):
+    is_new: bool
+
+
+class LabelledImage(ImageInfo):
+    label: str | None
+    guess: str | None = Field(description="Its label, or else its likeliest class.")
 
 
 class ExampleInfo(ImageInfo):
@@ -90,19 +136,14 @@ class ClassInfo(BaseModel):
     examples: list[ExampleInfo]
 
 
-class Change(BaseModel):
+class ChangeInfo(BaseModel):
     """A change that is on disk."""
 
     change: str = Field(description="Its id, for `POST /changes/{change_id}/undo`.")
+    description: str = Field(description="What it did, with the earlier changes of its action.")
+    label: str | None = Field(description="The class that it was about.")
     examples: list[ExampleInfo] = Field(description="The examples that it added, moved or put back.")
-
-
-class RecentEvent(BaseModel, extra="allow"):
-    """An event's fields as the stream gave them, and these."""
-
-    id: str
-    nearest: ExampleInfo | None = Field(description="The example that was most like it, unless it is gone.")
-    taught: str | None = Field(description="The class that its frame has been added to.")
+    refused: list[str] = Field(description="Why images were left out, under `keep_going`.")
 
 
 class Counts(BaseModel):
@@ -117,30 +158,8 @@ class Group(BaseModel):
     size: int
     label: str | None = Field(description="The class that it seems to be. Null for a new kind of object.")
     members: list[ImageInfo] = Field(description="The most typical few.")
+    images: list[str] = Field(description="The ids of them all.")
 
 
 class Question(ImageInfo):
     guess: str | None
-
-
-class CameraHealth(BaseModel):
-    name: str
-    state: State
-    error: str | None = Field(description="Why its frames cannot be predicted, such as an unfit region.")
-    healthy: bool
-
-
-class Health(BaseModel):
-    healthy: bool
-    cameras: list[CameraHealth]
-
-
-class Status(Health):
-    file: str
-    model: str
-    backend: str
-    revision: int = Field(description="Rises with each change to the classifier.")
-    ready: bool = Field(description="Whether there are classes enough to predict.")
-    inspecting: bool
-    has_unlabelled: bool
-    settings: Settings

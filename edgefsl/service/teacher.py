@@ -1,127 +1,118 @@
-"""Changing the served classifier: one change at a time, each on disk before it counts, and undoable."""
+"""Teacher: the queue of changes to the served classifier. Those that wait together are learnt once."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from copy import copy
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from secrets import token_hex
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastapi import HTTPException
 
-from edgefsl.classifier import Classifier
-from edgefsl.errors import InputError
-from edgefsl.images import Images
-from edgefsl.service import limits
-from edgefsl.service.schemas import Change, ExampleInfo
-from edgefsl.support.example import Example, class_for
-from edgefsl.support.support_set import SupportSet
-from edgefsl.video.reloading import ClassifierFile
+from edgefsl.service.changes import Change, History
+from edgefsl.service.edits import Draft
+from edgefsl.service.page_file import PageFile
+from edgefsl.service.rechecks import Rechecks
+from edgefsl.service.roster import Roster
+from edgefsl.service.unlabelled import Unlabelled
+from edgefsl.station.serving import Served
+from edgefsl.station.station import Station
+from edgefsl.video.frames import Frame
 
-
-class _Undo(NamedTuple):
-    """What one change replaced."""
-
-    examples: dict[str, Example | None]  # by id; None for one that it added
-    settings: dict[str, Any]
-
-    @classmethod
-    def between(cls, before: SupportSet, after: SupportSet) -> "_Undo":
-        old = {example.id: example for example in before.examples}
-        old_labels, new_labels = ({(one.id, one.label) for one in each.examples} for each in (before, after))
-        settings = dict(vars(before.settings).items() - vars(after.settings).items())
-        return cls({example_id: old.get(example_id) for example_id, _ in old_labels ^ new_labels}, settings)
+MAX_PENDING = 64
+MAX_HELD_FRAMES = 16
 
 
 class Teacher:
-    """The one writer of the service's classifier. It works from any thread.
+    """All that teaching keeps beside the classifier. It works from any thread.
 
     Args:
-        file: The classifier and its file.
-        on_change: Called after each change, also one that another program made to the file.
+        station: Serves the classifier.
+        data_dir: Where uploads and the page's own file are kept.
+        max_upload_bytes: The most that uploads take there. With 0 nothing is kept.
+        unlabelled: The user's own images to group and ask about.
+        announce: Publishes a message on the event stream.
     """
 
-    def __init__(self, file: ClassifierFile, on_change: Callable[[], None]) -> None:
-        self.file, self._on_change = file, on_change
-        self.revision = 0
-        self._lock = threading.RLock()
-        self._undos: dict[str, _Undo] = {}  # by the change's id, oldest first
+    def __init__(
+        self,
+        station: Station,
+        data_dir: Path,
+        max_upload_bytes: int,
+        unlabelled: Sequence[Path],
+        announce: Callable[[dict[str, Any]], None],
+    ) -> None:
+        self._station = station
+        self.run_id = token_hex(4)  # tells this run's revisions from an earlier one's
+        self.history, self.rechecks = History(), Rechecks()
+        self.page_file = PageFile(data_dir / "page.json" if max_upload_bytes else None)
+        self.unlabelled = Unlabelled(station, unlabelled, data_dir, max_upload_bytes, announce)
+        self._held: dict[str, Frame] = {}
+        self._lock = threading.Lock()
+        self._learner = ThreadPoolExecutor(1, "edgefsl teacher")
 
-    @property
-    def classifier(self) -> Classifier:
-        return self.file.classifier
+    def roster(self, served: Served) -> Roster:
+        return self.page_file.roster(served.path).covering(served.fitted.support)
 
-    @property
-    def support(self) -> SupportSet:
-        return self.file.classifier.support
-
-    def example(self, example_id: str) -> Example:
-        for example in self.support.examples:
-            if example.id == example_id:
-                return example
-        raise HTTPException(404, f"there is no example with the id {example_id}")
-
-    def examples_of(self, label: str) -> list[Example]:
-        try:
-            return self.support.of_class(label)
-        except InputError as error:
-            raise HTTPException(404, str(error)) from None
-
-    def reload(self) -> None:
-        """Use what another program has saved to the file, if anything."""
+    def submit(self, change: Change) -> Change:
+        """Queue a change. If its id is known, the change that has it is returned, and nothing is queued."""
         with self._lock:
-            if self.file.poll():
-                self.revision += 1
-                self._on_change()
+            if known := self.history.changes.get(change.id):
+                return known
+            if len(self.history.pending) >= MAX_PENDING:
+                raise HTTPException(503, f"{MAX_PENDING} changes are being learnt: try again")
+            change.saved.set_running_or_notify_cancel()  # a client that leaves does not take it back
+            self.history.add(change)
+        self._learner.submit(self._learn_pending)
+        return change
 
-    @contextmanager
-    def drafting(self) -> Iterator[Classifier]:
-        """A copy of the classifier, to change and `commit` in the block. The original answers meanwhile."""
+    def hold(self, frame_id: str) -> Frame:
+        """A frame that was shown. It is then kept for longer, while the user is asked about it."""
         with self._lock:
-            self.reload()
-            yield copy(self.classifier)
+            if not (frame := self._held.pop(frame_id, None) or self._station.shown(frame_id)):
+                raise HTTPException(
+                    410, "that frame is no longer kept, so nothing was added: capture it again"
+                )
+            self._held = dict([*self._held.items(), (frame_id, frame)][-MAX_HELD_FRAMES:])
+            return frame
 
-    def commit(self, draft: Classifier, examples: Iterable[Example] = ()) -> Change:
-        """Save and serve a draft. `examples` are those that the answer lists."""
-        draft.prepare()
-        before, self.classifier.support = self.support, draft.support
+    def close(self) -> None:
+        """Save the changes that wait, and stop."""
+        self._learner.shutdown()
+        self.unlabelled.close()
+
+    def _learn_pending(self) -> None:
+        if changes := self.history.pending:
+            self._learn(changes)
+
+    def _learn(self, changes: list[Change]) -> None:
         try:
-            self.file.save()
-        except BaseException:
-            self.classifier.support = before
-            raise
-        self.file.options = {}  # the command line's settings are now the file's own
-        change_id = token_hex(8)  # random, so that an id from before a restart names no other change
-        self._undos[change_id] = _Undo.between(before, draft.support)
-        self._undos = dict(list(self._undos.items())[-limits.MAX_UNDO :])
-        self.revision += 1
-        self._on_change()
-        return Change(change=change_id, examples=ExampleInfo.of(examples))
+            errors = self._save(changes)
+        except Exception as error:
+            if len(changes) == 1:
+                changes[0].settle(error)
+                return
+            for change in changes:
+                change.step = None
+            for change in changes:  # one by one, so that only the change at fault fails
+                self._learn([change])
+        else:
+            for change in changes:
+                change.settle(errors.get(change))
 
-    def add(self, label: str, images: Images) -> Change:
-        with self.drafting() as draft:
-            return self.commit(draft, draft.add(label, images))
-
-    def rename_class(self, label: str, new_label: str) -> Change:
-        """Rename a class, or merge it into the class that has the new name."""
-        with self.drafting() as draft:
-            examples, support = self.examples_of(label), draft.support
-            old = examples[0].label
-            new = class_for(new_label, set(support.classes) - {old})
-            renamed = [replace(example, label=new) for example in examples]
-            draft.support = support.with_examples([*set(support.examples) - set(examples), *renamed])
-            roles = {"normal": support.settings.normal and self.classifier.normal, "idle": support.idle}
-            draft.configure(**{role: new for role, holder in roles.items() if holder == old})
-            return self.commit(draft, renamed)
-
-    def undo(self, change_id: str) -> Change:
-        """Put back the examples and settings that one change touched. Other changes since then stay."""
-        with self.drafting() as draft:
-            if (undo := self._undos.get(change_id)) is None:
-                raise HTTPException(404, f"the change {change_id} is not among the last {limits.MAX_UNDO}")
-            untouched = [example for example in draft.support.examples if example.id not in undo.examples]
-            draft.support = draft.support.with_examples(untouched)
-            restored = draft.add_examples(filter(None, undo.examples.values()))
-            draft.configure(**{"normal": self.support.settings.normal} | undo.settings)  # adding may set it
-            return self.commit(draft, restored)
+    def _save(self, changes: list[Change]) -> dict[Change, Exception]:
+        """Make the changes in one draft, which is then fitted, saved and served. Returns those that failed."""
+        errors: dict[Change, Exception] = {}
+        with self._station.changing(may_end_inspection=True) as classifier:  # each change checks that itself
+            served = self._station.served
+            draft = Draft(classifier, self.roster(served))
+            for change in changes:
+                try:
+                    if change.path != served.path:
+                        raise HTTPException(409, "the recipe was switched meanwhile, so nothing was changed")
+                    change.apply(draft)
+                except Exception as error:
+                    errors[change] = error
+        if served.path and len(errors) < len(changes):
+            self.page_file.keep_roster(served.path, draft.state.roster)
+        return errors

@@ -1,10 +1,12 @@
 """What the routes share: the station, uploaded images, and JSON and JPEG answers."""
 
+import asyncio
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.datastructures import UploadFile
 
@@ -12,7 +14,10 @@ from edgefsl.errors import InputError
 from edgefsl.images import DecodedImage, NamedImage
 from edgefsl.images.resize import Size
 from edgefsl.service import limits
-from edgefsl.service.station import Station
+from edgefsl.service.teacher import Teacher
+from edgefsl.station.station import Station
+
+Answer = TypeVar("Answer")
 
 MAX_NAME = 200  # characters that are kept of an upload's name
 CACHED = {"Cache-Control": "private, max-age=3600"}
@@ -49,8 +54,17 @@ class Upload(NamedImage):
         return super().decoded(wanted, min(max_pixels, limits.MAX_PIXELS))
 
 
+async def decoding(station: Station, work: Callable[..., Answer], *arguments: Any) -> Answer:
+    """Run work that decodes an image. One runs on each core, which bounds the pixels in memory."""
+    return await asyncio.wrap_future(station.decoders.submit(work, *arguments))
+
+
 async def _station(request: Request) -> Station:
     return request.app.state.station
+
+
+async def _teacher(request: Request) -> Teacher:
+    return request.app.state.teacher
 
 
 async def _uploads(request: Request) -> list[Upload]:
@@ -73,5 +87,7 @@ async def _upload(request: Request) -> Upload:
 
 
 TheStation = Annotated[Station, Depends(_station)]
+TheTeacher = Annotated[Teacher, Depends(_teacher)]
 Uploads = Annotated[list[Upload], Depends(_uploads)]
 OneUpload = Annotated[Upload, Depends(_upload)]
+Side = Annotated[int, Query(ge=16, le=1024, description="The length of a thumbnail's longer side.")]

@@ -1,17 +1,23 @@
 """Predicting clients' images, and looking through the cameras."""
 
-from dataclasses import replace
-from typing import Annotated
+import asyncio
+from contextlib import suppress
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, HTTPException, Query
 
 from edgefsl.errors import ImageError
-from edgefsl.images import NamedImage, Region, Source, read_image
+from edgefsl.images import Framing, NamedImage, Region, read_image
+from edgefsl.inference.fitted import Fitted
 from edgefsl.prediction import Prediction
-from edgefsl.reporting.overlays import data_url, fitted, jpeg_of, overlay
-from edgefsl.service.api.common import IMAGE_BODY, Json, OneUpload, TheStation
-from edgefsl.service.schemas import Record, View
-from edgefsl.service.station import NotReady, Station
+from edgefsl.reporting import overlays
+from edgefsl.service import schemas
+from edgefsl.service.api.common import IMAGE_BODY, Json, OneUpload, TheStation, decoding
+from edgefsl.service.outputs import TheOutputs
+from edgefsl.station.serving import NotReady
+from edgefsl.station.station import Station
+from edgefsl.station.views import View
+from edgefsl.video.frames import timestamp
 
 router = APIRouter(tags=["predict"])
 
@@ -21,43 +27,59 @@ Keep = Annotated[bool, Query(description="Also give an event, and keep the image
 Heatmap = Annotated[bool, Query(description="Draw the heat map on the image, if there is one.")]
 
 
-@router.post("/predict", response_model=Record, openapi_extra=IMAGE_BODY)
-async def predict(station: TheStation, upload: OneUpload, keep: Keep = False) -> Json:
+@router.post("/predict", response_model=schemas.Record, openapi_extra=IMAGE_BODY)
+async def predict(station: TheStation, outputs: TheOutputs, upload: OneUpload, keep: Keep = False) -> Json:
     """Predict one image. No other image has any effect on the answer."""
-    prediction = await station.predict(upload)
+    prediction = await asyncio.wrap_future(station.predict(upload, keep))
     if keep:
-        await station.decode(station.report_upload, upload, prediction)
+        await asyncio.to_thread(outputs.log.flush)  # or a burst of uploads would outrun the log's disk
     return Json(prediction.to_dict())
 
 
-@router.post("/preview", openapi_extra=IMAGE_BODY)
-async def preview(station: TheStation, upload: OneUpload, heatmap: Heatmap = True) -> View:
+@router.post("/preview", response_model=schemas.View, openapi_extra=IMAGE_BODY)
+async def preview(station: TheStation, upload: OneUpload, heatmap: Heatmap = True) -> Json:
     """Predict one image, and return it in a form that any browser shows."""
     try:
-        prediction = await station.predict(upload)
+        prediction = await asyncio.wrap_future(station.predict(upload))
     except NotReady:
         prediction = None
-    except ImageError as error:  # it can still be shown if only the region does not fit it
+    except ImageError as error:  # it can still be shown if only the regions do not fit it
         prediction = Prediction(error.source, None, "error", error=error.reason)
-    return await station.decode(_view, station, upload, prediction, heatmap)
+    return Json(await decoding(station, _view, station.fitted, upload, prediction, heatmap))
 
 
-@router.get("/cameras/{number}/view")
-async def camera_view(station: TheStation, number: int, heatmap: Heatmap = True) -> View:
+@router.get("/cameras/{number}/view", response_model=schemas.CameraView)
+async def camera_view(station: TheStation, number: int, heatmap: Heatmap = True) -> Json:
     """A camera's newest frame. Cameras count from 0, in the order of `--source`."""
-    latest = station.cameras.latest(number)
-    return await station.decode(lambda: _view(station, latest.frame.content(), latest.prediction, heatmap))
+    view = newest_view(station, number)
+    shown = await decoding(
+        station, lambda: _view(station.fitted, view.frame.image(), view.prediction, heatmap)
+    )
+    return Json(shown | {"frame": view.id, "captured": timestamp(view.frame.captured), "stale": view.stale})
 
 
-def _view(station: Station, source: Source, prediction: Prediction | None, heatmap: bool) -> View:
-    framing = station.teacher.support.example_framing
+def newest_view(station: Station, number: int) -> View:
+    view, camera = station.view(number), station.cameras[number]
+    if view is None or camera.state in ("dead", "frozen"):
+        raise HTTPException(404, f"{camera.name} has no new frame: it is {camera.state}")
+    return view
+
+
+def _view(fitted: Fitted, source: NamedImage, prediction: Prediction | None, heatmap: bool) -> dict[str, Any]:
     decoded = read_image(source, VIEW_SIDE // 4)  # a JPEG keeps twice the pixels that are asked for
-    whole = NamedImage("the image", decoded)
-    image = fitted(whole, replace(framing, roi=None), VIEW_SIDE)[0].convert("RGB")
-    if heatmap and prediction and prediction.heatmap is not None:
-        region = framing.read(whole).region or Region(0, 0, *decoded.size)
-        left, top, width, height = region.scaled(decoded.size, image.size)
-        layer = overlay(whole, prediction, framing, max(width, height)).resize((width, height))
-        image.paste(layer, (left, top))
-    record = Record(**prediction.to_dict()) if prediction else None
-    return View(image=data_url(jpeg_of(image)), size=decoded.size, prediction=record)
+    framing = Framing(window=fitted.support.window)
+    image = overlays.fitted(NamedImage(source.name, decoded), framing, VIEW_SIDE)[0].convert("RGB")
+    if heatmap and prediction:
+        overlays.paint_heat(image, prediction, Region(0, 0, *decoded.size))
+    regions = [one.region for one in prediction.objects] if prediction else []
+    if (
+        fitted.obstacle and fitted.locator.has_objects
+    ):  # the first objects are taught before any has an answer
+        with suppress(ImageError):
+            regions = [crop.region for crop in fitted.locate(source).crops]
+    return {
+        "image": overlays.data_url(overlays.jpeg_of(image)),
+        "size": decoded.size,
+        "prediction": prediction and prediction.to_dict(),
+        "regions": regions,
+    }
