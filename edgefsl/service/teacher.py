@@ -101,7 +101,7 @@ class Teacher:
                 change.settle(errors.get(change))
 
     def _save(self, changes: list[Change]) -> dict[Change, Exception]:
-        """Make the changes in one draft, which is then fitted, saved and served. Returns those that failed."""
+        """Make the changes in one draft, which is fitted, saved and served. Returns those that failed."""
         errors: dict[Change, Exception] = {}
         with self._station.changing(may_end_inspection=True) as classifier:  # each change checks that itself
             served = self._station.served

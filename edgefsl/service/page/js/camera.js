@@ -21,7 +21,7 @@ export function cameraView() {
   if (number < 0) return null;
   if (!isFetching && isOnline()) fetchFrame(number);
   if (newest?.camera !== number) return null;
-  const isDown = ["dead", "frozen"].includes(store.status.cameras[number].state);
+  const isDown = newest.stale || ["dead", "frozen"].includes(store.status.cameras[number].state);
   return { ...newest, isStale: isDown || !isOnline() || performance.now() - newest.heardAt > STALE_MS };
 }
 
@@ -43,7 +43,9 @@ async function fetchFrame(camera) {
 
 export function cameraChoice() {
   const options = store.status.cameras.map(({ name }, number) => [number, name]);
-  return options.length > 1 && select("Camera", options, cameraNumber(), (chosen) => (viewing.camera = chosen));
+  return (
+    options.length > 1 && select("Camera", options, cameraNumber(), (chosen) => (viewing.camera = chosen))
+  );
 }
 
 export function heatmapSwitch() {

@@ -11,7 +11,10 @@ const KEPT_MS = 60_000; // for the browser to start saving
 
 export async function download(path, name) {
   const blob = await get(path, { timeout: TIMEOUT_MS, read: (response) => response.blob() });
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: name });
+  const link = Object.assign(document.createElement("a"), {
+    href: URL.createObjectURL(blob),
+    download: name,
+  });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), KEPT_MS);
 }
@@ -23,7 +26,10 @@ export function offerDownload() {
     const { file, model } = store.status;
     if (!store.examples.size) return notice("There is nothing to download yet: teach it some examples first");
     return [
-      h("p", "One file holds the examples and the settings. This command gives the same answers as the page:"),
+      h(
+        "p",
+        "One file holds the examples and the settings. This command gives the same answers as the page:",
+      ),
       h("code", { tabindex: 0 }, `edgefsl classify --support ${shellWord(file)} --alone IMAGES`),
       h("p.hint", `Another device also needs the model, ${model}.`),
       button(

@@ -9,7 +9,9 @@ const withPath = (file, path) => Object.assign(file, { path });
 
 /** A folder's other files are passed over. A file that was chosen by itself is always tried. */
 function imagesAmong(files) {
-  const images = files.filter(({ path }) => !path.includes("/") || (IMAGE_NAME.test(path) && !HIDDEN.test(path)));
+  const images = files.filter(
+    ({ path }) => !path.includes("/") || (IMAGE_NAME.test(path) && !HIDDEN.test(path)),
+  );
   if (!images.length) throw new ApiError(400, { detail: "there are no images in that" });
   return images.sort((first, second) => first.path.localeCompare(second.path, "en", { numeric: true }));
 }
@@ -56,6 +58,6 @@ async function filesOfEntry(entry) {
   const reader = entry.createReader();
   const children = [];
   // A reader gives a folder's entries a hundred at a time.
-  for (let more; (more = await call(reader.readEntries.bind(reader))).length; ) children.push(...more);
+  for (let more; (more = await call(reader.readEntries.bind(reader))).length;) children.push(...more);
   return (await Promise.all(children.map(filesOfEntry))).flat();
 }

@@ -23,7 +23,8 @@ export function frame({ image, size, isStale }, layers, attributes) {
 }
 
 /** A view's boxes. With `onPick`, each object is a button. */
-export function boxes({ size, prediction, objects }, onPick) {
+export function boxes({ size, prediction, regions }, onPick) {
+  const objects = prediction?.objects ?? regions.map((region) => ({ region }));
   const { roi, ignore, frame_size: drawnOn } = store.status.settings;
   const fits = fitsRegions(size);
   const defects = (objects.length ? objects : [prediction]).flatMap((part) => part?.boxes ?? []);
@@ -41,7 +42,8 @@ export function fitsRegions(size) {
   return !drawnOn || haveOneShape(size, drawnOn);
 }
 
-export const haveOneShape = (first, second) => Math.abs((first[0] * second[1]) / (first[1] * second[0]) - 1) <= 0.01;
+export const haveOneShape = (first, second) =>
+  Math.abs((first[0] * second[1]) / (first[1] * second[0]) - 1) <= 0.01;
 
 function objectBox(object, index, size, onPick) {
   const { region, name, label, status, verdict } = object;
@@ -52,7 +54,8 @@ function objectBox(object, index, size, onPick) {
   const caption = text && h("span", text);
   if (!onPick) return h("div.box.object", attributes, caption);
   // A moving object is gone from under the pointer by the time of the click.
-  const onpointerdown = ({ button: pressed, pointerType }) => !pressed && pointerType === "mouse" && onPick(object);
+  const onpointerdown = ({ button: pressed, pointerType }) =>
+    !pressed && pointerType === "mouse" && onPick(object);
   const naming = { "aria-label": `Teach ${name ?? `object ${index + 1}`}`, onpointerdown };
   return button("button.box.object", caption, () => onPick(object), { ...attributes, ...naming });
 }

@@ -32,7 +32,7 @@ export function header(views, chosen) {
     h(
       "div.brand",
       h("img", { src: "page/icon.svg", alt: "", width: 32, height: 32 }),
-      h("div", h("b", "edgefsl"), h("small", `${file} · ${model}`)),
+      h("div", h("b", "edgefsl"), h("small", `${file ?? "no recipe"} · ${model}`)),
     ),
     h("nav", { "aria-label": "Views" }, views.map(link)),
     h(

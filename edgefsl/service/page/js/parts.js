@@ -83,10 +83,9 @@ export function picture(src, alt, attributes) {
   return h("img", { key: src, loading: "lazy", alt, src, onerror, ...attributes });
 }
 
-/** The thumbnail of the image at `path`. The region is in the address so that a new one is not cached. */
+/** The thumbnail of the image at `path`. The layout is in the address so that an old crop is not reused. */
 export function thumbnail(path, alt, { side = 160, ...attributes } = {}) {
-  const region = store.status.settings.roi?.box.join();
-  return picture(address(`${path}/thumbnail`, { side, region }), alt, attributes);
+  return picture(address(`${path}/thumbnail`, { side, layout: store.status.layout }), alt, attributes);
 }
 
 /** The number behind a prediction: its anomaly when inspecting, and otherwise its confidence. */

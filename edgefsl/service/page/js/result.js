@@ -8,6 +8,9 @@ import { moment, sentence } from "./format.js";
 import { badge, button, nameField, picture, score, submit, tag, thumbnail, verdictBadge } from "./parts.js";
 import { labels, query, store } from "./store.js";
 
+/** Ids rise, so the results before this one's successor end with it. */
+export const idAfter = (id) => (BigInt(`0x${id}`) + 1n).toString(16).padStart(id.length, "0");
+
 export function teachResult({ id }, label) {
   return change("POST", `events/${id}/label`, { json: { label }, label, result: id });
 }
@@ -42,7 +45,7 @@ export function nearestExample({ nearest }, side) {
 function openResult(id) {
   const draft = {};
   openDialog("A result", () => {
-    const path = address("results", { before: id + 1, limit: 1 });
+    const path = address("results", { before: idAfter(id), limit: 1 });
     const result = query("open result", path, store.status.version).data?.results[0];
     if (result?.id !== id) return h("p.hint", "Loading…");
     const teach = (label) => closingAfter(() => teachResult(result, label ?? draft.name));

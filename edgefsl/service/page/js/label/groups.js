@@ -21,12 +21,14 @@ export function groupsView(onDone) {
   const images = query("labels", "unlabelled/labels", [version, revision]);
   const groups = query("groups", "unlabelled/groups", [revision, file, regroupings]);
   const error = images.error ?? groups.error;
-  if (!groups.isCurrent || !images.data) return error ? notice(error.message, "bad") : invitation("Grouping…");
+  if (!groups.isCurrent || !images.data)
+    return error ? notice(error.message, "bad") : invitation("Grouping…");
 
   const known = new Map(images.data.map((image) => [image.id, image]));
   const grouped = new Set(groups.data.flatMap((group) => group.images));
   const hasStrays = images.data.some(({ id, label }) => label === null && !grouped.has(id));
-  if (images.isCurrent && hasStrays && strayedAt !== version) [strayedAt, regroupings] = [version, regroupings + 1];
+  if (images.isCurrent && hasStrays && strayedAt !== version)
+    [strayedAt, regroupings] = [version, regroupings + 1];
   if (!groups.data.length) return invitation("Every image has a label");
 
   const cards = groups.data.map((group, index) => card(group, index, known));
@@ -34,7 +36,11 @@ export function groupsView(onDone) {
     "div.stack",
     h("p.hint", "Name each group that shows one kind of thing. Click an image to leave it out."),
     h("div.groups", cards),
-    h("datalist", { id: "labels" }, labels().map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "labels" },
+      labels().map((value) => h("option", { value })),
+    ),
     h(
       "div.row.wrap",
       button("button.primary", "Go on to the questions", onDone, { id: "groups-done" }),
@@ -58,24 +64,49 @@ function card({ label: resembled, members, images }, index, known) {
     const label = target.elements.label.value;
     await change("POST", "unlabelled/labels", { json: { images: chosen, label }, group: key, label });
     typed.delete(key);
-    const isStillHere = target.contains(document.activeElement) || document.activeElement.matches(".thumbnail");
+    const isStillHere =
+      target.contains(document.activeElement) || document.activeElement.matches(".thumbnail");
     if (isStillHere) focusSoon(`.group:nth-child(n + ${index + 2}) input, #groups-done`);
   }
 
   const member = ({ id, name: title }, place) => {
     const toggle = () => struckOut.delete(id) || struckOut.add(id);
-    const states = { "aria-pressed": !struckOut.has(id), isOff: labelOf(id) !== null, tabindex: place ? -1 : null };
-    return button("button.thumbnail", thumbnail(`unlabelled/${id}`, title), toggle, { key: id, title, ...states });
+    const states = {
+      "aria-pressed": !struckOut.has(id),
+      isOff: labelOf(id) !== null,
+      tabindex: place ? -1 : null,
+    };
+    return button("button.thumbnail", thumbnail(`unlabelled/${id}`, title), toggle, {
+      key: id,
+      title,
+      ...states,
+    });
   };
   const oninput = ({ target }) => typed.set(key, target.value);
-  const field = { name: "label", list: "labels", placeholder: "What are these?", "aria-label": "Class", value, oninput };
+  const field = {
+    name: "label",
+    list: "labels",
+    placeholder: "What are these?",
+    "aria-label": "Class",
+    value,
+    oninput,
+  };
   return h(
     "form.panel.stack.group",
     { key, "aria-label": `Group ${index + 1}`, class: isNamed && "named", onsubmit: name },
     h("div.row", h("h2", count(images.length, "image")), isNew && badge("new kind", "fault")),
     h("div.members", { onkeydown: moveByArrows }, members.map(member)),
     isNamed
-      ? h("div.row.wrap.names", { key: "names" }, "Named", names.map((label) => tag(label)))
-      : h("div.row", nameField({}, field), submit(isPending ? "Learning…" : "Name", { isOff: isPending || !chosen.length })),
+      ? h(
+          "div.row.wrap.names",
+          { key: "names" },
+          "Named",
+          names.map((label) => tag(label)),
+        )
+      : h(
+          "div.row",
+          nameField({}, field),
+          submit(isPending ? "Learning…" : "Name", { isOff: isPending || !chosen.length }),
+        ),
   );
 }

@@ -18,11 +18,20 @@ const isAnswered = (id) => [...outbox].some(({ question }) => question === id);
 export function questionView() {
   const { version, unlabelled_revision: revision } = store.status;
   const load = (path) => request("POST", path, { json: { skip: [...skipped] }, timeout: TIMEOUT_MS });
-  const { data, error, isCurrent } = query("question", "unlabelled/question", [version, revision, [...skipped]], load);
+  const { data, error, isCurrent } = query(
+    "question",
+    "unlabelled/question",
+    [version, revision, [...skipped]],
+    load,
+  );
   if (data === undefined) return notice(error?.message, "bad");
   if (data === null) {
     const again = skipped.size > 0 && button("button", "Ask about the skipped ones", () => skipped.clear());
-    return h("div.panel.finished", invitation("No questions are left", "Get the labels with the button above."), again);
+    return h(
+      "div.panel.finished",
+      invitation("No questions are left", "Get the labels with the button above."),
+      again,
+    );
   }
 
   const { id, name, guess } = data;
@@ -38,7 +47,11 @@ export function questionView() {
     const attributes = { key: label, shortcut: shortcutOf(label), isOff };
     return button(label === guess ? "button.suggested" : "button", content, () => answer(label), attributes);
   };
-  const image = thumbnail(`unlabelled/${id}`, name, { side: 640, loading: null, onload: () => (loadedImage = id) });
+  const image = thumbnail(`unlabelled/${id}`, name, {
+    side: 640,
+    loading: null,
+    onload: () => (loadedImage = id),
+  });
   return h(
     "div.panel.question",
     { id: "question" },

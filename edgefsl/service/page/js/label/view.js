@@ -24,14 +24,20 @@ export function labelView() {
   if (!counts) return notice(error?.message, "bad");
   const { images, waiting, uploads } = counts;
   const isReady = images > 0 && !waiting && !unsent;
-  const stepButton = ([name, text]) => button("button", text, () => (step = name), { "aria-pressed": name === step });
-  const hint = "Alike images are grouped for you to name. Then you are asked about the few that teach the most.";
+  const stepButton = ([name, text]) =>
+    button("button", text, () => (step = name), { "aria-pressed": name === step });
+  const hint =
+    "Alike images are grouped for you to name. Then you are asked about the few that teach the most.";
   return h(
     "div.stack.label-view",
     dropTarget(addFiles),
     h(
       "div.heading",
-      h("div", h("h1", "Label a pile of photos"), h("p.hint", { id: "pool-counts", role: "status" }, summary(counts))),
+      h(
+        "div",
+        h("h1", "Label a pile of photos"),
+        h("p.hint", { id: "pool-counts", role: "status" }, summary(counts)),
+      ),
       h(
         "div.row.wrap",
         button("button", "Add images", () => pickFiles(addFiles)),
@@ -39,8 +45,10 @@ export function labelView() {
         isReady && button("button.primary", "Get the labels", offerLabels),
       ),
     ),
-    isReady && h("div.segments", { role: "group", "aria-label": "Step" }, Object.entries(STEPS).map(stepButton)),
-    waiting + unsent > 0 && h("progress", { "aria-label": "Images read", max: images + waiting + unsent, value: images }),
+    isReady &&
+      h("div.segments", { role: "group", "aria-label": "Step" }, Object.entries(STEPS).map(stepButton)),
+    waiting + unsent > 0 &&
+      h("progress", { "aria-label": "Images read", max: images + waiting + unsent, value: images }),
     images + waiting + unsent === 0 && h("div.dashed", invitation("Drop photos or a folder here", hint)),
     isReady && (step === "groups" ? groupsView(() => (step = "questions")) : questionView()),
   );
@@ -48,7 +56,11 @@ export function labelView() {
 
 function summary({ images, labelled, waiting, unreadable }) {
   if (waiting + unsent) return `Reading ${count(waiting + unsent, "more image")}…`;
-  const facts = [count(images, "image"), `${labelled} labelled`, count(store.examples.size, "class", "classes")];
+  const facts = [
+    count(images, "image"),
+    `${labelled} labelled`,
+    count(store.examples.size, "class", "classes"),
+  ];
   return [...facts, ...(unreadable ? [`${unreadable} could not be read`] : [])].join(" · ");
 }
 
@@ -110,7 +122,11 @@ function offerLabels() {
       closingAfter(() => download(address(`unlabelled/${name}`, { guesses }), name)),
     );
   openDialog("Get the labels", () => [
-    checkbox("Include the photos that you did not label, under the station's guess", guesses, (isOn) => (guesses = isOn)),
+    checkbox(
+      "Include the photos that you did not label, under the station's guess",
+      guesses,
+      (isOn) => (guesses = isOn),
+    ),
     saveButton("A CSV of each photo's name and class", "labels.csv"),
     saveButton("A zip with a folder for each class", "labels.zip"),
   ]);

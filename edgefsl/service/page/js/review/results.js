@@ -1,11 +1,11 @@
 // The log, a page at a time. New results wait behind a button, so that no card moves just as it is clicked.
 
-import { address, get } from "../api.js";
+import { address } from "../api.js";
 import { h } from "../dom.js";
 import { download } from "../download.js";
 import { count } from "../format.js";
 import { button, invitation, noClass, notice, select, tag } from "../parts.js";
-import { nearestExample, resultHeading, resultImage, resultTime, teachResult } from "../result.js";
+import { idAfter, nearestExample, resultHeading, resultImage, resultTime, teachResult } from "../result.js";
 import { labels, query, stationTime, store } from "../store.js";
 
 const PAGE_SIZE = 24;
@@ -32,13 +32,13 @@ const ORDERS = [
 ];
 
 const filters = { kind: null, label: null, period: null, order: "newest", from: "", to: "" };
-let newest = null; // the id of the newest result that the pages cover, and the time then
+let start = null; // the time at which the pages were first asked for, and the newest result that they cover
 let cursors = []; // where each page after the first starts
 
-addEventListener("hashchange", () => (newest = null));
+addEventListener("hashchange", () => (start = null));
 
 function startAgain() {
-  newest = { id: store.status.last_result?.id ?? 0, time: stationTime() };
+  start = { id: store.status.last_result?.id, time: stationTime() };
   cursors = [];
 }
 
@@ -50,27 +50,28 @@ const filterBy = (name) => (value) => {
 function filtered(path, parameters) {
   const { kind, label, period, from, to } = filters;
   const instant = (time) => (time ? new Date(time).toISOString() : null);
-  const since = instant(period === "range" ? from : period && newest.time - period * HOUR_MS);
-  const until = instant(period === "range" && to);
+  const since = instant(period === "range" ? from : period && start.time - period * HOUR_MS);
+  const until = instant(period === "range" && to) ?? (start.id ? null : instant(start.time));
   const { recipe } = store.status;
   return address(kind ? `${path}?${kind}` : path, { class: label, since, until, recipe, ...parameters });
 }
 
 function loadPage() {
   if (filters.label && !labels().includes(filters.label)) filterBy("label")(null);
-  const before = newest.id + 1;
+  const before = start.id && idAfter(start.id);
   const path =
     filters.order === "newest"
       ? filtered("results", { before: cursors.at(-1) ?? before, limit: PAGE_SIZE })
       : filtered("review/results", { before, offset: cursors.at(-1), limit: PAGE_SIZE });
-  const answer = query("results", path, store.status.version, get);
+  const answer = query("results", path, store.status.version);
   return { ...answer, page: answer.path === path ? answer.data : null };
 }
 
 export function resultsSection() {
-  if (!newest?.id) startAgain();
+  if (!start) startAgain();
   const { page, error } = loadPage();
-  const hasNew = (store.status.last_result?.id ?? 0) > newest.id;
+  const hasNew = store.status.last_result?.id !== start.id;
+  if (hasNew && page?.results.length === 0) startAgain(); // there is no card to move
   const saveCsv = () => download(filtered("results", { format: "csv" }), "results.csv");
   return h(
     "section.stack.log",
@@ -94,7 +95,7 @@ export function resultsSection() {
 }
 
 function nothing() {
-  if (newest.id) return invitation("No results match");
+  if (filters.kind || filters.period || filters.label !== null) return invitation("No results match");
   const hint = store.status.cameras.length
     ? "Each part that passes the camera appears here."
     : "Results come from a camera, or from another program that sends images to be kept.";
@@ -102,7 +103,11 @@ function nothing() {
 }
 
 function filterRow() {
-  const classes = [[null, "Any class"], ...labels().map((label) => [label, label]), ["", noClass()]];
+  const classes = [
+    [null, "Any class"],
+    ...labels().map((label) => [label, label]),
+    ["", `${noClass()}, or not judged`],
+  ];
   const time = (name, text) => {
     const onchange = ({ target }) => filterBy(name)(target.value);
     return h("label.switch", text, h("input", { type: "datetime-local", value: filters[name], onchange }));
@@ -121,7 +126,8 @@ function pager(page) {
   const first = cursors.length * PAGE_SIZE;
   const turn = (text, go, isOff) => button("button", text, go, { isOff, "data-repeats": true });
   const range = page?.results.length ? `${first + 1} to ${first + page.results.length}` : "";
-  const scope = filters.order === "doubt" && page ? ` of the newest ${count(page.total, "match", "matches")}` : "";
+  const scope =
+    filters.order === "doubt" && page ? ` of the newest ${count(page.total, "match", "matches")}` : "";
   return h(
     "div.heading",
     h("span.hint", { role: "status" }, range && range + scope),
@@ -139,15 +145,30 @@ function card(result) {
     .toSorted((first, second) => chance(second) - chance(first))
     .slice(0, MAX_BUTTONS);
   const choice = (label) =>
-    button(label === result.class ? "button.suggested" : "button", tag(label), () => teachResult(result, label), {
-      key: label,
-      title: `Teach it as ${label}`,
-    });
+    button(
+      label === result.class ? "button.suggested" : "button",
+      tag(label),
+      () => teachResult(result, label),
+      {
+        key: label,
+        title: `Teach it as ${label}`,
+      },
+    );
   return h(
     "article.panel.result",
     { key: result.id, class: result.taught !== null && "taught" },
     h("div.heading", resultHeading(result)),
-    h("div.pair", h("figure", resultImage(result), h("figcaption", resultTime(result))), nearestExample(result)),
-    result.has_image && h("div.row.wrap.choices", labels().filter((label) => likeliest.includes(label)).map(choice)),
+    h(
+      "div.pair",
+      h("figure", resultImage(result), h("figcaption", resultTime(result))),
+      nearestExample(result),
+    ),
+    result.has_image &&
+      h(
+        "div.row.wrap.choices",
+        labels()
+          .filter((label) => likeliest.includes(label))
+          .map(choice),
+      ),
   );
 }

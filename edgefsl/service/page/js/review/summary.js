@@ -18,7 +18,12 @@ export function figures({ accuracy, classes, events, for_review: forReview }) {
 }
 
 export function classTable({ classes, unknown, unjudged, removed, events, doubts }) {
-  const row = (name, ...cells) => h("tr", h("th", { scope: "row" }, name), cells.map((cell) => h("td", cell.toLocaleString("en"))));
+  const row = (name, ...cells) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, name),
+      cells.map((cell) => h("td", cell.toLocaleString("en"))),
+    );
   const extraRow = (name, number) => number > 0 && row(name, "", number, "");
   const needy = classes.filter((known) => known.needs_examples).map(({ label }) => label);
   const columns = ["Class", "Examples", "Results", "Held out"];
@@ -27,7 +32,13 @@ export function classTable({ classes, unknown, unjudged, removed, events, doubts
     { "aria-label": "Classes" },
     h(
       "table",
-      h("thead", h("tr", columns.map((title) => h("th", { scope: "col" }, title)))),
+      h(
+        "thead",
+        h(
+          "tr",
+          columns.map((title) => h("th", { scope: "col" }, title)),
+        ),
+      ),
       h(
         "tbody",
         classes.map((known) => row(tag(known.label), known.examples, known.events, share(known.accuracy))),

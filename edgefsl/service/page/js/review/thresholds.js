@@ -15,27 +15,36 @@ const valueOf = (setting) => moves.get(setting)?.value ?? store.status.settings[
 
 export function thresholdPanels(review, isOld) {
   const { inspecting, settings } = store.status;
-  const reject = [...outbox].findLast(({ json }) => json?.reject !== undefined)?.json.reject ?? settings.reject;
+  const reject =
+    [...outbox].findLast(({ json }) => json?.reject !== undefined)?.json.reject ?? settings.reject;
   const isChecking = isOld || review.unchecked > 0;
   return [
     h(
       "section.panel.stack",
       { id: "rate-panel" },
       review.thresholds.length > 0 && rateSlider(review, isChecking),
-      checkbox(inspecting ? "Also fail what is another object" : "Reject what fits no class", reject, (isOn) =>
-        changeSettings({ reject: isOn }),
+      checkbox(
+        inspecting ? "Also fail what is another object" : "Reject what fits no class",
+        reject,
+        (isOn) => changeSettings({ reject: isOn }),
       ),
     ),
-    store.examples.size > 1 && h("section.panel.stack", { id: "confidence-panel" }, confidenceSlider(review, isChecking)),
+    store.examples.size > 1 &&
+      h("section.panel.stack", { id: "confidence-panel" }, confidenceSlider(review, isChecking)),
   ];
 }
 
 function rateSlider({ thresholds, held_out: heldOut, event_scores: recent, normal }, isChecking) {
   const rates = thresholds.map(([rate]) => rate);
-  const place = Math.max(rates.findIndex((rate) => rate >= valueOf("false_rejects")), 0);
+  const place = Math.max(
+    rates.findIndex((rate) => rate >= valueOf("false_rejects")),
+    0,
+  );
   const rejected = (scores) => [scores.filter((score) => score > thresholds[place][1]).length, scores.length];
   const scoresOf = (isGood) =>
-    heldOut.filter(({ label, score }) => score !== null && (label === normal) === isGood).map(({ score }) => score);
+    heldOut
+      .filter(({ label, score }) => score !== null && (label === normal) === isGood)
+      .map(({ score }) => score);
   return [
     slider("false_rejects", "False rejects allowed", rates, place, percent(rates[place], 1)),
     h("p.hint", "Allowing more lowers the limit, so fewer defects are missed."),
@@ -52,7 +61,13 @@ function confidenceSlider({ held_out: answers, event_confidences: recent }, isCh
   const accepted = heldOut.filter(({ confidence }) => confidence >= least);
   const doubted = recent.filter((confidence) => confidence < least);
   return [
-    slider("min_confidence", "Review below a confidence of", stops, Math.min(Math.round(100 * least), 99), percent(least)),
+    slider(
+      "min_confidence",
+      "Review below a confidence of",
+      stops,
+      Math.min(Math.round(100 * least), 99),
+      percent(least),
+    ),
     effect(accepted.length, heldOut.length, "held-out example", "need no review"),
     effect(accepted.filter(({ right }) => right).length, accepted.length, "such answer", "are right"),
     recentEffect(isChecking, doubted.length, recent.length, "would go to review now"),
@@ -69,7 +84,14 @@ function slider(setting, name, stops, place, text) {
     if (move) move.timer = setTimeout(() => save(setting, move), REST_MS);
   };
   const onblur = () => actions.delete(setting);
-  const range = { id: setting, type: "range", min: 0, max: stops.length - 1, value: place, "aria-valuetext": text };
+  const range = {
+    id: setting,
+    type: "range",
+    min: 0,
+    max: stops.length - 1,
+    value: place,
+    "aria-valuetext": text,
+  };
   return [
     h("h2.heading", h("label", { for: setting }, name), h("output", text)),
     h("input", { ...range, oninput, onchange, onblur }),
@@ -93,5 +115,7 @@ function effect(part, whole, noun, outcome) {
 
 /** The recent parts are judged again after each change, so that no promise rests on old scores. */
 function recentEffect(isChecking, part, whole, outcome) {
-  return isChecking ? h("p.hint", "Judging the recent parts again…") : effect(part, whole, "recent part", outcome);
+  return isChecking
+    ? h("p.hint", "Judging the recent parts again…")
+    : effect(part, whole, "recent part", outcome);
 }

@@ -18,7 +18,12 @@ export function reviewView() {
   return h(
     "div.review",
     h("div.figures", { "aria-busy": isOld }, data && figures(data)),
-    h("aside.stack", { "aria-busy": isOld }, notice(error?.message, "bad"), data && [thresholdPanels(data, isOld), classTable(data)]),
+    h(
+      "aside.stack",
+      { "aria-busy": isOld },
+      notice(error?.message, "bad"),
+      data && [thresholdPanels(data, isOld), classTable(data)],
+    ),
     resultsSection(),
   );
 }

@@ -16,7 +16,9 @@ const totalOf = (period) => KINDS.reduce((sum, kind) => sum + period[kind], 0);
 /** A triggered part that the tracker also sees is logged twice, so where there are triggers only they count. */
 async function loadPeriods(path) {
   const triggers = await get(address(path, { type: "trigger" }));
-  return triggers.some(totalOf) ? { periods: triggers, noun: "triggered part" } : { periods: await get(path), noun: "part" };
+  return triggers.some(totalOf)
+    ? { periods: triggers, noun: "triggered part" }
+    : { periods: await get(path), noun: "part" };
 }
 
 export function shiftPanel() {
@@ -35,10 +37,13 @@ export function shiftPanel() {
 }
 
 function figures({ periods, noun }) {
-  const [pass, fail, fault, none] = KINDS.map((kind) => periods.reduce((sum, period) => sum + period[kind], 0));
+  const [pass, fail, fault, none] = KINDS.map((kind) =>
+    periods.reduce((sum, period) => sum + period[kind], 0),
+  );
   const judged = pass + fail + fault;
   if (!judged) return h("p.figure", h("b", none.toLocaleString("en")), none === 1 ? noun : `${noun}s`);
-  const tally = (number, kind) => h("span.tag", { "--colour": `var(--${kind})` }, `${number.toLocaleString("en")} ${kind}`);
+  const tally = (number, kind) =>
+    h("span.tag", { "--colour": `var(--${kind})` }, `${number.toLocaleString("en")} ${kind}`);
   const share = Math.floor((1000 * pass) / judged) / 10; // rounding up could hide a reject
   return [
     h("p.figure", h("b", `${share}%`), `yield of ${count(judged, noun)}`),
@@ -50,14 +55,20 @@ function chart(periods) {
   const highest = Math.max(...periods.map(totalOf), 1);
   const column = (period) => {
     const kinds = KINDS.filter((kind) => period[kind]);
-    const counts = kinds.map((kind) => (kind === "none" ? count(period.none, "part") : `${period[kind]} ${kind}`));
+    const counts = kinds.map((kind) =>
+      kind === "none" ? count(period.none, "part") : `${period[kind]} ${kind}`,
+    );
     return h(
       "div",
       { title: `${moment(period.start, "short")}: ${counts.join(", ") || "no parts"}` },
       kinds.map((kind) => h("i", { class: kind, "--share": period[kind] / highest })),
     );
   };
-  return h("div.chart", { role: "img", "aria-label": "Parts in each period", "--bars": BARS }, periods.map(column));
+  return h(
+    "div.chart",
+    { role: "img", "aria-label": "Parts in each period", "--bars": BARS },
+    periods.map(column),
+  );
 }
 
 async function startShift() {

@@ -19,20 +19,23 @@ let chosenRecipe = null;
 let isSwitching = false;
 
 export function runView() {
+  const view = cameraView();
   return h(
     "div.run",
-    verdictPanel(),
-    h("div.stack.live", stage(), cameraTools()),
+    verdictPanel(view),
+    h("div.stack.live", stage(view), cameraTools()),
     h("div.stack.side", recipePanel(), shiftPanel()),
     rejects(),
   );
 }
 
-function stage() {
-  const view = cameraView();
+function stage(view) {
   const empty = store.status.cameras.length
     ? invitation("Waiting for the camera")
-    : invitation("This station has no camera", "Images that are sent to it to be kept still appear here as results.");
+    : invitation(
+        "This station has no camera",
+        "Images that are sent to it to be kept still appear here as results.",
+      );
   return h("div.stage", view ? frame(view, boxes(view)) : empty);
 }
 
@@ -42,16 +45,25 @@ function cameraTools() {
   return store.status.cameras.length > 0 && h("div.row.wrap", cameraChoice(), inspectNow, heatmapSwitch());
 }
 
-/** The last part's verdict, but only while the station is ready and that part is still the last. */
-function verdictPanel() {
+/** The last part of this recipe. But one region's pass, or one object's, says nothing of a whole tray. */
+function shownResult(view) {
+  const { last_result: last, recipe, has_regions: hasRegions, settings } = store.status;
+  const result = last?.recipe === recipe ? last : null;
+  const isOfWholeFrame = result?.type === "trigger" || result?.source === "upload";
+  if (isOfWholeFrame || !(hasRegions || settings.expect !== null)) return result;
+  return view?.isStale ? null : view?.prediction;
+}
+
+/** A verdict is shown only while the station is ready. */
+function verdictPanel(view) {
   const { word, tone, reasons } = stationState();
   const panel = (colour, headline, ...details) =>
     h("section.verdict", { id: "verdict", class: colour, "aria-label": "Verdict" }, headline, details);
   const lines = reasons.map((reason) => h("p", reason));
   if (word !== "Ready") return panel(isOnline() ? tone : "none", h("strong.long", word), lines);
 
-  const { last_result: result, recipe } = store.status;
-  if (!result || (result.recipe ?? null) !== recipe) {
+  const result = shownResult(view);
+  if (!result) {
     return panel("none", h("strong.long", "Ready"), h("p", "Waiting for the first part."), lines);
   }
   const facts = [
@@ -61,14 +73,17 @@ function verdictPanel() {
     result.serial && `serial ${result.serial}`,
     !result.verdict && result.status === "review" && "needs review",
   ];
-  const answer = tag(result.class, result);
+  const answer = tag(result.label, result);
   return panel(
     result.verdict ?? "none",
     result.verdict ? h("strong", result.verdict) : h("strong.label", answer),
     result.verdict && h("p.answer", answer),
     result.reason && h("p", sentence(result.reason)),
     h("p", facts.filter(Boolean).join(" · ")),
-    h("p", `Last part, ${ago(stationTime() - Date.parse(result.captured))}`),
+    h(
+      "p",
+      result.captured ? `Last part, ${ago(stationTime() - Date.parse(result.captured))}` : "In view now",
+    ),
     lines,
   );
 }
@@ -93,7 +108,9 @@ function recipePanel() {
 }
 
 async function switchRecipe(name) {
-  await choose(`Switch to ${name}?`, "From then on, every part is judged by it.", [[true, `Switch to ${name}`]]);
+  await choose(`Switch to ${name}?`, "From then on, every part is judged by it.", [
+    [true, `Switch to ${name}`],
+  ]);
   isSwitching = true;
   try {
     await request("PUT", "recipes/current", { json: { name }, timeout: SWITCH_TIMEOUT_MS });
@@ -109,7 +126,13 @@ function rejects() {
   const results = query("rejects", address("results", filters), [last?.id, version]).data?.results;
   const title = givesVerdict ? "Latest rejects" : "Latest parts";
   const card = (result) =>
-    h("article.panel.result", { key: result.id }, resultImage(result), resultHeading(result), resultTime(result));
+    h(
+      "article.panel.result",
+      { key: result.id },
+      resultImage(result),
+      resultHeading(result),
+      resultTime(result),
+    );
   return h(
     "section.stack.rejects",
     { "aria-label": title },

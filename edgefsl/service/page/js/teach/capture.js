@@ -1,16 +1,23 @@
 // Teaching the image that is on the stage, or one object of it. It is always the one that was drawn.
 
-import { address, request, retrying } from "../api.js";
+import { address, ApiError, request, retrying } from "../api.js";
 import { change } from "../changes.js";
 import { closeDialog, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { frame, over } from "../frame.js";
 import { button, nameField, shortcutOf, submit, tag } from "../parts.js";
-import { labels } from "../store.js";
+import { labels, store } from "../store.js";
 
-export function capture({ file, frame: id, camera, image }, label, region) {
+export async function capture({ file, frame: id, camera, image, regions }, label, region) {
+  const { finds, settings } = store.status;
+  if (finds && !region && regions.length > 1 && label !== settings.idle) {
+    throw new ApiError(400, {
+      detail: `there are ${regions.length} objects in view: click the one to teach`,
+    });
+  }
   const pending = { label, images: [image] };
-  if (file) return change("POST", address("class/examples", { label, region }), { files: [file], ...pending });
+  if (file)
+    return change("POST", address("class/examples", { label, region }), { files: [file], ...pending });
   return change("POST", `cameras/${camera}/capture`, { json: { label, frame: id, region }, ...pending });
 }
 
@@ -21,7 +28,8 @@ export function pickObject(view, { region, name }) {
     closeDialog();
     return capture(view, label, region);
   };
-  const choice = (label) => button("button", tag(label), () => teach(label), { key: label, shortcut: shortcutOf(label) });
+  const choice = (label) =>
+    button("button", tag(label), () => teach(label), { key: label, shortcut: shortcutOf(label) });
   openDialog(name ? `What is in ${name}?` : "What is this object?", () => [
     h("div.stage", frame(view, h("div.box.roi", over(region, view.size)), { id: null })),
     h("div.row.wrap", labels().map(choice)),

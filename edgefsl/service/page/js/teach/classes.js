@@ -40,7 +40,11 @@ export function newClassForm() {
   return h(
     "form.row.wrap",
     { onsubmit: addTypedClass },
-    nameField(draft, { id: "new-class", placeholder: "Name a new class", "aria-label": "Name of a new class" }),
+    nameField(draft, {
+      id: "new-class",
+      placeholder: "Name a new class",
+      "aria-label": "Name of a new class",
+    }),
     submit("Add class"),
     button("button", "Add folder", pickFolder, { title: "A folder of photos, or a folder of class folders" }),
   );
@@ -52,7 +56,11 @@ function card(label, view) {
   const examples = examplesOf(label);
   const pending = pendingImages(label);
   const add = (files) => addTo(label, files);
-  const captureAttributes = { shortcut: shortcutOf(label), isOff: view?.isStale, "aria-label": `Capture into ${label}` };
+  const captureAttributes = {
+    shortcut: shortcutOf(label),
+    isOff: view?.isStale,
+    "aria-label": `Capture into ${label}`,
+  };
   const title = h(
     "h2",
     tag(label),
@@ -76,8 +84,8 @@ function card(label, view) {
 
 /** An image, or null, for each example that is on its way into a class, from this tab or any other client. */
 function pendingImages(label) {
-  const { pending, saved } = store.status;
-  const own = [...outbox].filter(({ id }) => !saved.includes(id));
+  const { pending } = store.status;
+  const own = [...outbox];
   const others = pending.filter(({ change: id }) => !own.some((one) => one.id === id));
   return [...others, ...own].filter((one) => one.label === label).flatMap(({ images }) => images ?? [null]);
 }
@@ -90,16 +98,26 @@ function strip(label, examples, pending) {
   const hidden = examples.length - shown.length;
   const exampleButton = (example, index) => {
     const attributes = { key: example.id, title: example.name, tabindex: index || hidden ? -1 : null };
-    const content = [thumbnail(`examples/${example.id}`, example.name), isLeftOut(example) && h("small", "left out")];
+    const content = [
+      thumbnail(`examples/${example.id}`, example.name),
+      isLeftOut(example) && h("small", "left out"),
+    ];
     const selector = isLeftOut(example) ? "button.thumbnail.left-out" : "button.thumbnail";
     return button(selector, content, () => editExample(example.id), attributes);
   };
   const placeholder = (image, index) =>
-    h("div.thumbnail.pending", { key: `pending ${index}` }, image && h("img", { src: image, alt: "Being learnt" }));
+    h(
+      "div.thumbnail.pending",
+      { key: `pending ${index}` },
+      image && h("img", { src: image, alt: "Being learnt" }),
+    );
   return h(
     "div.strip",
     { onkeydown: moveByArrows },
-    hidden > 0 && button("button.more", `+${hidden}`, () => unfolded.add(label), { "aria-label": `Show all of ${label}` }),
+    hidden > 0 &&
+      button("button.more", `+${hidden}`, () => unfolded.add(label), {
+        "aria-label": `Show all of ${label}`,
+      }),
     shown.map(exampleButton),
     pending.slice(-MAX_THUMBNAILS).map(placeholder),
   );

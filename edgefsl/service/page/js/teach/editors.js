@@ -30,12 +30,24 @@ export function editExample(id) {
       return button("button", tag(label), move, { key: label, "aria-label": `Move to ${label}` });
     };
     const others = labels().filter((label) => label !== example.label);
-    const leftOut = "It is unlike every other good part, so it is left out. A second one like it brings it in";
+    const leftOut =
+      "It is unlike every other good part, so it is left out. A second one like it brings it in";
     return [
-      h("figure", thumbnail(path, "", { side: 640 }), h("figcaption", tag(example.label), ` · ${example.name}`)),
+      h(
+        "figure",
+        thumbnail(path, "", { side: 640 }),
+        h("figcaption", tag(example.label), ` · ${example.name}`),
+      ),
       store.status.left_out.includes(id) && notice(leftOut, "warn"),
       others.length > 0 && h("div.row.wrap", "Move to", others.map(moveButton)),
-      h("div.row", button("button.danger", "Remove", closingAfter(() => change("DELETE", path)))),
+      h(
+        "div.row",
+        button(
+          "button.danger",
+          "Remove",
+          closingAfter(() => change("DELETE", path)),
+        ),
+      ),
     ];
   });
 }
@@ -48,7 +60,11 @@ export function editClass(label) {
     const role = draft.role ?? roleOf(label);
     const roleChoice = ([value, { text }]) => {
       const onchange = () => (draft.role = value);
-      return h("label.switch", h("input", { type: "radio", name: "role", checked: value === role, onchange }), text);
+      return h(
+        "label.switch",
+        h("input", { type: "radio", name: "role", checked: value === role, onchange }),
+        text,
+      );
     };
     const size = examplesOf(label).length;
     const remove = closingAfter(() => change("DELETE", path));
@@ -70,13 +86,15 @@ export function editClass(label) {
 /** What else a new role would change. */
 function consequence(label, role) {
   if (role === roleOf(label)) return null;
-  if (roleOf(label) === "normal") return "With no class of good parts, nothing is inspected: no part passes or fails";
+  if (roleOf(label) === "normal")
+    return "With no class of good parts, nothing is inspected: no part passes or fails";
   const holder = labels().find((other) => role !== "none" && roleOf(other) === role);
   return holder && `${holder} stands for that now, and would become an ordinary class`;
 }
 
 async function saveClass(label, { name, role }) {
-  const save = (merge) => change("PATCH", address("class", { label }), { json: { label: name, role, merge } });
+  const save = (merge) =>
+    change("PATCH", address("class", { label }), { json: { label: name, role, merge } });
   if (name === label && !role) return;
   try {
     await save(false);

@@ -22,9 +22,15 @@ function startSorting() {
 
 export function guide() {
   const { doubt, notes } = store.status;
-  const jobButton = ([title, text, start]) => button("button.choice.job", [h("b", title), h("span.hint", text)], start);
+  const jobButton = ([title, text, start]) =>
+    button("button.choice.job", [h("b", title), h("span.hint", text)], start);
   if (!labels().length && !isSorting) {
-    return h("section.panel.stack", { id: "guide" }, h("h1", "What should this station do?"), JOBS.map(jobButton));
+    return h(
+      "section.panel.stack",
+      { id: "guide" },
+      h("h1", "What should this station do?"),
+      JOBS.map(jobButton),
+    );
   }
   const all = steps();
   const next = all.find(({ have, need }) => have < need);
@@ -47,16 +53,29 @@ export function guide() {
 function steps() {
   const { normal, settings, cameras } = store.status;
   const { idle } = settings;
-  const how = cameras.length ? "press Capture, or drop photos on the class" : "drop photos on the class, or press Add";
+  const how = cameras.length
+    ? "press Capture, or drop photos on the class"
+    : "drop photos on the class, or press Add";
   const fill = (label, need, title, hint) => ({ title, hint, need, have: examplesOf(label).length });
-  const empty = idle === null ? [] : fill(idle, ENOUGH.empty, "Show the empty scene", `Clear the scene, and ${how}.`);
+  const empty =
+    idle === null ? [] : fill(idle, ENOUGH.empty, "Show the empty scene", `Clear the scene, and ${how}.`);
   if (normal !== null) {
     const hint = `Use a different part each time, and ${how}. Defects need no examples.`;
     return [empty, fill(normal, ENOUGH.good, "Show good parts", hint)].flat();
   }
   const kinds = labels().filter((label) => label !== idle);
   const fewest = kinds.toSorted((first, second) => examplesOf(first).length - examplesOf(second).length)[0];
-  const naming = { title: "Name the kinds", hint: "Add a class for each, below.", have: kinds.length, need: idle === null ? 2 : 1 };
-  const showing = idle === null ? `Vary the pose and the light, and ${how}.` : `Click its box in the image, or ${how}.`;
-  return [empty, naming, fill(fewest, ENOUGH.kind, "Show examples of each", `${fewest} has the fewest. ${showing}`)].flat();
+  const naming = {
+    title: "Name the kinds",
+    hint: "Add a class for each, below.",
+    have: kinds.length,
+    need: idle === null ? 2 : 1,
+  };
+  const showing =
+    idle === null ? `Vary the pose and the light, and ${how}.` : `Click its box in the image, or ${how}.`;
+  return [
+    empty,
+    naming,
+    fill(fewest, ENOUGH.kind, "Show examples of each", `${fewest} has the fewest. ${showing}`),
+  ].flat();
 }

@@ -27,7 +27,8 @@ export function regionShape() {
 export async function editRegions({ size, file }) {
   const camera = file && cameraView();
   if (camera && !haveOneShape(camera.size, size)) {
-    const detail = "this photo has another shape than the camera's image: go back to the camera to draw regions";
+    const detail =
+      "this photo has another shape than the camera's image: go back to the camera to draw regions";
     throw new ApiError(400, { detail });
   }
   const { roi, regions, grid, ignore, frame_size: drawnOn } = store.status.settings;
@@ -57,7 +58,13 @@ export function drawingLayer() {
     h(
       area.isIgnored ? "div.box.area.ignored" : "div.box.area.cells",
       {
-        ...{ key: area.key, id: `area-${area.key}`, tabindex: 0, role: "group", "aria-label": captionOf(area) },
+        ...{
+          key: area.key,
+          id: `area-${area.key}`,
+          tabindex: 0,
+          role: "group",
+          "aria-label": captionOf(area),
+        },
         ...{ ...over(area.box, WHOLE), ...cells },
         onpointerdown: (event) => dragToMove(event, area),
         onkeydown: (event) => (event.key === "Enter" ? save() : pressToMove(event, area)),
@@ -65,8 +72,14 @@ export function drawingLayer() {
       h("span", captionOf(area)),
       h("i.handle"),
     );
-  const onpointerdown = (event) => event.target === event.currentTarget && dragToDraw(event, addArea, removeArea);
-  const attributes = { class: !regionsOf().length && "cells", ...cells, onpointerdown, onkeydown: leaveOnEscape };
+  const onpointerdown = (event) =>
+    event.target === event.currentTarget && dragToDraw(event, addArea, removeArea);
+  const attributes = {
+    class: !regionsOf().length && "cells",
+    ...cells,
+    onpointerdown,
+    onkeydown: leaveOnEscape,
+  };
   return h("div.drawing", attributes, draft.areas.map(box));
 }
 
@@ -75,7 +88,14 @@ export function regionEditor() {
   const add = (isIgnored) => () => focusSoon(`#area-${addArea([0.25, 0.25, 0.5, 0.5], { isIgnored }).key}`);
   const side = (name, index) => {
     const oninput = ({ target }) => (draft.grid[index] = target.value);
-    const field = { type: "number", min: 1, max: MAX_CELLS, required: true, value: draft.grid[index], oninput };
+    const field = {
+      type: "number",
+      min: 1,
+      max: MAX_CELLS,
+      required: true,
+      value: draft.grid[index],
+      oninput,
+    };
     return h("label.switch", h("input", field), name);
   };
   return h(
@@ -100,7 +120,9 @@ function areaRow(area) {
   return h(
     "div.row",
     { key: area.key },
-    area.isIgnored ? h("p.grow", "An ignored area") : h("input", { ...field, "aria-label": "Name of the region" }),
+    area.isIgnored
+      ? h("p.grow", "An ignored area")
+      : h("input", { ...field, "aria-label": "Name of the region" }),
     button("button", "Remove", () => removeArea(area), { "aria-label": `Remove ${captionOf(area)}` }),
   );
 }
@@ -115,7 +137,9 @@ const leaveOnEscape = ({ key }) => key === "Escape" && leave();
 /** One region with no name only crops the image. Named ones each get an answer of their own. */
 function draftSettings() {
   const pixels = ({ box: [x, y, width, height] }) => {
-    const edges = [x, y, x + width, y + height].map((share, index) => Math.round(share * draft.size[index % 2]));
+    const edges = [x, y, x + width, y + height].map((share, index) =>
+      Math.round(share * draft.size[index % 2]),
+    );
     return [edges[0], edges[1], edges[2] - edges[0], edges[3] - edges[1]];
   };
   const [regions, grid] = [regionsOf(), draft.grid.map(Number)];

@@ -19,16 +19,22 @@ export function scenePanel() {
     settings.idle === null
       ? [
           h("p.hint", "Once it knows the empty scene, the station finds, follows and counts each object."),
-          h("div.row", button("button", "Add the empty scene", () => addClass(freeName("empty"), "idle"))),
+          h(
+            "div.row",
+            button("button", "Add the empty scene", () => addClass(freeName("empty"), "idle")),
+          ),
         ]
       : hasRegions
         ? h("p.hint", "Each region is judged on its own, so objects are not searched for.")
-        : checkbox("Find each object against the empty scene", find, (isOn) => changeSettings({ find: isOn })),
+        : checkbox("Find each object against the empty scene", find, (isOn) =>
+            changeSettings({ find: isOn }),
+          ),
     (finds || hasRegions || settings.expect !== null) && countForm(settings.expect),
   );
 }
 
-const freeName = (name) => (labels().some((label) => label.toLowerCase() === name) ? freeName(`${name} scene`) : name);
+const freeName = (name) =>
+  labels().some((label) => label.toLowerCase() === name) ? freeName(`${name} scene`) : name;
 
 function countForm(expect) {
   if (expect !== null && typeof expect === "object") {

@@ -17,14 +17,17 @@ const MAX_BARS = 6;
 
 let photo = null; // the file on the stage, and its first view
 
-const preview = (file) => request("POST", address("preview", { heatmap: viewing.heatmap }), { files: [file] });
+const preview = (file) =>
+  request("POST", address("preview", { heatmap: viewing.heatmap }), { files: [file] });
 
 /** What the stage shows. A photo's view also has its `file`. */
 export function stagedView() {
   if (!photo) return cameraView();
   const { file, view, number } = photo;
-  const { data, isCurrent } = query("photo", null, [number, store.status.version, viewing.heatmap], () => preview(file));
-  return isCurrent && isOnline() ? { ...data, file } : { ...view, prediction: null, objects: [], file };
+  const { data, isCurrent } = query("photo", null, [number, store.status.version, viewing.heatmap], () =>
+    preview(file),
+  );
+  return isCurrent && isOnline() ? { ...data, file } : { ...view, prediction: null, regions: [], file };
 }
 
 async function tryPhoto(files) {
@@ -73,8 +76,8 @@ export function stageTools(view) {
 }
 
 /** Why the image has no ordinary answer, or else what a click on it does. */
-function remark({ size, file, prediction, objects }) {
-  if (!fitsRegions(size)) {
+function remark({ size, file, prediction, regions }) {
+  if (!fitsRegions(size) && (!prediction || prediction.error)) {
     const subject = file ? "This photo" : "The camera's image";
     return h(
       "div.notice.warn.stack",
@@ -84,7 +87,7 @@ function remark({ size, file, prediction, objects }) {
   }
   const reason = prediction?.error ?? prediction?.reason;
   if (reason && reason !== store.status.doubt) return notice(reason, "warn");
-  return objects.length > 0 && h("p.hint", "Click a box to teach what is in it.");
+  return regions.length > 0 && h("p.hint", "Click a box to teach what is in it.");
 }
 
 export function scores(view) {
@@ -101,7 +104,11 @@ export function scores(view) {
 function anomalyScale(anomaly) {
   return h(
     "div.panel.stack.scale",
-    h("div.heading", h("b", `Anomaly ${anomaly.toFixed(2)}`), h("span.hint", "1 is the limit: above it, a part fails")),
+    h(
+      "div.heading",
+      h("b", `Anomaly ${anomaly.toFixed(2)}`),
+      h("span.hint", "1 is the limit: above it, a part fails"),
+    ),
     h("div.limit", bar(Math.min(anomaly / 2, 1), anomaly > 1 ? "var(--fail)" : "var(--pass)")),
   );
 }

@@ -27,10 +27,14 @@ export function classesIn(files) {
 /** Add files that were dropped on no class in particular. */
 export function addFolders(files) {
   const { depth, classes } = classesIn(files);
-  if (depth === 0) return refuse("Drop photos on the class that they belong to, or drop a folder for each class");
+  if (depth === 0)
+    return refuse("Drop photos on the class that they belong to, or drop a folder for each class");
   if (depth > 2) return refuse("Those folders go too deep: drop the one that holds a folder for each class");
   const loose = files.filter((file) => foldersOf(file).length < depth);
-  return upload(classes, loose.map(({ path }) => `${path} is in no class's folder`));
+  return upload(
+    classes,
+    loose.map(({ path }) => `${path} is in no class's folder`),
+  );
 }
 
 /** Add files that were dropped on one class. */
@@ -54,12 +58,18 @@ async function upload(classes, problems) {
     problems.push(...tooLarge.map(({ path }) => `${path} is over the limit of 32 MB`));
     for (const batch of inBatches(files.filter((file) => !tooLarge.includes(file)))) {
       const path = address("class/examples", { label, keep_going: true });
-      const answer = await change("POST", path, { files: batch, label, action, images: batch.map(() => null) });
+      const answer = await change("POST", path, {
+        files: batch,
+        label,
+        action,
+        images: batch.map(() => null),
+      });
       summary = `${answer.description}. `;
       problems.push(...answer.refused);
     }
   }
-  if (problems.length) toast(`${summary}${count(problems.length, "file")} left out: ${problems[0]}.`, { isProblem: true });
+  if (problems.length)
+    toast(`${summary}${count(problems.length, "file")} left out: ${problems[0]}.`, { isProblem: true });
 }
 
 /** The classifier learns and is saved once for each request, so few requests are much quicker than many. */
