@@ -22,7 +22,7 @@ DEAD_SECONDS = 5.0  # without a frame
 START_SECONDS = 10.0  # without a first frame; a stream must connect, and wait for a key frame
 FROZEN_SECONDS = 10.0  # of identical frames; a sensor's noise changes even a still scene
 POLL_SECONDS = 0.25  # between looks at a silent source's state
-READ_AHEAD = 4  # frames of a clip; predicting them in one call is quicker
+READ_AHEAD = 8  # frames of a clip; predicting them in one call is quicker
 MIN_WAIT = 0.25  # of the time between frames; a frame that comes sooner was lying in a buffer
 
 
