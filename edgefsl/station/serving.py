@@ -38,6 +38,7 @@ class Served:
     recipe: str | None = None
     fault: str | None = None  # why it is not the classifier that was asked for
     healthy: bool = True  # False if something is wrong; True while it only waits for examples or a recipe
+    may_end_inspection: bool = False  # whether --no-normal lets a second class end inspection
 
     @property
     def reason(self) -> str | None:
@@ -132,4 +133,6 @@ class ClassifierFile:
         # A station that has lost its good examples is broken, where one that never had any is only untaught.
         has_defects = bool(support.settings.normal and set(support.classes) - {support.idle})
         is_broken = fitted.obstacle and (self._was_inspecting or has_defects)
-        return Served(classifier, fitted, self._path, self._recipe, healthy=not is_broken)
+        return Served(
+            classifier, fitted, self._path, self._recipe, None, not is_broken, self._may_end_inspection
+        )
