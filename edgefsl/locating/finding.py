@@ -9,7 +9,7 @@ import numpy as np
 from edgefsl.backends.patch_graph import PatchEncoder
 from edgefsl.images import Region
 from edgefsl.images.resize import Size
-from edgefsl.inspection.learning import input_size
+from edgefsl.inspection.learner import input_size
 from edgefsl.locating.background import Background, activate
 from edgefsl.locating.crop import Crop
 from edgefsl.locating.outlines import EmptyFrame, Outline, find_outlines
