@@ -38,6 +38,7 @@ class Log:
     def __init__(self, folder: Path | None, max_bytes: int, images: bool = True) -> None:
         self._writer = Writer(folder if max_bytes else None, max_bytes)
         self._keeps_images = images
+        self.last_result: Result | None = None  # reading it needs no disk
         self._served: tuple[str | None, dict[str, str]] = None, {}  # the recipe, and its examples' labels
         self._members: dict[tuple[str, str | None], list[str]] = {}  # by classifier and label
 
@@ -48,6 +49,7 @@ class Log:
         elif not isinstance(message, Result):
             self._writer.add(Row.of(message.to_dict(), message.time, Review(), []), None)
         elif message.type != "frame":
+            self.last_result = message
             self._writer.add(self._row_of(message), message if self._keeps_images else None)
 
     def close(self) -> None:
