@@ -16,7 +16,7 @@ FROM base AS server
 RUN pip install --no-cache-dir '/src[cpu,export]'
 USER 1000:1000
 
-# Classifies with a bundle that was exported elsewhere. It has no torch.
+# The runtime, with no torch.
 FROM base AS cpu
 RUN pip install --no-cache-dir '/src[cpu,plot,camera,serve]'
 USER 1000:1000

@@ -1,7 +1,7 @@
 """Prove edgefsl on this machine's GPU, and write one report. In the checkout: python -m benchmarks.proof
 
 The steps run most valuable first, each in a process of its own, and a failure stops nothing. It needs no
-network once the `mobilenet` bundle exists.
+network once `edgefsl export` has run.
 """
 
 import os
@@ -62,9 +62,11 @@ def steps(scratch: Path) -> Iterator[Step]:
 
     yield Step("the kernel against NumPy", kernel_tests, 90, no_tests)
     yield Step("each back end against the CPU", check("backends"), 240)
-    yield Step("export", check("export"), 90, no_torch)
+    yield Step("export", check("export"), 90)
     yield Step("classify against the CPU", check("classify"), 120)
     yield Step("bench", [*python("edgefsl bench --images examples"), *RUNS], 60)
+    yield Step("inspection and regions against the CPU", check("inspection"), 240)
+    yield Step("finding against the CPU", check("finding"), 240)
     for tool in "memcheck", "racecheck":
         command = [sanitizer or "", f"--tool={tool}", "--error-exitcode=1", *kernel_tests, "-k", "not large"]
         yield Step(f"compute-sanitizer {tool}", command, 90, no_tests or (None if sanitizer else "the tool"))
@@ -123,7 +125,7 @@ def main(output: Path, minutes: float, only: tuple[str, ...]) -> None:
         for step in steps(Path(scratch)):
             if any(word in step.name for word in only or [""]):
                 outcomes.append(outcome := run(step, deadline - time.monotonic()))
-                print(f"{step.name:32} {outcome.verdict} ({outcome.seconds:.0f} s)", flush=True)
+                print(f"{step.name:40} {outcome.verdict} ({outcome.seconds:.0f} s)", flush=True)
                 with open_output(output) as stream:  # after every step, in case the next takes the board down
                     stream.write(markdown(outcomes))
     print(f"The report is {output}")

@@ -1,6 +1,7 @@
 """The proof's steps that compare a GPU's answers with the CPU's: checks.py STEP SCRATCH_FOLDER."""
 
 import json
+import math
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -9,16 +10,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from benchmarks.proof import scenes
 from benchmarks.proof.__main__ import CHECKOUT, RUNS, SKIPPED
 from edgefsl import Encoder
 from edgefsl.backends.cuda.device import gpu_present
 from edgefsl.bundle import PROBE_COSINE
+from edgefsl.images import Region
 
 SAMPLE = CHECKOUT / "export" / "edgefsl_export" / "sample"
-COOKIES = CHECKOUT / "examples" / "cookies"
 CROPS_PER_PHOTO = 15  # 360 queries, which are solved as one task
 ON_KERNEL = ["--iterations", "200"]  # enough work that `classify` loads the kernel
-MIN_AGREEMENT = 0.99
+MIN_AGREEMENT, MAX_ANOMALY_GAP, MIN_OVERLAP = 0.99, 0.1, 0.75
 RANDOM = np.random.default_rng(0)
 
 
@@ -86,28 +88,56 @@ def export(scratch: Path) -> None:
 
 
 def classify(scratch: Path) -> None:
-    """With the bundle that `export` has just made, where that step ran."""
+    task = ["--support", CHECKOUT / "examples/support", "--query", crops(scratch)]
+    compare(scratch, task, [*task, *ON_KERNEL])
+
+
+def inspection(scratch: Path) -> None:
+    compare(scratch, scenes.turned_cookies(scratch / "turned"), scenes.trays(scratch / "trays"))
+
+
+def finding(scratch: Path) -> None:
+    compare(scratch, scenes.belt(scratch / "belt"))
+
+
+def compare(scratch: Path, *jobs: list[object]) -> None:
+    """Run each job on the CPU and on each GPU back end, with the bundle that `export` made if it ran."""
     model = fresh if (fresh := scratch / "fresh.bundle").exists() else "mobilenet"
-    task = ["--model", model, "--support", CHECKOUT / "examples/support", "--query", crops(scratch)]
     names, failures = gpu_backends(), 0
-    cookies = ["--support", COOKIES / "support", "--query", COOKIES / "query", "--normal", "good"]
-    for arguments in task, [*task, *ON_KERNEL], ["--model", model, *cookies]:
-        expected, _ = labels(*arguments, "--backend", "cpu")
+    for job in jobs:
+        expected, _ = answers(*job, "--model", model, "--backend", "cpu")
+        print(f"cpu: {len(expected)} images, with {sum(len(objects_of(one)) for one in expected)} objects")
         for name in names:
-            found, messages = labels(*arguments, "--backend", name, "--verbose")
-            print(f"{name}: {(found == expected).sum()} of {len(found)} labels are the CPU's")
-            failures += (found == expected).mean() < MIN_AGREEMENT
-            if ON_KERNEL[0] in arguments and "Loaded the solver kernel" not in messages:
+            found, messages = answers(*job, "--model", model, "--backend", name, "--verbose")
+            same = [agree(*pair) for pair in zip(found, expected, strict=True)]
+            print(f"{name}: {sum(same)} of {len(same)} answers are the CPU's")
+            failures += np.mean(same) < MIN_AGREEMENT
+            if ON_KERNEL[0] in job and "Loaded the solver kernel" not in messages:
                 print("The solver kernel did not run")
                 failures += 1
     require(names, "a GPU, with TensorRT or onnxruntime-gpu")
     sys.exit(bool(failures))
 
 
-def labels(*arguments: object) -> tuple[np.ndarray, str]:
+def answers(*arguments: object) -> tuple[list[dict], str]:
     """What `classify` answers, and its messages."""
     result = edgefsl("classify", *arguments, "--format=json")
-    return np.array([row["label"] for row in json.loads(result.stdout)]), result.stderr
+    return json.loads(result.stdout), result.stderr
+
+
+def objects_of(answer: dict) -> list[dict]:
+    return sorted(answer.get("objects") or [], key=lambda one: one["region"])
+
+
+def agree(found: dict, expected: dict) -> bool:
+    """Whether two answers have one label and verdict, and close anomalies and regions; objects too."""
+    anomalies, regions = ([one.get(field) for one in (found, expected)] for field in ("anomaly", "region"))
+    return (
+        all(found.get(field) == expected.get(field) for field in ("label", "verdict", "count"))
+        and math.isclose(*(anomaly or 0 for anomaly in anomalies), rel_tol=MAX_ANOMALY_GAP)
+        and (None in regions or Region(*regions[0]).overlap(Region(*regions[1])) >= MIN_OVERLAP)
+        and all(map(agree, objects_of(found), objects_of(expected)))
+    )
 
 
 def speed(scratch: Path) -> None:
@@ -116,4 +146,5 @@ def speed(scratch: Path) -> None:
 
 if __name__ == "__main__":
     step, scratch = sys.argv[1:]
-    {check.__name__: check for check in (backends, export, classify, speed)}[step](Path(scratch))
+    checks = backends, export, classify, inspection, finding, speed
+    {check.__name__: check for check in checks}[step](Path(scratch))
