@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 from unittest.mock import patch
 
 import click
@@ -30,6 +30,7 @@ from edgefsl.service.teacher import Teacher
 from edgefsl.station.log.store import Store
 from edgefsl.station.recipes import Recipes
 from edgefsl.station.station import Station
+from edgefsl.station.trigger import Trigger
 from edgefsl.video.sources import VideoSource
 
 COOKIES = Path(__file__).parents[2] / "examples" / "cookies"
@@ -39,20 +40,18 @@ MAX_BYTES = 10**9
 SLOW_WRITE_SECONDS = 0.5
 
 
-class TimedStation(Station):
+class TimedTrigger(Trigger):
     """Notes how long each trigger waited for its frame, and how long its prediction took."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.seconds: dict[str | None, float] = {}
+    seconds: ClassVar[dict[str | None, float]] = {}
 
-    def trigger(self, serial: str | None = None, *arguments: Any) -> Any:
+    def fire(self, served: Any, serial: str | None, number: int | None) -> Any:
         self._asked = serial, time.perf_counter()  # the client sends one at a time
-        return super().trigger(serial, *arguments)
+        return super().fire(served, serial, number)
 
-    def _judge(self, camera: Any, frame: Any, served: Any) -> Any:
+    def _judge(self, frame: Any, served: Any) -> Any:
         started, (serial, asked) = time.perf_counter(), self._asked
-        prediction = super()._judge(camera, frame, served)
+        prediction = super()._judge(frame, served)
         self.seconds[serial] = frame.clock - asked + time.perf_counter() - started
         return prediction
 
@@ -130,7 +129,8 @@ def main(triggers: int, model: str) -> None:
         classifier.save(first := scratch / "recipes" / "1-cookies.fsl")
         shutil.copy(first, first.with_name("2-cookies.fsl"))
         recipes = Recipes(first.parent, classifier.encoder, scratch / "data" / "recipe")
-        station = TimedStation(recipes, [VideoSource(str(write_clip(scratch / "part.mp4")), repeat=True)])
+        stack.enter_context(patch("edgefsl.station.station.Trigger", TimedTrigger))
+        station = Station(recipes, [VideoSource(str(write_clip(scratch / "part.mp4")), repeat=True)])
         listener = stack.enter_context(listen(LOOPBACK, 0, None))
         outputs = stack.enter_context(open_outputs(station, scratch / "data", MAX_BYTES))
         stack.enter_context(closing(station)).start(outputs.sinks)
@@ -152,7 +152,7 @@ def main(triggers: int, model: str) -> None:
             show(f"a trigger {name}, in all", list(seconds.values()))
             show(
                 "  beyond the frame and the prediction",
-                [seconds[one] - station.seconds[one] for one in seconds],
+                [seconds[one] - TimedTrigger.seconds[one] for one in seconds],
             )
 
 

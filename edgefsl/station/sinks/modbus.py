@@ -80,7 +80,7 @@ class Modbus:
                 if len(transports) >= MAX_CONNECTIONS:  # a PLC that restarts leaves its old ones open
                     transports[0].abort()
                 transport, _ = await self._loop.connect_accepted_socket(
-                    server.handle_new_connection, connection
+                    lambda: _OnlyModbus(server.handle_new_connection()), connection
                 )
                 transports.append(transport)
         finally:
@@ -113,6 +113,30 @@ class Modbus:
             return ExcCodes.ILLEGAL_VALUE
         registers[: len(Register)] = self._registers.read()
         return None
+
+
+class _OnlyModbus(asyncio.Protocol):
+    """Closes a connection that begins with another protocol.
+
+    pymodbus skips what it cannot parse, so a web page could write registers in the body of a POST.
+    """
+
+    def __init__(self, handler: Any) -> None:
+        self._handler, self._start = handler, b""
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport = transport
+        self._handler.connection_made(transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._start = (self._start + data)[:4]
+        if any(self._start[2:]):  # the header's protocol id, which is 0
+            self._transport.abort()
+        else:
+            self._handler.data_received(data)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._handler.connection_lost(error)
 
 
 def _plc_address(text: str) -> IPv4Address | IPv6Address:

@@ -11,7 +11,7 @@ from edgefsl import Classifier
 from edgefsl.errors import InputError
 from edgefsl.station.sinks.delivery import open_deliveries
 
-REGIONS = {"left {{ door }}": (0, 0, 160, 240), "høyre/#": (160, 0, 160, 240)}
+REGIONS = {"left {{ door }}": (0, 0, 160, 240), "høyre+#": (160, 0, 160, 240)}
 
 
 @pytest.fixture(autouse=True)
@@ -74,7 +74,7 @@ def test_each_region_has_sensors_until_it_is_gone(broker, encoder, examples, tmp
         classifier.add_object(label, scene, region)
     classifier.save(path := tmp_path / "parts.fsl")
     left, right = (f"Camera 0 {name} label" for name in REGIONS)
-    expected = {left: "glass", right: "metal", "Camera 0 count": "2", "Camera 0 høyre/# count": "1"}
+    expected = {left: "glass", right: "metal", "Camera 0 count": "2", "Camera 0 høyre+# count": "1"}
     with cell(broker, path, encoder, Camera().show(scene)):
         wait_until(lambda: expected.items() <= sensors(broker).items())
     wait_until(lambda: set(sensors(broker).values()) == {"unavailable"})

@@ -166,10 +166,9 @@ def test_it_listens_on_loopback_alone_unless_a_plc_is_named(station, modbus, cap
 def test_a_web_pages_post_cannot_write_a_register(modbus):
     write_camera = struct.pack(">HHHBBHH", 1, 0, 6, 1, 6, CAMERA, 5)
     with socket.create_connection(("127.0.0.1", modbus.port), 30) as connection:
-        connection.sendall(b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1200\r\n\r\n")
-        for _ in range(3):
-            Plc(modbus.port).read()  # so that the headers and the body's pieces are read apart
-            connection.sendall(write_camera)
+        connection.sendall(b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 12\r\n\r\n")
+        Plc(modbus.port).read()  # so that the headers and the body are read apart
+        connection.sendall(write_camera)
         assert Plc(modbus.port).read()[CAMERA] == 0
 
 
