@@ -103,7 +103,7 @@ class Teacher:
     def _save(self, changes: list[Change]) -> dict[Change, Exception]:
         """Make the changes in one draft, which is fitted, saved and served. Returns those that failed."""
         errors: dict[Change, Exception] = {}
-        with self._station.changing(may_end_inspection=True) as classifier:  # each change checks that itself
+        with self._station.changing() as classifier:
             served = self._station.served
             draft = Draft(classifier, self.roster(served))
             for change in changes:

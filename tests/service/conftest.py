@@ -1,7 +1,10 @@
 import shutil
+import threading
 from contextlib import ExitStack
 
 import pytest
+
+from edgefsl import Classifier
 
 
 @pytest.fixture
@@ -23,6 +26,23 @@ def serve(encoder, saved, tmp_path):
 @pytest.fixture
 def client(serve):
     return serve()
+
+
+@pytest.fixture
+def saving(monkeypatch):
+    """An event that holds back every save while it is clear, as slow learning does. It counts the saves."""
+    allowed, save = threading.Event(), Classifier.save
+
+    def held_save(classifier, path):
+        allowed.count += 1
+        assert allowed.wait(120)
+        save(classifier, path)
+
+    allowed.count = 0
+    allowed.set()
+    monkeypatch.setattr(Classifier, "save", held_save)
+    yield allowed
+    allowed.set()
 
 
 @pytest.fixture

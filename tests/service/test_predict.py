@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,8 +8,6 @@ import pytest
 from PIL import Image
 from receivers import wait_until
 from stations import encoded
-
-from edgefsl.service.batching import Batcher
 
 
 def test_a_body_or_a_form_gets_the_record_of_classify(client, classifier, queries, jpeg):
@@ -20,50 +19,22 @@ def test_a_body_or_a_form_gets_the_record_of_classify(client, classifier, querie
     assert form == {**expected, "path": "é.jpg"}
 
 
-def test_images_that_share_a_batch_get_the_answers_that_they_get_alone(client, queries, monkeypatch):
+def test_images_that_arrive_together_get_the_answers_that_they_get_alone(client, queries):
     high_bit_depth = Image.fromarray(np.asarray(Image.open(queries[0]).convert("L")).astype(np.uint16) * 16)
-    bodies = [path.read_bytes() for path in queries] + [
-        encoded(high_bit_depth),
-        encoded(Image.new("L", (9, 9))),
-    ]
+    bodies = [path.read_bytes() for path in queries] + [encoded(high_bit_depth), encoded(Image.new("L", (9, 9)))]
     alone = [client.post("/predict", content=body).json() for body in bodies]
 
-    classifier, sizes, release = client.station.teacher.classifier, [], threading.Event()
-    predict = classifier.predict
-
-    def held_predict(images, **options):
-        sizes.append(len(images))
-        release.wait()
-        return predict(images, **options)
-
-    monkeypatch.setattr(classifier, "predict", held_predict)
+    sizes, release = [], threading.Event()
+    client.station.on_batch = lambda predictions: (sizes.append(len(predictions)), release.wait())
     with ThreadPoolExecutor(len(bodies)) as pool:
         answers = pool.map(lambda body: client.post("/predict", content=body).json(), bodies)
-        wait_until(lambda: sum(sizes) + len(client.station.batcher.waiting) == len(bodies))
+        wait_until(lambda: sum(sizes) + client.station.waiting == len(bodies))
         assert client.post("/predict", content=b"not an image").status_code == 400
         release.set()
         for one, expected in zip(answers, alone, strict=True):
             assert one["label"] == expected["label"]
             assert one["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-4)
     assert len(sizes) <= 2
-
-
-def test_an_item_that_fails_its_batch_fails_alone():
-    started, release = threading.Event(), threading.Event()
-
-    def invert(numbers):
-        started.set()
-        release.wait()
-        return [1 / number for number in numbers]
-
-    batcher = Batcher(invert, max_batch=8)
-    batcher.submit(1)
-    started.wait()
-    futures = [batcher.submit(number) for number in (2, 0, 4)]
-    release.set()
-    batcher.close()
-    assert (futures[0].result(), futures[2].result()) == (0.5, 0.25)
-    assert isinstance(futures[1].exception(), ZeroDivisionError)
 
 
 def test_what_is_not_one_image_is_refused_by_its_cause(client, jpeg, queries):
@@ -93,7 +64,7 @@ def test_with_too_few_classes_it_says_so_and_still_previews(serve, jpeg):
     assert view["prediction"] is None
     assert view["image"].startswith("data:image/jpeg")
     assert client.get("/health").status_code == 200
-    assert not list(client.path.parent.iterdir())
+    assert not client.path.exists()
 
 
 def test_metrics_count_requests_by_route(client, jpeg):
@@ -120,7 +91,7 @@ def test_openapi_describes_the_record_and_the_docs_name_every_route(client, jpeg
         client.post("/predict", content=jpeg).json()
     )
     assert "multipart/form-data" in json.dumps(schema["paths"]["/predict"])
-    manual = (examples.parent / "docs" / "service.md").read_text()
+    manual = "".join((examples.parent / "docs/reference" / name).read_text() for name in ("service.md", "cell.md"))
     for path, methods in schema["paths"].items():
         for method in methods:
-            assert f"`{method.upper()} {path}`" in manual
+            assert re.search(f"`{method.upper()} {re.escape(path)}[`?]", manual)

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from parts import RESOLUTION, plate, stained, write_folder
+from parts import RESOLUTION, plate, stained
 from receivers import wait_until
-from stations import counts_on_disk
+from stations import counts_on_disk, encoded
 
 from edgefsl import Classifier
 
@@ -139,10 +139,10 @@ def test_it_follows_its_file_and_keeps_the_command_lines_settings(serve, encoder
     assert client.get("/settings").json()["reject"]
 
 
-def test_the_download_is_what_is_served_even_if_the_file_is_damaged(client, encoder, queries, tmp_path):
+def test_the_download_is_what_is_served_even_if_the_file_is_gone(client, encoder, queries, tmp_path):
     client.patch("/settings", json={"min_confidence": 0.9})
     served = [client.post("/predict", files={"image": path.open("rb")}).json() for path in queries]
-    client.path.write_bytes(b"damaged")
+    client.path.unlink()
     response = client.get("/classifier")
     assert "parts.fsl" in response.headers["content-disposition"]
     (copy := tmp_path / "copy.fsl").write_bytes(response.content)
@@ -153,23 +153,62 @@ def test_the_download_is_what_is_served_even_if_the_file_is_damaged(client, enco
     assert "review" in {one.status for one in predictions}
 
 
-def test_a_lone_class_is_still_inspected_once_a_defect_is_taught(serve, tmp_path):
-    def teach(label):
-        files = [("image", path.read_bytes()) for path in (folder / label).iterdir()]
-        return client.post(f"/classes/{label}/examples", files=files)
+def test_a_download_whose_images_are_lost_says_why(client):
+    client.path.write_bytes(b"damaged")
+    response = client.get("/classifier")
+    assert (response.status_code, "parts.fsl is damaged" in response.text) == (409, True)
 
-    def state():
-        status = client.get("/status").json()
-        return status["inspecting"], status["settings"]["normal"]
 
-    folder = write_folder(tmp_path / "parts", good=map(plate, range(4)), stain=[stained(9)])
+@pytest.mark.parametrize("inspect", [True, False])
+def test_a_second_class_that_would_end_inspection_is_refused_until_the_choice_is_made(serve, inspect):
     client = serve(empty=True, settings={"reject": True, "resolution": RESOLUTION})
-    teach("good")
-    taught = teach("stain")
-    assert state() == (True, "good")
+    client.post("/classes/good/examples", files=[("image", encoded(plate(seed))) for seed in range(3)])
+    refused = client.post("/classes/stain/examples", content=encoded(stained(9)))
+    assert (refused.status_code, refused.json()["choice"]) == (409, "inspect")
+    assert counts_on_disk(client) == {"good": 3}
+
+    taught = client.post("/classes/stain/examples", params={"inspect": inspect}, content=encoded(stained(9)))
+    assert client.get("/status").json()["inspecting"] == inspect
     undo(client, taught)
-    assert state() == (True, None)
-    teach("stain")
-    client.patch("/settings", json={"normal": None})
-    undo(client, client.delete("/classes/stain"))
-    assert state() == (False, None)
+    status = client.get("/status").json()
+    assert (status["normal"], status["settings"]["normal"]) == ("good", None)
+
+
+def test_no_normal_on_the_command_line_has_made_that_choice(serve):
+    client = serve(empty=True, settings={"reject": True, "normal": None, "resolution": RESOLUTION})
+    client.post("/classes/good/examples", content=encoded(plate(0)))
+    assert client.post("/classes/stain/examples", content=encoded(stained(9))).status_code == 201
+
+
+def test_a_change_says_what_it_really_did(client, examples, jpeg):
+    glass, metal = (next((examples / "support" / name).iterdir()).read_bytes() for name in ("glass", "metal"))
+    files = [("image", (f"{number}.jpg", body)) for number, body in enumerate([jpeg, glass, metal, jpeg, b"x"])]
+    answer = client.post("/classes/glass/examples?keep_going=true", files=files).json()
+    assert answer["description"] == (
+        "Added 1 image to glass. Moved 1 image from metal to glass. 2 images were in glass already"
+    )
+    assert [text[:6] for text in answer["refused"]] == ["4.jpg:"]
+    assert client.patch("/classes/metal", json={"label": "GLASS", "merge": False}).json()["choice"] == "merge"
+    assert client.patch("/classes/metal", json={"label": "GLASS"}).json()["description"] == "Merged metal into glass"
+
+
+def test_classes_keep_their_numbers_through_renames_removals_and_a_restart(serve):
+    def numbers(client):
+        return {one["label"]: one["number"] for one in client.get("/status").json()["classes"]}
+
+    client = serve()
+    client.post("/classes", json={"label": "a new one"})
+    client.patch("/classes/cardboard", json={"label": "zinc"})
+    removal = client.delete("/classes/glass")
+    assert numbers(client) == numbers(serve()) == {"zinc": 1, "metal": 3, "paper": 4, "a new one": 5}
+    undo(client, removal)
+    assert numbers(client)["glass"] == 2
+
+
+def test_regions_a_grid_and_a_count_are_one_change(client):
+    before = client.get("/settings").json()
+    regions = {"left": [0, 0, 200, 384], "right": [200, 0, 312, 384]}
+    wanted = {"regions": regions, "grid": [1, 2], "ignore": [[0, 0, 9, 9]], "frame_size": [512, 384], "expect": 4}
+    assert client.patch("/settings", json=wanted).json() == before | wanted
+    client.post(f"/changes/{client.get('/status').json()['undo']['action']}/undo")
+    assert client.get("/settings").json() == before

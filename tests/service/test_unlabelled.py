@@ -1,11 +1,17 @@
+import csv
+import io
 import shutil
+import zipfile
 
 import pytest
+from parts import RESOLUTION, plate, stained
+from PIL import ExifTags, Image
 from receivers import wait_until
-from stations import counts_on_disk
+from stations import counts_on_disk, encoded
 
 from edgefsl.errors import InputError
 from edgefsl.service import limits
+from edgefsl.support.example import example_id
 
 
 def settled(client):
@@ -49,7 +55,7 @@ def test_skipping_undoing_and_restarting(serve, queries):
 def test_a_new_region_embeds_the_images_again(serve, queries):
     client = serve(empty=True, unlabelled=queries)
     settled(client)
-    entry = client.station.unlabelled.entry(question(client)["id"])
+    entry = client.teacher.unlabelled.entry(question(client)["id"])
     before = entry.pooled
     client.patch("/settings", json={"roi": {"box": [0, 0, 100, 100]}})
     assert settled(client)["images"] == 12
@@ -63,14 +69,63 @@ def test_uploads_stay_in_their_folder_and_under_the_cap(serve, queries, jpeg, tm
         assert client.post("/unlabelled", files={"image": ("../../parts.fsl", jpeg)}).status_code == 201
     assert client.post("/unlabelled", files={"image": ("other.jpg", jpeg)}).status_code == 507
     assert client.post("/unlabelled", content=b"no image").status_code == 400
-    assert [path.read_bytes() for path in (tmp_path / "data").iterdir()] == [jpeg]
+    assert [example_id(path) for path in (tmp_path / "data").glob("upload-*")] == [example_id(jpeg)]
     assert settled(serve())["uploads"] == 1
     assert client.delete("/unlabelled").json()["uploads"] == 0
     assert own.exists()
-    assert not list((tmp_path / "data").iterdir())
+    assert not list((tmp_path / "data").glob("upload-*"))
 
 
 def test_too_many_images_are_refused(serve, queries, monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNLABELLED", 11)
     with pytest.raises(InputError, match="12 unlabelled images are over the limit of 11"):
         serve(unlabelled=queries)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "WEBP", "TIFF"])
+def test_an_upload_loses_its_position_and_is_private(client, photo, tmp_path, kind):
+    exif = Image.Exif()
+    exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSMapDatum: "our factory"}
+    photo.save(stream := io.BytesIO(), kind, exif=exif)
+    assert b"our factory" in stream.getvalue()
+    client.post("/unlabelled", content=stream.getvalue()).raise_for_status()
+    [path] = (tmp_path / "data").glob("upload-*")
+    assert b"our factory" not in path.read_bytes()
+    assert path.stat().st_mode & 0o077 == 0
+
+
+def test_the_uploads_of_0_2_0_keep_their_names_and_labels(serve, classifier, jpeg, tmp_path):
+    (tmp_path / "data").mkdir()
+    (path := tmp_path / "data" / "upload-0123456789ab-my_photo-1.jpg").write_bytes(jpeg)
+    classifier.add("box", path)
+    classifier.save(tmp_path / "parts.fsl")
+    client = serve()
+    settled(client)
+    [image] = client.get("/unlabelled/labels").json()
+    assert (image["name"], image["label"]) == ("my_photo-1.jpg", "box")
+
+
+def test_the_labels_come_back_under_the_original_names(serve, queries, photo):
+    client = serve()
+    names = ["=a photo (é).jpg", "day 1/IMG.jpg", "day 2/IMG.jpg", "../../up.jpg", "scan.bmp"]
+    bodies = [path.read_bytes() for path in queries[3:7]] + [encoded(photo, "BMP")]
+    uploads = client.post("/unlabelled", files=[("image", one) for one in zip(names, bodies, strict=True)]).json()
+    settled(client)
+    client.post("/unlabelled/labels", json={"images": [one["id"] for one in uploads[:4]], "label": ".."})
+
+    rows = list(csv.reader(io.StringIO(client.get("/unlabelled/labels.csv").text)))
+    assert rows[:3] == [["path", "label", "labelled_by"], ["../../up.jpg", "..", "user"], [f"'{names[0]}", "..", "user"]]
+    assert rows[-1] == ["scan.bmp", "cardboard", "model"]
+    archive = zipfile.ZipFile(io.BytesIO(client.get("/unlabelled/labels.zip").content))
+    labelled = [f"%2E./{name}" for name in ("up.jpg", names[0], "IMG.jpg", "IMG-2.jpg")]
+    assert archive.namelist() == [*labelled, "cardboard/scan.bmp.png"]
+    assert example_id(archive.read(labelled[1])) == example_id(bodies[0])
+    assert len(client.get("/unlabelled/labels.csv?guesses=false").text.splitlines()) == 5
+
+
+def test_an_untaught_defect_is_not_sorted_among_the_good_parts(serve):
+    client = serve(empty=True, settings={"normal": "good", "resolution": RESOLUTION})
+    client.post("/classes/good/examples", files=[("image", encoded(plate(seed))) for seed in range(6)])
+    client.post("/unlabelled", files={"image": ("stain.png", encoded(stained(9)))})
+    settled(client)
+    assert client.get("/unlabelled/labels.csv").text.splitlines()[1] == "stain.png,,model"
