@@ -85,7 +85,9 @@ def test_a_change_that_fails_leaves_the_others_of_its_burst(client, saving):
 
 def test_repeated_requests_and_undos_count_once(client, jpeg):
     client.delete("/classes/metal")
-    renames = [client.patch("/classes/glass", json={"label": "jar"}, headers={"Idempotency-Key": "k"}) for _ in "12"]
+    renames = [
+        client.patch("/classes/glass", json={"label": "jar"}, headers={"Idempotency-Key": "k"}) for _ in "12"
+    ]
     assert renames[0].json() == renames[1].json()
     for _ in range(2):
         client.post("/classes/box/examples", content=jpeg)
@@ -98,7 +100,9 @@ def test_repeated_requests_and_undos_count_once(client, jpeg):
 
 def test_an_action_is_undone_whole_and_an_undo_can_be_undone(client, queries):
     for label, path in zip("ab", queries, strict=False):
-        client.post(f"/classes/{label}/examples", content=path.read_bytes(), headers={"Edgefsl-Action": "drop"})
+        client.post(
+            f"/classes/{label}/examples", content=path.read_bytes(), headers={"Edgefsl-Action": "drop"}
+        )
     undone = undo_latest(client)
     assert (undone["description"], counts_on_disk(client)) == ("Undone: Added 2 images to a, b", SHIPPED)
     client.post(f"/changes/{undone['change']}/undo")
@@ -146,7 +150,11 @@ def test_undoing_any_changes_in_turn_passes_back_through_each_state(client):
         st.tuples(st.just("POST"), st.just("/classes"), body),
         st.tuples(st.sampled_from(["PATCH", "DELETE"]), names.map("/class?label={}".format), body),
         st.tuples(st.sampled_from(["PATCH", "DELETE"]), ids.map("/examples/{}".format), body),
-        st.tuples(st.just("PATCH"), st.just("/settings"), st.fixed_dictionaries({"idle": names, "find": st.just(False)})),
+        st.tuples(
+            st.just("PATCH"),
+            st.just("/settings"),
+            st.fixed_dictionaries({"idle": names, "find": st.just(False)}),
+        ),
     )
 
     @settings(max_examples=15)

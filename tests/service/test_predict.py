@@ -21,7 +21,10 @@ def test_a_body_or_a_form_gets_the_record_of_classify(client, classifier, querie
 
 def test_images_that_arrive_together_get_the_answers_that_they_get_alone(client, queries):
     high_bit_depth = Image.fromarray(np.asarray(Image.open(queries[0]).convert("L")).astype(np.uint16) * 16)
-    bodies = [path.read_bytes() for path in queries] + [encoded(high_bit_depth), encoded(Image.new("L", (9, 9)))]
+    bodies = [path.read_bytes() for path in queries] + [
+        encoded(high_bit_depth),
+        encoded(Image.new("L", (9, 9))),
+    ]
     alone = [client.post("/predict", content=body).json() for body in bodies]
 
     sizes, release = [], threading.Event()
@@ -91,7 +94,9 @@ def test_openapi_describes_the_record_and_the_docs_name_every_route(client, jpeg
         client.post("/predict", content=jpeg).json()
     )
     assert "multipart/form-data" in json.dumps(schema["paths"]["/predict"])
-    manual = "".join((examples.parent / "docs/reference" / name).read_text() for name in ("service.md", "cell.md"))
+    manual = "".join(
+        (examples.parent / "docs/reference" / name).read_text() for name in ("service.md", "cell.md")
+    )
     for path, methods in schema["paths"].items():
         for method in methods:
             assert re.search(f"`{method.upper()} {re.escape(path)}[`?]", manual)

@@ -42,7 +42,9 @@ def test_recent_parts_are_scored_by_the_classifier_as_it_is_now(serve):
     review = settled_review(client)
     threshold = dict(review["thresholds"])[client.get("/settings").json()["false_rejects"]]
     assert now != pytest.approx(logged, abs=1e-3)
-    assert sorted(score / threshold for score in review["event_scores"]) == pytest.approx(sorted(now), abs=1e-3)
+    assert sorted(score / threshold for score in review["event_scores"]) == pytest.approx(
+        sorted(now), abs=1e-3
+    )
 
 
 def test_results_are_paged_least_certain_first(client, queries):

@@ -182,14 +182,19 @@ def test_no_normal_on_the_command_line_has_made_that_choice(serve):
 
 def test_a_change_says_what_it_really_did(client, examples, jpeg):
     glass, metal = (next((examples / "support" / name).iterdir()).read_bytes() for name in ("glass", "metal"))
-    files = [("image", (f"{number}.jpg", body)) for number, body in enumerate([jpeg, glass, metal, jpeg, b"x"])]
+    files = [
+        ("image", (f"{number}.jpg", body)) for number, body in enumerate([jpeg, glass, metal, jpeg, b"x"])
+    ]
     answer = client.post("/classes/glass/examples?keep_going=true", files=files).json()
     assert answer["description"] == (
         "Added 1 image to glass. Moved 1 image from metal to glass. 2 images were in glass already"
     )
     assert [text[:6] for text in answer["refused"]] == ["4.jpg:"]
     assert client.patch("/classes/metal", json={"label": "GLASS", "merge": False}).json()["choice"] == "merge"
-    assert client.patch("/classes/metal", json={"label": "GLASS"}).json()["description"] == "Merged metal into glass"
+    assert (
+        client.patch("/classes/metal", json={"label": "GLASS"}).json()["description"]
+        == "Merged metal into glass"
+    )
 
 
 def test_classes_keep_their_numbers_through_renames_removals_and_a_restart(serve):
@@ -208,7 +213,13 @@ def test_classes_keep_their_numbers_through_renames_removals_and_a_restart(serve
 def test_regions_a_grid_and_a_count_are_one_change(client):
     before = client.get("/settings").json()
     regions = {"left": [0, 0, 200, 384], "right": [200, 0, 312, 384]}
-    wanted = {"regions": regions, "grid": [1, 2], "ignore": [[0, 0, 9, 9]], "frame_size": [512, 384], "expect": 4}
+    wanted = {
+        "regions": regions,
+        "grid": [1, 2],
+        "ignore": [[0, 0, 9, 9]],
+        "frame_size": [512, 384],
+        "expect": 4,
+    }
     assert client.patch("/settings", json=wanted).json() == before | wanted
     client.post(f"/changes/{client.get('/status').json()['undo']['action']}/undo")
     assert client.get("/settings").json() == before

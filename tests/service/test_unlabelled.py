@@ -109,12 +109,18 @@ def test_the_labels_come_back_under_the_original_names(serve, queries, photo):
     client = serve()
     names = ["=a photo (é).jpg", "day 1/IMG.jpg", "day 2/IMG.jpg", "../../up.jpg", "scan.bmp"]
     bodies = [path.read_bytes() for path in queries[3:7]] + [encoded(photo, "BMP")]
-    uploads = client.post("/unlabelled", files=[("image", one) for one in zip(names, bodies, strict=True)]).json()
+    uploads = client.post(
+        "/unlabelled", files=[("image", one) for one in zip(names, bodies, strict=True)]
+    ).json()
     settled(client)
     client.post("/unlabelled/labels", json={"images": [one["id"] for one in uploads[:4]], "label": ".."})
 
     rows = list(csv.reader(io.StringIO(client.get("/unlabelled/labels.csv").text)))
-    assert rows[:3] == [["path", "label", "labelled_by"], ["../../up.jpg", "..", "user"], [f"'{names[0]}", "..", "user"]]
+    assert rows[:3] == [
+        ["path", "label", "labelled_by"],
+        ["../../up.jpg", "..", "user"],
+        [f"'{names[0]}", "..", "user"],
+    ]
     assert rows[-1] == ["scan.bmp", "cardboard", "model"]
     archive = zipfile.ZipFile(io.BytesIO(client.get("/unlabelled/labels.zip").content))
     labelled = [f"%2E./{name}" for name in ("up.jpg", names[0], "IMG.jpg", "IMG-2.jpg")]

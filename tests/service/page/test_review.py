@@ -1,40 +1,50 @@
-import pytest
-from receivers import wait_until
+from pages import button, downloaded, expect, press, toast
 from stations import counts_on_disk
-
-expect = pytest.importorskip("playwright.sync_api").expect
 
 
 def keep(client, paths):
     return [client.post("/predict?keep=true", content=path.read_bytes()).json() for path in paths]
 
 
-def test_events_are_relabelled_in_one_click_and_new_ones_move_no_card(client, visit, queries):
-    confidences = sorted(answer["confidence"] for answer in keep(client, queries[:6]))
+def test_the_log_is_paged_filtered_and_taught_from(client, visit, queries):
+    client.patch("/settings", json={"min_confidence": 0.7})
+    answers = keep(client, [*queries, *queries, *queries[:3]])
     page = visit(client, "review")
-    cards = page.locator(".event")
-    expect(cards.locator(".badge")).to_have_text([f"{confidence:.0%}" for confidence in confidences])
-    expect(cards.first.locator("img")).to_have_count(2)
+    cards = page.locator("#results .result")
+    expect(cards).to_have_count(24)
+    button(page, "Next").first.click()
+    expect(cards).to_have_count(3)
 
-    keep(client, queries[6:8])
-    expect(page.locator("#new-events")).to_have_text("Show 2 new events")
-    cards.first.get_by_role("button", name="metal").click()
-    expect(cards.first.locator("h3")).to_contain_text("metaltaught")
-    expect(page.get_by_role("row", name="metal").get_by_role("cell").nth(1)).to_have_text("6")
-    assert counts_on_disk(client)["metal"] == 6
-    expect(cards).to_have_count(6)
-    page.locator("#new-events").click()
-    expect(cards).to_have_count(7)
+    page.get_by_label("Verdict").select_option(label="For review")
+    doubted = sum(answer["status"] == "review" for answer in answers)
+    expect(cards.filter(has=page.locator(".badge", has_text="review"))).to_have_count(doubted)
+    assert len(downloaded(page, "Save as CSV").path().read_text().splitlines()) == doubted + 1
+    page.get_by_label("Verdict").select_option(label="Any verdict")
+    page.get_by_label("Class", exact=True).select_option(label="metal")
+    expect(cards).to_have_count(metal := sum(answer["label"] == "metal" for answer in answers))
+
+    keep(client, queries[6:7])
+    expect(button(page, "Show new results")).to_be_enabled()
+    expect(cards).to_have_count(metal)
+    cards.first.locator("button.thumbnail").click()
+    page.get_by_role("dialog").get_by_label("A new class").fill("tin")
+    press(page, "Teach")
+    expect(page.get_by_role("row", name="tin").get_by_role("cell")).to_have_text(["1", "1", "–"])
+    expect(page.get_by_role("row", name="All").get_by_role("cell")).to_have_text(["21", "28", ""])
+    assert counts_on_disk(client)["tin"] == 1
 
 
-def test_the_confidence_slider_does_what_it_shows(client, visit, queries):
+def test_the_confidence_slider_is_near_and_does_what_it_shows(client, visit, queries):
     keep(client, queries)
     page = visit(client, "review")
-    effect = page.locator("#confidence-panel .effect p").last
-    expect(effect).to_have_text("0 of 12 recent events would go to review")
+    effect = page.locator("#confidence-panel .effect").last
+    expect(effect).to_have_text("0 of 12 recent parts would go to review now")
+    for _ in range(8):
+        page.keyboard.press("Tab")
+    expect(page.get_by_label("Review below")).to_be_focused()
     page.get_by_label("Review below").fill("70")
-    wait_until(lambda: client.get("/settings").json()["min_confidence"] == 0.7)
+    expect(toast(page)).to_contain_text("70%")
     answers = [client.post("/predict", content=path.read_bytes()).json() for path in queries]
     reviewed = sum(answer["status"] == "review" for answer in answers)
     assert 0 < reviewed < 12
-    expect(effect).to_have_text(f"{reviewed} of 12 recent events would go to review")
+    expect(effect).to_have_text(f"{reviewed} of 12 recent parts would go to review now")

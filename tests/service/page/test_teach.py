@@ -1,137 +1,179 @@
-import pytest
-from receivers import wait_until
-from stations import Camera, counts_on_disk
+"""The page teaches what the user saw, and does what was meant."""
+
+import shutil
+
+import numpy as np
+from pages import (
+    button,
+    card,
+    choose_files,
+    downloaded,
+    drag,
+    drop,
+    examples_in,
+    expect,
+    hold_requests,
+    press,
+    toast,
+)
 
 from edgefsl import Classifier
-
-expect = pytest.importorskip("playwright.sync_api").expect
 
 MARKUP = '<img src=x onerror="document.title=1">&amp;'
 
 
-def drop(page, target, paths):
-    files = [{"name": path.name, "bytes": list(path.read_bytes())} for path in paths]
-    transfer = page.evaluate_handle(
-        """files => {
-            const transfer = new DataTransfer();
-            for (const {name, bytes} of files) transfer.items.add(new File([new Uint8Array(bytes)], name));
-            return transfer;
-        }""",
-        files,
-    )
-    target.dispatch_event("drop", {"dataTransfer": transfer})
+def answer(page):
+    return page.locator("#answer .tag")
 
 
-def roi_of(client):
-    return (client.get("/settings").json()["roi"] or {}).get("box")
+def test_slow_captures_are_of_the_frames_that_were_on_screen(station, visit, saving, queries):
+    page = visit(station)
+    expect(answer(page)).to_have_text("cardboard")
+    saving.clear()
+    release, shown = hold_requests(page, "**/capture"), []
+    for path, label in (queries[6], "metal"), (queries[0], "cardboard"):
+        shown.append(station.camera.show(path).scene["pixels"])
+        expect(answer(page)).to_have_text(label)
+        page.keyboard.press("2")
+        expect(card(page, "glass").locator(".pending img")).to_have_count(len(shown))
+    station.camera.show(queries[6])
+    expect(answer(page)).to_have_text("metal")
+    release()
+    saving.set()
+
+    expect(examples_in(page, "glass")).to_have_count(7)
+    expect(page.locator(".pending")).to_have_count(0)
+    frames = [one for one in station.station.served.classifier.examples if one.name.startswith("frame")]
+    for example, pixels in zip(sorted(frames, key=lambda one: int(one.name.split()[1])), shown, strict=True):
+        assert np.abs(np.asarray(example.decoded().pixels).astype(int) - pixels).max() < 5
 
 
-def test_teaching_from_the_camera_by_keyboard_alone(serve, visit, encoder, queries, tmp_path):
-    camera = Camera().show(queries[0])
-    client = serve(empty=True, sources=[camera])
-    page = visit(client)
-    expect(page.locator("#frame")).to_be_visible()
-    while page.evaluate("document.activeElement.name") != "label":
-        page.keyboard.press("Tab")
-    page.keyboard.type("box\n")
-    page.keyboard.press("Enter")  # the focus has moved to its Capture button
-    expect(page.locator(".strip img")).to_have_count(1)
+def test_capture_takes_the_photo_on_the_stage_and_a_double_click_takes_it_once(station, visit, queries):
+    page = visit(station)
+    drop(page, page.locator("#stage"), queries[6:7])
+    expect(answer(page)).to_have_text("metal")
+    button(page, "Capture into paper").dblclick()
+    expect(toast(page)).to_have_text("Added 1 image to paper")
+    assert queries[6].name in [one["name"] for one in station.get("/classes/paper/examples").json()]
+    press(page, "Capture into glass")
+    expect(toast(page)).to_have_text("Moved 1 image from paper to glass")
+    press(page, "Capture into glass")
+    expect(toast(page)).to_have_text("1 image was in glass already")
 
-    camera.show(queries[6])
-    wait_until(
-        lambda: (
-            client.station.cameras.latest(0).frame.content().mean()
-            == pytest.approx(camera.scene["pixels"].mean(), abs=1.5)
-        )
-    )
-    page.keyboard.press("Shift+Tab")
-    page.keyboard.press("Shift+Tab")
-    page.keyboard.type(f"{MARKUP}\n2")
-    expect(page.locator("#verdict .tag")).to_have_text(MARKUP)
-    camera.show(queries[0])
-    expect(page.locator("#verdict .tag")).to_have_text("box")
-    page.keyboard.press("1")
-    expect(page.locator(".strip img")).to_have_count(3)
-    page.keyboard.press("u")
-    expect(page.locator(".strip img")).to_have_count(2)
+
+def test_edit_saves_only_on_save_and_asks_before_it_merges(station, visit):
+    page = visit(station)
+    press(page, "Edit glass")
+    page.get_by_label("An ordinary class").press("ArrowDown")
+    page.keyboard.press("ArrowDown")
+    expect(page.get_by_label("The empty scene")).to_be_checked()
+    page.keyboard.press("Escape")
+    expect(button(page, "Edit glass")).to_be_focused()
+
+    press(page, "Edit glass")
+    page.get_by_label("Name", exact=True).fill("METAL")
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text("Merge the two classes?")
+    assert station.get("/status").json()["undo"] is None
+    press(page, "Merge glass into METAL")
+    expect(toast(page)).to_have_text("Merged glass into metal")
+
+
+def test_odd_and_empty_classes_keep_their_keys_through_renames_and_reloads(station, visit):
+    page = visit(station)
+    for name in "..", MARKUP:
+        page.get_by_label("Name of a new class").fill(name)
+        page.keyboard.press("Enter")
+        expect(button(page, f"Capture into {name}")).to_be_focused()
+    page.keyboard.press("5")
+    expect(examples_in(page, "..")).to_have_count(1)
+    for old, new in ("..", "."), ("cardboard", "zinc"):
+        press(page, f"Edit {old}")
+        page.get_by_label("Name", exact=True).fill(new)
+        page.keyboard.press("Enter")
+        expect(toast(page)).to_have_text(f"Renamed {old} to {new}")
+    page.reload()
+    for label, key in ("zinc", "1"), ("glass", "2"), (".", "5"), (MARKUP, "6"):
+        expect(button(page, f"Capture into {label}")).to_have_attribute("aria-keyshortcuts", key)
+    press(page, "Edit .")
+    press(page, "Remove, with 1 example")
+    expect(card(page, ".")).to_have_count(0)
+    assert page.evaluate("document.activeElement.tagName") == "BUTTON"
     assert page.title() == "edgefsl"
 
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download").press("Enter")
-    download.value.save_as(copy := tmp_path / "copy.fsl")
-    assert download.value.suggested_filename == "parts.fsl"
-    assert Classifier.load(copy, encoder).predict(queries[6])[0].label == MARKUP
+
+def test_dropped_folders_make_classes_and_one_undo_takes_them_back(station, visit, queries, tmp_path):
+    for label, paths in ("bolt", queries[:2]), ("nut", queries[2:5]):
+        (folder := tmp_path / "parts" / label).mkdir(parents=True)
+        for path in paths:
+            shutil.copy(path, folder)
+    (folder / "notes.txt").write_text("no image")
+    (folder / "broken.jpg").write_text("no image")
+    page = visit(station)
+    drop(page, page.locator("#stage"), [tmp_path / "parts"])
+    expect(toast(page)).to_contain_text("Added 5 images to bolt, nut. 1 file left out: parts/nut/broken.jpg")
+    page.keyboard.press("u")
+    expect(page.get_by_role("article")).to_have_count(4)
+    drop(page, card(page, "glass"), [tmp_path / "parts" / "bolt"])
+    expect(examples_in(page, "glass")).to_have_count(7)
 
 
-def test_the_region_is_dragged_moved_by_keys_and_cleared(serve, visit, queries):
-    client = serve(empty=True, sources=[Camera().show(queries[0])])
-    page = visit(client)
-    expect(page.locator("#frame")).to_be_visible()
-    frame = page.locator("#frame").bounding_box()
-    page.mouse.move(frame["x"] + 0.75 * frame["width"], frame["y"] + 0.75 * frame["height"])
-    page.mouse.down()
-    page.mouse.move(frame["x"] + 0.25 * frame["width"], frame["y"] + 0.25 * frame["height"], steps=3)
-    page.mouse.up()
-    expect(page.locator("#roi-help")).to_be_hidden()
-    assert roi_of(client) == [80, 60, 160, 120]
+def test_an_example_is_reached_by_arrows_and_moved(station, visit):
+    page = visit(station)
+    button(page, "Edit glass").press("Tab")
+    page.keyboard.press("ArrowRight")
+    expect(examples_in(page, "glass").nth(1)).to_be_focused()
+    page.keyboard.press("Enter")
+    press(page, "Move to paper")
+    expect(examples_in(page, "paper")).to_have_count(6)
+    assert page.evaluate("document.activeElement.tagName") == "BUTTON"
 
-    page.get_by_role("button", name="Set region").press("Enter")
+
+def test_regions_are_drawn_named_and_taught_by_a_click(station, visit):
+    page = visit(station)
+    press(page, "Regions")
+    expect(button(page, "Add a region")).to_be_focused()
+    drag(page, (0.5, 0.5), (0, 0))
+    page.get_by_label("Name of the region").fill("left")
+    press(page, "Add a region")
+    expect(page.get_by_role("group", name="region 2")).to_be_focused()
     for key in [*["ArrowRight"] * 5, *["Shift+ArrowUp"] * 5, "Enter"]:
         page.keyboard.press(key)
-    wait_until(lambda: roi_of(client) == [112, 60, 160, 96])
-    page.get_by_role("button", name="Whole frame").click()
-    expect(page.locator("#roi")).to_be_hidden()
-    page.get_by_role("button", name="Undo").click()
-    wait_until(lambda: roi_of(client) == [112, 60, 160, 96])
+    expect(toast(page)).to_have_text("Changed the regions")
+    assert station.get("/settings").json()["regions"] == {
+        "left": [0, 0, 160, 120],
+        "region 2": [112, 60, 160, 96],
+    }
+
+    button(page, "Teach left").click(position={"x": 30, "y": 30})
+    expect(page.get_by_role("dialog")).to_contain_text("What is in left?")
+    page.keyboard.press("3")
+    expect(examples_in(page, "metal")).to_have_count(6)
+    assert [one.region for one in station.station.fitted.support.examples if one.region] == [(0, 0, 160, 120)]
 
 
-def test_files_are_dropped_moved_removed_and_tried(client, visit, queries, tmp_path):
-    (broken := tmp_path / "broken.jpg").write_bytes(b"no image")
-    page = visit(client)
-    drop(page, page.get_by_role("article", name="glass"), [queries[0], broken, queries[3]])
-    expect(page.locator("#toast")).to_contain_text("1 of 3 left out. broken.jpg")
-    assert counts_on_disk(client)["glass"] == 7
+def test_a_photo_of_another_shape_gets_no_region_and_is_offered_the_way_out(station, visit, photo, tmp_path):
+    photo.resize((200, 400)).save(tall := tmp_path / "tall.jpg")
+    page = visit(station)
+    expect(answer(page)).to_be_visible()
+    choose_files(page, "Try a photo", tall)
+    expect(button(page, "Back to the camera")).to_be_visible()
+    press(page, "Regions")
+    expect(toast(page)).to_contain_text("go back to the camera to draw regions")
 
-    page.get_by_role("button", name=queries[0].name).click()
-    page.get_by_role("button", name="Move to cardboard").click()
-    expect(page.get_by_role("article", name="cardboard").locator("img")).to_have_count(6)
-    page.get_by_role("button", name="Edit paper").click()
-    page.get_by_role("button", name="Remove").click()
-    expect(page.get_by_role("article")).to_have_count(3)
-    assert counts_on_disk(client) == {"cardboard": 6, "glass": 6, "metal": 5}
-
-    drop(page, page.locator("#stage"), queries[:1])
-    expect(page.locator("#verdict .tag")).to_have_text("cardboard")
+    station.patch("/settings", json={"roi": {"box": [6, 38, 200, 100], "frame_size": [320, 240]}})
+    expect(page.locator(".notice")).to_contain_text("This photo is 200×400, but the regions were drawn on")
+    press(page, "Remove the regions")
+    expect(answer(page)).to_be_visible()
 
 
-def test_a_dead_camera_takes_its_label_off_the_stage(serve, visit, queries, monkeypatch):
-    camera = Camera().show(queries[0])
-    page = visit(serve(sources=[camera]))
-    expect(page.locator("#verdict")).to_be_visible()
-    camera.show(None)
-    monkeypatch.setattr("edgefsl.video.feeds.DEAD_SECONDS", 0.2)
-    expect(page.locator("#health")).to_have_text("Camera dead")
-    expect(page.locator("#verdict")).to_be_hidden()
-
-
-def test_on_a_phone_it_asks_for_the_token_and_every_view_fits(serve, visit, queries, jpeg):
-    client = serve(token="secret", sources=[Camera().show(queries[0])], unlabelled=queries)
-    client.headers["Authorization"] = "Bearer secret"
-    client.post(f"/classes/{'W' * 100}/examples", content=jpeg)
-    client.post("/predict?keep=true", content=jpeg)
-    page = visit(client, viewport={"width": 360, "height": 740}, is_mobile=True, has_touch=True)
-    for token in "wrong", "secret":
-        page.get_by_label("Token", exact=True).fill(token)
-        page.get_by_role("button", name="Sign in").tap()
-        expect(page.get_by_role("alert")).to_have_count(int(token == "wrong"))
-
-    for view, content in (
-        ("Teach", ".strip img"),
-        ("Start from nothing", ".group img"),
-        ("Review", ".event img"),
-    ):
-        page.get_by_role("link", name=view).tap()
-        image = page.locator(content).first
-        image.scroll_into_view_if_needed()
-        expect(image).not_to_have_js_property("naturalWidth", 0)
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_the_download_and_its_command_give_the_pages_answers(station, visit, encoder, queries, tmp_path):
+    page = visit(station)
+    press(page, "Download")
+    expect(page.locator("code")).to_have_text("edgefsl classify --support parts.fsl --alone IMAGES")
+    page.route("**/classifier", lambda route: route.abort(), times=1)
+    press(page, "Save parts.fsl")
+    expect(page.get_by_role("alert")).to_contain_text("did not answer")
+    downloaded(page, "Save parts.fsl").save_as(copy := tmp_path / "copy.fsl")
+    labels = [one.label for one in Classifier.load(copy, encoder).predict(queries, alone=True)]
+    assert labels == [station.post("/predict", content=path.read_bytes()).json()["label"] for path in queries]
