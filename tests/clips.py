@@ -30,6 +30,12 @@ def write_clip(path, frames, codec="libx264", rate=25, pix_fmt="yuv420p", muxer=
     return path
 
 
+def slideshow(path, images):
+    """The images in order, two frames each, at four frames a second."""
+    frames = [pixels_of(image, (320, 240)) for image in images for _ in range(2)]
+    return write_clip(path, frames, "mjpeg", 4, "yuvj420p", qmax="3")
+
+
 def set_display_matrix(path, a, b, c, d):
     """Tell players to show an MP4's pixel (x, y) at (ax + cy, bx + dy), as a phone does."""
     content = bytearray(path.read_bytes())

@@ -10,14 +10,41 @@ from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 import pytest
-from clips import av, pixels_of, write_clip
+from clips import av, pixels_of, slideshow, write_clip
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from receivers import Mosquitto, serving
+from receivers import Mosquitto, serving, wait_until
 
 from edgefsl import Classifier
 from edgefsl.cli.watch import Latencies
+
+
+@pytest.fixture(scope="module")
+def video(queries, tmp_path_factory):
+    return slideshow(tmp_path_factory.mktemp("video") / "belt.avi", queries)
+
+
+@pytest.fixture(scope="module")
+def belt(examples, encoder, tmp_path_factory):
+    """A clip of six parts, eight empty frames apart; its classifier file; and the labels of the parts."""
+    folder, random = tmp_path_factory.mktemp("belt"), np.random.default_rng(0)
+
+    def view(part=None, left=0):
+        image = Image.fromarray(random.normal(70, 2, (240, 448, 3)).astype(np.uint8))
+        if part:
+            image.paste(Image.open(part).resize((192, 144)), (left, 48))
+        return np.asarray(image)
+
+    classifier = Classifier.from_folder(examples / "support", encoder)
+    labels = ["metal", "metal", "glass", "glass", "paper", "paper"]
+    classifier.add("empty", [view(), view()])
+    classifier.save(folder / "belt.fsl")
+    frames = [view() for _ in range(20)]
+    for index, label in enumerate(labels):
+        part = sorted((examples / "support" / label).iterdir())[index % 2]
+        frames += [view(part, left) for left in range(-160, 448, 32)] + [view() for _ in range(8)]
+    return write_clip(folder / "belt.mp4", frames), folder / "belt.fsl", labels
 
 
 def lines_of(result):
@@ -71,6 +98,8 @@ def test_each_part_gives_one_event_which_is_saved_and_delivered(run_cli, belt, t
             mqtt,
             "--webhook",
             f"http://{host}/s3cr",
+            "--data-dir",
+            tmp_path / "events",
         ]
         result = run_cli("watch", "--support", file, "--source", clip, *options, cwd=tmp_path)
         events = lines_of(result)
@@ -78,33 +107,49 @@ def test_each_part_gives_one_event_which_is_saved_and_delivered(run_cli, belt, t
         assert [broker.messages.get(timeout=30)[1] for _ in labels] == posted == events
     for index, event in enumerate(events):
         assert event["start"]["frame"] < event["frame"] < event["end"]["frame"]
-        assert abs(event["frame"] - (26 + 21 * index)) <= 1  # the frame in which the part is centred
+        assert abs(event["frame"] - (29 + 27 * index)) <= 4  # the frames in which the part is whole
     assert sorted((tmp_path / "frames").glob("*/*")) == [tmp_path / event["saved"] for event in events[:2]]
     assert result.stderr.count("6 events sent, 0 dropped") == 2
     assert "s3cr" not in result.stderr
 
 
-def test_a_changed_classifier_is_taken_up_and_a_bad_one_is_not(saved, encoder, examples, tmp_path):
-    file, folder = tmp_path / "parts.fsl", tmp_path / "incoming"
-    shutil.copy(saved, file)
+def test_a_changed_classifier_is_taken_up_and_a_bad_one_leaves_it_not_ready(saved, encoder, examples, tmp_path):
+    file, folder = shutil.copy(saved, tmp_path / "parts.fsl"), tmp_path / "incoming"
     folder.mkdir()
     with watching("--support", file, "--source", folder, "--events") as process:
 
         def label_of_a_can(name):
-            shutil.copy(min((examples / "support" / "metal").iterdir()), folder / "tmp").replace(
-                folder / name
-            )
+            shutil.copy(min((examples / "support" / "metal").iterdir()), folder / name)
             return json.loads(process.stdout.readline())["label"]
 
         assert label_of_a_can("1.jpg") == "metal"
         file.write_bytes(saved.read_bytes()[:5000])
-        assert label_of_a_can("2.jpg") == "metal"
+        readiness = json.loads(process.stdout.readline())
+        assert (readiness["type"], readiness["ready"]) == ("readiness", False)
         changed = Classifier.load(saved, encoder)
         changed.remove("metal")
-        changed.save(file)
-        assert label_of_a_can("3.jpg") != "metal"
+        changed.save(tmp_path / "changed.fsl")
+        (tmp_path / "changed.fsl").replace(file)
+        assert any(json.loads(line)["ready"] for line in process.stdout)
+        assert label_of_a_can("2.jpg") != "metal"
         process.terminate()
-        assert "Keeping the classifier as it was" in process.communicate()[1]
+        assert "Not ready: the classifier does not load" in process.communicate()[1]
+
+
+def test_old_files_are_left_out_and_new_ones_found_in_subfolders(saved, queries, tmp_path):
+    shutil.copy(queries[0], tmp_path)
+    with watching("--support", saved, "--source", tmp_path, "--new-only", "--recursive") as process:
+        assert any("Watching" in line for line in process.stderr)
+        (tmp_path / "today").mkdir()
+        new = shutil.copy(queries[1], tmp_path / "today")
+        assert json.loads(process.stdout.readline())["file"] == new
+
+
+def test_a_reader_that_leaves_ends_the_run(saved, video):
+    with watching("--support", saved, "--source", video, "--save", "metal", "--save-dir", video.parent) as process:
+        process.stdout.close()
+        wait_until(lambda: process.poll() is not None)
+        assert "Traceback" not in process.stderr.read()
 
 
 def test_an_unreadable_image_gets_a_line_and_stops_nothing(run_cli, saved, queries, tmp_path):
