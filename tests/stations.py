@@ -48,7 +48,6 @@ def running(
     pytest.importorskip("fastapi")
     from edgefsl.service.outputs import open_outputs
     from edgefsl.service.server import Server, listen
-
     from edgefsl.service.teacher import Teacher
 
     station = open_station(path, encoder, sources, settings, recipes, trigger_seconds=trigger_seconds)

@@ -44,7 +44,7 @@ class Camera:
         self.number, self.name, self.feed = number, feed.name, feed
         self.latest: Seen | None = None
         self._events = events
-        self._tracker = Tracker()
+        self._tracker = Tracker(feed.source.interval)
         self._reported: State = "ok"
         self._reusable: tuple[Sketch, Look] | None = None
         self._reuses = 0
@@ -163,7 +163,9 @@ class Camera:
         since, count = self._flawed or (seconds, 0)
         self._flawed = (min(since, seconds), count + 1) if flaw else None
         if not flaw or (count + 1 >= FLAW_FRAMES and seconds - since >= FLAW_SECONDS):
-            self._flaw = flaw and (self._flaw or flaw)  # its first wording stays, so that it is announced once
+            self._flaw = flaw and (
+                self._flaw or flaw
+            )  # its first wording stays, so that it is announced once
 
 
 def _is_empty(look: Look) -> bool:

@@ -78,17 +78,19 @@ class Recipes:
         for file in self._files.values():
             file.refresh()
 
-    def changing(self, may_end_inspection: bool = False) -> AbstractContextManager[Classifier]:
+    def changing(self) -> AbstractContextManager[Classifier]:
         """As for `ClassifierFile`, on the recipe that is chosen now."""
         chosen = self._chosen
         if isinstance(chosen, Served):
             raise NotReady(chosen.fault)
-        return chosen.changing(may_end_inspection)
+        return chosen.changing()
 
     def _switch(self, wanted: str, turn: int) -> Recipe:
         self.on_change()
         try:
-            self._memory.unlink(missing_ok=True)  # or after a full disk, a restart would bring the last one back
+            self._memory.unlink(
+                missing_ok=True
+            )  # or after a full disk, a restart would bring the last one back
             with atomic_write(self._memory) as stream:
                 stream.write(wanted.encode("utf-8", "surrogatepass"))
             self._list_folder()
@@ -111,7 +113,11 @@ class Recipes:
         names = [wanted] if wanted in files else [name for name in files if str(_number_of(name)) == wanted]
         if len(names) > 1:
             return self._failure(f"the recipes {' and '.join(sorted(names))} share a number: rename one")
-        return files[names[0]] if names else self._failure(f"there is no recipe {printable(wanted)} in {self._folder}")
+        return (
+            files[names[0]]
+            if names
+            else self._failure(f"there is no recipe {printable(wanted)} in {self._folder}")
+        )
 
     def _failure(self, reason: str) -> Served:
         return replace(self._blank, fault=reason, healthy=False)

@@ -13,7 +13,6 @@ from edgefsl._util.files import Version, file_version
 from edgefsl.classifier import Classifier
 from edgefsl.errors import InputError
 from edgefsl.inference.fitted import Fitted
-from edgefsl.inference.fitting import ends_inspection
 from edgefsl.prediction import Prediction
 from edgefsl.station.results import Result
 
@@ -98,7 +97,7 @@ class ClassifierFile:
             self.on_change()
 
     @contextmanager
-    def changing(self, may_end_inspection: bool = False) -> Iterator[Classifier]:
+    def changing(self) -> Iterator[Classifier]:
         """A draft to change in the block. The old classifier answers until the draft is fitted and saved."""
         with self._lock:
             self.refresh()
@@ -109,12 +108,6 @@ class ClassifierFile:
             yield draft
             if draft.support is before.classifier.support:
                 return
-            is_asked_for = may_end_inspection or self._may_end_inspection
-            if not is_asked_for and ends_inspection(before.classifier.support, draft.support):
-                raise EndsInspection(
-                    f"a second class would end the inspection of {before.classifier.normal}: first name "
-                    "the class of good parts (--normal), or choose plain classification (--no-normal)"
-                )
             draft.prepare().activate()
             draft.save(self._path)
             self._version, self._settings = self._version_on_disk(), {}

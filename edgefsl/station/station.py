@@ -130,9 +130,9 @@ class Station:
         self._batcher.close()
         self._publisher.sinks = ()
 
-    def changing(self, may_end_inspection: bool = False) -> AbstractContextManager[Classifier]:
+    def changing(self) -> AbstractContextManager[Classifier]:
         """A draft of the classifier to change in the block. It is then fitted, saved and served."""
-        return self._classifiers.changing(may_end_inspection)
+        return self._classifiers.changing()
 
     def predict(self, image: NamedImage, keep: bool = False) -> Future[Prediction]:
         """Predict a client's image on its own, in the next batch. With `keep` it is also a part's result.

@@ -19,7 +19,13 @@ from edgefsl.video.frames import Frame
 
 PLANAR_FORMATS = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}
 # The shares of red and blue in luma, by FFmpeg's number for a colour space. It takes any other for BT.601.
-LUMA_SHARES = {1: (0.2126, 0.0722), 4: (0.3, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
+LUMA_SHARES = {
+    1: (0.2126, 0.0722),
+    4: (0.3, 0.11),
+    7: (0.212, 0.087),
+    9: (0.2627, 0.0593),
+    10: (0.2627, 0.0593),
+}
 BT_601 = 0.299, 0.114
 
 

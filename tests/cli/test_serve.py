@@ -29,7 +29,9 @@ def serving(folder, *arguments):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
-def test_it_starts_with_no_file_publishes_events_and_loses_nothing(bundle_path, encoder, queries, tmp_path, stop):
+def test_it_starts_with_no_file_publishes_events_and_loses_nothing(
+    bundle_path, encoder, queries, tmp_path, stop
+):
     clip = write_clip(tmp_path / "clip.mp4", [pixels_of(queries[0])] * 10 + [pixels_of(queries[6])] * 10)
     with Mosquitto(tmp_path) as broker:
         mqtt = f"mqtt://station:s3cr%2Ft@127.0.0.1:{broker.port}/line"

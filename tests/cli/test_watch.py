@@ -113,7 +113,9 @@ def test_each_part_gives_one_event_which_is_saved_and_delivered(run_cli, belt, t
     assert "s3cr" not in result.stderr
 
 
-def test_a_changed_classifier_is_taken_up_and_a_bad_one_leaves_it_not_ready(saved, encoder, examples, tmp_path):
+def test_a_changed_classifier_is_taken_up_and_a_bad_one_leaves_it_not_ready(
+    saved, encoder, examples, tmp_path
+):
     file, folder = shutil.copy(saved, tmp_path / "parts.fsl"), tmp_path / "incoming"
     folder.mkdir()
     with watching("--support", file, "--source", folder, "--events") as process:
@@ -146,7 +148,9 @@ def test_old_files_are_left_out_and_new_ones_found_in_subfolders(saved, queries,
 
 
 def test_a_reader_that_leaves_ends_the_run(saved, video):
-    with watching("--support", saved, "--source", video, "--save", "metal", "--save-dir", video.parent) as process:
+    with watching(
+        "--support", saved, "--source", video, "--save", "metal", "--save-dir", video.parent
+    ) as process:
         process.stdout.close()
         wait_until(lambda: process.poll() is not None)
         assert "Traceback" not in process.stderr.read()

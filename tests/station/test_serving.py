@@ -7,7 +7,7 @@ from receivers import wait_until
 
 from edgefsl import Classifier
 from edgefsl.images import NamedImage
-from edgefsl.station.serving import EndsInspection, NotReady
+from edgefsl.station.serving import NotReady
 
 
 def answer(station, image):
@@ -90,21 +90,6 @@ def test_an_untaught_station_is_healthy_and_one_that_lost_its_good_class_is_not(
         draft.add("good", [plate(0), plate(1)])
     assert (untaught.readiness.ready, untaught.readiness.healthy) == (False, True)
     assert answer(untaught, plate(0)).verdict == "fault"
-
-
-@pytest.mark.parametrize("settings", [{}, {"normal": None}])
-def test_a_second_class_ends_inspection_only_if_that_is_asked_for(start, path, encoder, settings):
-    lone = Classifier.load(path, encoder)
-    lone.configure(normal=None, reject=True)
-    lone.save(path)
-    station = start(settings=settings)
-    if not settings:
-        with pytest.raises(EndsInspection, match="--no-normal"), station.changing() as draft:
-            draft.add("scratch", scratched(20))
-        assert Classifier.load(path, encoder).classes == ["good"]
-    with station.changing(may_end_inspection=not settings) as draft:
-        draft.add("scratch", scratched(20))
-    assert not station.fitted.inspects
 
 
 def test_the_command_lines_settings_outlast_a_reload(start, path, encoder):

@@ -94,7 +94,8 @@ def test_frames_follow_a_change_of_size(scenes, tmp_path):
 
 @pytest.mark.parametrize("levels", ["MPEG", "JPEG"])
 @pytest.mark.parametrize(
-    ("name", "matrix"), [("bt709", "ITU709"), ("bt470bg", "ITU601"), ("smpte240m", "SMPTE240M"), ("fcc", "FCC")]
+    ("name", "matrix"),
+    [("bt709", "ITU709"), ("bt470bg", "ITU601"), ("smpte240m", "SMPTE240M"), ("fcc", "FCC")],
 )
 def test_colours_follow_the_clips_own_matrix(tmp_path, name, matrix, levels):
     green = np.full((32, 32, 3), (40, 200, 60), np.uint8)
