@@ -17,7 +17,7 @@ from edgefsl.service.access import check_request
 from edgefsl.service.api.common import Json
 from edgefsl.service.metrics import Metrics
 from edgefsl.station.log import NotKept
-from edgefsl.station.serving import EndsInspection, NotReady
+from edgefsl.station.serving import NotReady
 from edgefsl.station.station import NoCamera
 
 # These keep a browser from running, framing or embedding our answers on another site's behalf.
@@ -28,7 +28,7 @@ BROWSER_HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-STATUSES = {NoCamera: 404, NotKept: 404, NotReady: 409, EndsInspection: 409, InputError: 400}  # first match
+STATUSES = {NoCamera: 404, NotKept: 404, NotReady: 409, InputError: 400}  # first match
 
 
 class Gate:

@@ -97,6 +97,13 @@ class Log:
         with self._reader() as reader:
             return reader.find(query, None if before is None else int(before, 16), limit, unwritten)
 
+    def entry(self, event_id: str) -> Entry:
+        """Raises NotKept."""
+        with self._reader() as reader:
+            if not (EVENT_ID.fullmatch(event_id) and (found := reader.one(int(event_id, 16)))):
+                raise NotKept(event_id)
+            return found[0]
+
     def recent(self) -> list[Entry]:
         """The newest results that have an image."""
         self.flush()

@@ -88,6 +88,9 @@ class Reader:
         ids = f"SELECT id FROM events WHERE {where} ORDER BY time DESC, id DESC LIMIT ?"
         return self._entries(ids, [*values, limit], unwritten)
 
+    def one(self, event: int) -> list[Entry]:
+        return self._entries("?", [event], ())
+
     def with_images(self, limit: int) -> list[Entry]:
         return self._entries("SELECT event FROM images ORDER BY event DESC LIMIT ?", [limit], ())
 

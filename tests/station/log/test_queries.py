@@ -97,6 +97,7 @@ def test_a_taught_result_counts_in_its_examples_class_while_that_exists(log, sup
     assert by_class(log) == {"metal": 1, None: 2}
     [entry] = log.find(Query(classes=["metal"]))
     assert (entry.taught, entry.record) == ("metal", parts[0].to_dict())
+    assert log.entry(parts[0].id) == entry
     log.send(serving(support.without([example])))
     assert by_class(log) == {None: 3}
 
