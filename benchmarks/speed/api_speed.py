@@ -31,7 +31,7 @@ def predicting(classifier: Classifier, paths: list[Path]) -> None:
     timed("predict, 100 files", partial(classifier.predict, paths))
     timed("embed, 100 files", partial(classifier.encoder.embed, paths))
     tiny = [array_of(path, (32, 32)) for path in paths]
-    for count, repeat in (1, 200), (100, 5), (10_000, 1):
+    for count, repeat in (1, 200), (100, 5), (1000, 1):
         arrays = list(islice(cycle(tiny), count))
         timed(f"predict, {count} arrays of 32 px", partial(classifier.predict, arrays), repeat)
     for name, size in FRAMES.items():

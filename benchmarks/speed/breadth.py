@@ -30,7 +30,7 @@ def main(tiny: Path, photos: Path, many: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         os.environ["EDGEFSL_CACHE"] = str(scratch / "cache")
-        classify("cold: 1 query, with the export", *make_task(tiny, scratch / "cold", 2, 5, 1))
+        classify("cold: 1 query, with the download", *make_task(tiny, scratch / "cold", 2, 5, 1))
         for count in (1, 100, 1000, 10_000):
             classify(
                 f"2 classes, {count} queries of 32 px", *make_task(tiny, scratch / f"{count}", 2, 5, count)
@@ -58,10 +58,15 @@ def main(tiny: Path, photos: Path, many: Path) -> None:
         timed("enroll --list, 5000 examples", "enroll", "--output", saved, "--list")
         timed("enroll, 1 more example", "enroll", "--output", saved, "--add", "new", photo)
 
+        timed("enroll --reject, 5000 examples", "enroll", "--output", saved, "--reject", "--list")
+        support, query = make_task(photos, scratch / "grid", 2, 5, 10)
+        for grid in ("2x1", "8x4"):
+            classify(f"10 queries, --grid {grid}", support, query, "--grid", grid, "--objects")
+
         for episodes in (1000, 10_000):
             timed(f"evaluate, {episodes} episodes", "evaluate", "--data", tiny, "--episodes", episodes)
         timed("doctor", "doctor")
-        timed("export, with the weights on disk", "export", "--backbone", "mobilenet")
+        timed("export, from its template", "export", "--backbone", "mobilenet")
         timed("bench, 10 runs", "bench", "--runs", 10, "--warmup", 1)
         task = make_task(photos, scratch / "api", 5, 5, 100)
         one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]  # idle threads' spinning would count

@@ -44,7 +44,8 @@ def show(title: str, results: dict[str, Run]) -> None:
 @click.command(help=__doc__)
 @click.argument("photos", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--rounds", default=5)
-def main(photos: Path, rounds: int) -> None:
+@click.option("--large", is_flag=True, help="Also time 9-megapixel JPEGs, which takes minutes.")
+def main(photos: Path, rounds: int, large: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         task, model = Path(scratch, "task"), Path(scratch, "plain.onnx")
         support, query = make_task(photos, task, ways=5, shots=5, queries=75)
@@ -54,8 +55,9 @@ def main(photos: Path, rounds: int) -> None:
         # With its weights already downloaded, the peer should not pay for asking the hub.
         easyfsl = ["env", "HF_HUB_OFFLINE=1", sys.executable, PEERS / "with_easyfsl.py", support, query]
         compare("25 + 75 photos", ours, {**plain, "easyfsl": easyfsl}, rounds)
-        run([sys.executable, HERE / "enlarge.py", task])
-        compare("25 + 75 JPEGs of 9 megapixels", ours, plain, rounds)
+        if large:
+            run([sys.executable, HERE / "enlarge.py", task])
+            compare("25 + 75 JPEGs of 9 megapixels", ours, plain, rounds)
     starts = {"edgefsl": [EDGEFSL, "--help"], "import numpy": [sys.executable, "-c", "import numpy"]}
     show("--help", side_by_side(starts, 4 * rounds))
 

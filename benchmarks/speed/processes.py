@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 EDGEFSL = Path(sys.executable).with_name("edgefsl")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # for the peers too
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each run would compile the sources
 
 
 class Run(NamedTuple):

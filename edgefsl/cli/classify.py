@@ -11,7 +11,7 @@ import click
 
 from edgefsl._util.kinds import Kind
 from edgefsl.cli import options
-from edgefsl.cli.models import open_classifier, ready_model
+from edgefsl.cli.models import is_saved, open_classifier, ready_model
 from edgefsl.cli.output import OutputFile, open_output, table
 from edgefsl.errors import InputError
 from edgefsl.reporting import records
@@ -81,7 +81,8 @@ def command(
     opening = {name: arguments.pop(name) for name in ("backend", "precision")}
     opening |= options.pop_settings(arguments)
     bundle = open_bundle(ready_model(arguments.pop("model"), support))
-    with reading_early(images, bundle.manifest.preprocessing):
+    # While the network loads, the other cores decode: a folder's examples, or else the first queries.
+    with reading_early(images if is_saved(support) else [], bundle.manifest.preprocessing):
         classifier = open_classifier(support, bundle, **opening, progress=True)
     with classifier, open_output(output) as stream:
         fitted = classifier.prepare()
