@@ -43,22 +43,12 @@ def overlay(
     image, shown = fitted(source, framing or Framing(), side, enlarge=False)
     image = image.convert("RGB")
     draw, line = ImageDraw.Draw(image), max(max(image.size) // 300, 1)
-
-    def placed(region: Region) -> Region:
-        within = Region(region.x - shown.x, region.y - shown.y, region.width, region.height)
-        return within.scaled((shown.width, shown.height), image.size)
-
-    parts = prediction.objects or (prediction,)
-    for part in parts:
-        if part.heatmap is not None and part.anomaly is not None:
-            area = placed(part.region or shown)
-            heat = _heat(part.heatmap / max(part.anomaly, 1), (area.width, area.height))
-            image.paste(heat, (area.x, area.y), heat)
-    for part in parts:
+    paint_heat(image, prediction, shown)
+    for part in prediction.objects or (prediction,):
         for box in part.boxes:
-            draw.rectangle(_corners(placed(box)), outline=BOX_COLOUR, width=2 * line)
+            draw.rectangle(_corners(_placed(box, shown, image.size)), outline=BOX_COLOUR, width=2 * line)
         if part.region and (prediction.objects or part.region != shown):
-            area, colour = placed(part.region), VERDICT_COLOURS[part.verdict]
+            area, colour = _placed(part.region, shown, image.size), VERDICT_COLOURS[part.verdict]
             draw.rectangle(_corners(area), outline=colour, width=line)
             name = ": ".join(filter(None, (part.name, part.label or part.status)))
             _write(draw, name, (area.x, area.y), colour, image.size)
@@ -67,6 +57,15 @@ def overlay(
         summary = ", ".join(filter(None, (prediction.verdict, prediction.reason or count)))
         _write(draw, summary, (0, image.height), VERDICT_COLOURS[prediction.verdict], image.size)
     return image
+
+
+def paint_heat(image: Image.Image, prediction: Prediction, shown: Region) -> None:
+    """Paint each heat map onto an RGB image, which shows the region `shown` of its source."""
+    for part in prediction.objects or (prediction,):
+        if part.heatmap is not None and part.anomaly is not None:
+            area = _placed(part.region or shown, shown, image.size)
+            heat = _heat(part.heatmap / max(part.anomaly, 1), (area.width, area.height))
+            image.paste(heat, (area.x, area.y), heat)
 
 
 def has_overlay(prediction: Prediction) -> bool:
@@ -79,6 +78,11 @@ def _heat(shares: np.ndarray, size: Size) -> Image.Image:
     palette = [np.interp(np.linspace(0, 1, 256), STOPS, channel) for channel in np.transpose(COLOURS)]
     layer.putpalette(np.transpose(palette).astype(np.uint8).tobytes(), "RGBA")
     return layer.convert("RGBA")
+
+
+def _placed(region: Region, shown: Region, size: Size) -> Region:
+    within = Region(region.x - shown.x, region.y - shown.y, region.width, region.height)
+    return within.scaled((shown.width, shown.height), size)
 
 
 def _corners(region: Region) -> tuple[int, int, int, int]:
