@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from edgefsl.service.api.common import Json, TheStation, TheTeacher
-from edgefsl.service.api.results import Filters, logged_events
+from edgefsl.service.api.results import Filters, LoggedEvent, logged_events
 from edgefsl.service.outputs import TheOutputs
 from edgefsl.service.review import Review, review
 
@@ -16,7 +16,6 @@ MAX_SORTED = 1000
 
 
 class SortedFilters(Filters):
-    before: str | None = Field(None, description="Only results with a lower id.")
     offset: int = Field(0, ge=0, description="The `next` of the previous page.")
     limit: int = Field(100, ge=1, le=MAX_SORTED)
 
@@ -32,8 +31,13 @@ def least_certain(
     station: TheStation, outputs: TheOutputs, filters: Annotated[SortedFilters, Query()]
 ) -> Json:
     """A page of the newest matches, least certain first: `results`, `next` and their `total`."""
-    entries = outputs.log.find(filters.query(), filters.before, MAX_SORTED)
+    entries = outputs.log.find(filters.query(), limit=MAX_SORTED)
     end = filters.offset + filters.limit
     page = sorted(entries, key=lambda entry: entry.certainty)[filters.offset : end]
     following = end if end < len(entries) else None
     return Json({"results": logged_events(station, page), "next": following, "total": len(entries)})
+
+
+@router.get("/review/results/{event_id}", response_model=LoggedEvent)
+def one_result(station: TheStation, outputs: TheOutputs, event_id: str) -> Json:
+    return Json(logged_events(station, [outputs.log.entry(event_id)])[0])

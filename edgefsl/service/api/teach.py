@@ -26,7 +26,6 @@ from edgefsl.service.edits import Draft, Outcome, example_in
 from edgefsl.service.outputs import TheOutputs
 from edgefsl.service.rechecks import object_region
 from edgefsl.service.schemas import ChangeInfo, ExampleInfo, Label, Labelling
-from edgefsl.station.log import Query as LogQuery
 
 router = APIRouter(tags=["teach"])
 
@@ -131,10 +130,9 @@ async def label_event(
 
     def teach(draft: Draft) -> Outcome:
         image, support = log.image(event_id), draft.classifier.support
-        [entry] = log.find(LogQuery(), before=f"{int(event_id, 16) + 1:016x}", limit=1)
         has_objects = support.wants_finding or support.settings.has_regions
         is_scene = support.wants_finding and body.label == support.idle
-        region = object_region(entry.record) if has_objects and not is_scene else None
+        region = object_region(log.entry(event_id).record) if has_objects and not is_scene else None
         outcome = draft.add(body.label, [image], region)
         log.mark_taught(event_id, outcome.examples[0].id)
         return outcome

@@ -29,7 +29,7 @@ def test_the_log_is_paged_filtered_and_taught_from(client, visit, queries):
     cards.first.locator("button.thumbnail").click()
     page.get_by_role("dialog").get_by_label("A new class").fill("tin")
     press(page, "Teach")
-    expect(page.get_by_role("row", name="tin").get_by_role("cell")).to_have_text(["1", "1", "–"])
+    expect(page.get_by_role("row", name="tin").get_by_role("cell")).to_have_text(["1", "1", "\N{EN DASH}"])
     expect(page.get_by_role("row", name="All").get_by_role("cell")).to_have_text(["21", "28", ""])
     assert counts_on_disk(client)["tin"] == 1
 

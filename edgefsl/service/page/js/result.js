@@ -1,15 +1,11 @@
 // One result from the log: its card, and the dialog that shows it large and teaches it.
 
-import { address } from "./api.js";
 import { change, outbox } from "./changes.js";
 import { closingAfter, openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { moment, sentence } from "./format.js";
 import { badge, button, nameField, picture, score, submit, tag, thumbnail, verdictBadge } from "./parts.js";
 import { labels, query, store } from "./store.js";
-
-/** Ids rise, so the results before this one's successor end with it. */
-export const idAfter = (id) => (BigInt(`0x${id}`) + 1n).toString(16).padStart(id.length, "0");
 
 export function teachResult({ id }, label) {
   return change("POST", `events/${id}/label`, { json: { label }, label, result: id });
@@ -45,9 +41,8 @@ export function nearestExample({ nearest }, side) {
 function openResult(id) {
   const draft = {};
   openDialog("A result", () => {
-    const path = address("results", { before: idAfter(id), limit: 1 });
-    const result = query("open result", path, store.status.version).data?.results[0];
-    if (result?.id !== id) return h("p.hint", "Loading…");
+    const { data: result, error } = query("open result", `review/results/${id}`, store.status.version);
+    if (result?.id !== id) return h("p.hint", error?.message ?? "Loading…");
     const teach = (label) => closingAfter(() => teachResult(result, label ?? draft.name));
     const whole = h("a", { href: `events/${id}/image`, target: "_blank" }, "Open the whole frame");
     return [

@@ -5,8 +5,8 @@ import { h } from "../dom.js";
 import { download } from "../download.js";
 import { count } from "../format.js";
 import { button, invitation, noClass, notice, select, tag } from "../parts.js";
-import { idAfter, nearestExample, resultHeading, resultImage, resultTime, teachResult } from "../result.js";
-import { labels, query, stationTime, store } from "../store.js";
+import { nearestExample, resultHeading, resultImage, resultTime, teachResult } from "../result.js";
+import { labels, query, store } from "../store.js";
 
 const PAGE_SIZE = 24;
 const MAX_BUTTONS = 4; // a result's dialog has every class
@@ -38,7 +38,7 @@ let cursors = []; // where each page after the first starts
 addEventListener("hashchange", () => (start = null));
 
 function startAgain() {
-  start = { id: store.status.last_result?.id, time: stationTime() };
+  start = { id: store.status.last_result?.id, time: Date.parse(store.status.time) + 1 };
   cursors = [];
 }
 
@@ -51,18 +51,17 @@ function filtered(path, parameters) {
   const { kind, label, period, from, to } = filters;
   const instant = (time) => (time ? new Date(time).toISOString() : null);
   const since = instant(period === "range" ? from : period && start.time - period * HOUR_MS);
-  const until = instant(period === "range" && to) ?? (start.id ? null : instant(start.time));
+  const until = instant(period === "range" && to) ?? instant(start.time);
   const { recipe } = store.status;
   return address(kind ? `${path}?${kind}` : path, { class: label, since, until, recipe, ...parameters });
 }
 
 function loadPage() {
   if (filters.label && !labels().includes(filters.label)) filterBy("label")(null);
-  const before = start.id && idAfter(start.id);
   const path =
     filters.order === "newest"
-      ? filtered("results", { before: cursors.at(-1) ?? before, limit: PAGE_SIZE })
-      : filtered("review/results", { before, offset: cursors.at(-1), limit: PAGE_SIZE });
+      ? filtered("results", { before: cursors.at(-1), limit: PAGE_SIZE })
+      : filtered("review/results", { offset: cursors.at(-1), limit: PAGE_SIZE });
   const answer = query("results", path, store.status.version);
   return { ...answer, page: answer.path === path ? answer.data : null };
 }
