@@ -37,19 +37,19 @@ class Places:
         return cls(mean, basis, np.take_along_axis(patches, kept[..., None], 2).astype(np.float16), owners)
 
     def search(self, patches: np.ndarray, without: Sequence[int] = ()) -> tuple[np.ndarray, np.ndarray]:
-        """For `patches` (h, w, D): the squared distance (h, w) to the nearest, and its components (h, w, K).
+        """For unit `patches` (h, w, D): the squared distance to the nearest, and its components (h, w, K).
 
         The examples `without` are out of reach.
         """
         height, width, depth = patches.shape
-        centred = patches - self.mean
         keys, offsets = self._keys
         if without:
             offsets = offsets + np.float32(EXCLUDED) * np.isin(self.owners, without)
 
         # Each cell's good patches meet its nine neighbouring queries at once, so they are read only once.
         queries = np.zeros((height + 2, width + 2, self.basis.shape[1]), np.float32)
-        queries[1:-1, 1:-1] = (centred.reshape(-1, depth) @ self.basis).reshape(height, width, -1)
+        queries[1:-1, 1:-1] = (patches.reshape(-1, depth) @ self.basis).reshape(height, width, -1)
+        queries -= self.mean @ self.basis
         around = np.stack([queries[y : y + height, x : x + width] for y, x in SHIFTS], axis=2)
         costs = offsets[:, :, None] - around @ keys
         slots = costs.argmin(axis=3)
@@ -62,7 +62,7 @@ class Places:
         shifts = by_query.argmin(axis=0)
         rows, columns = np.indices((height, width)) + 1 - np.array(np.divmod(shifts, 3))
         # What the components can't express is as unlike every good patch, so it counts in full.
-        distances = np.einsum("yxd,yxd->yx", centred, centred) + 2 * by_query.min(axis=0)
+        distances = 1 - 2 * (patches @ self.mean) + self.mean @ self.mean + 2 * by_query.min(axis=0)
         return distances, keys[rows, columns, :, slots[rows, columns, shifts]]
 
     @cached_property

@@ -171,8 +171,8 @@ def _warped(crop: Crop, window: np.ndarray, size: Size) -> np.ndarray:
     corners = window @ CORNERS
     low, high = corners.min(axis=1), corners.max(axis=1)
     region = region_between(low, high, crop.region)
-    # Resizing first, with antialiasing, leaves only the turn to interpolate.
-    scale = math.sqrt(math.prod(size) / abs(np.linalg.det(window[:, :2])))
+    # Pillow's transform has no antialiasing, so the pixels are first resized to the nearest power of two.
+    scale = 2.0 ** round(math.log2(math.prod(size) / abs(np.linalg.det(window[:, :2]))) / 2)
     width, height = (max(round(scale * side), 1) for side in region[2:])
     scales = np.divide((width, height), region[2:])
     beyond = np.array([region[:2] - low, high - region[:2] - region[2:]]).clip(0)
