@@ -7,13 +7,14 @@ import numpy as np
 
 from edgefsl.images import Region
 from edgefsl.inspection.heatmaps import defect_boxes, over_region
-from edgefsl.inspection.matches import Matches
+from edgefsl.inspection.matches import PEAK_RESIDUAL, Matches
 from edgefsl.inspection.naming import DefectNamer
 from edgefsl.inspection.references import References
 from edgefsl.inspection.score import AnomalyScore
 from edgefsl.solvers.calibration import calibrated_threshold
 from edgefsl.solvers.task import sigmoid
 
+TAUGHT_RATIO = 2  # of squared distances, as in a ratio test
 MAX_CONFIDENCE = 0.99
 LOGISTIC_PER_NORMAL = 1.7  # a logistic curve of this slope follows the normal distribution's
 
@@ -61,16 +62,9 @@ class InspectionHead:
             return self._ratio * math.exp(self._score.spread.threshold(false_rejects))
         return math.exp(calibrated_threshold(self._calibration, false_rejects))
 
-    def anomalies(
-        self,
-        matches: Matches,
-        false_rejects: float,
-        novelty: np.ndarray | None = None,
-        is_category: bool = False,
-    ) -> np.ndarray:
-        """One for each row. See `judge`."""
-        anomalies = np.exp(self._score(matches, novelty, is_category)) / self.threshold(false_rejects)
-        return np.maximum(anomalies, self._score.pose_anomalies(matches, false_rejects))
+    def anomalies(self, matches: Matches, false_rejects: float) -> np.ndarray:
+        """One for each row, by its patches and pose."""
+        return self._anomalies(matches, self._score(matches), false_rejects)
 
     def held_out_anomalies(self, false_rejects: float) -> tuple[dict[int, float], dict[int, float]]:
         """What examples would get as queries: good ones by their index, and defects by their row."""
@@ -95,11 +89,21 @@ class InspectionHead:
             novelty: That of each crop's pooled features among the good ones, as a multiple of its threshold.
             is_category: The good examples vary as a category does, and not as one part.
         """
-        anomalies = self.anomalies(matches, false_rejects, novelty, is_category).tolist()
+        anomalies = self._anomalies(matches, self._score(matches, novelty, is_category), false_rejects).tolist()
         threshold = self.threshold(false_rejects)
         return [
             self._judge(matches[[row]], anomaly, threshold, reject) for row, anomaly in enumerate(anomalies)
         ]
+
+    def _anomalies(self, matches: Matches, scores: np.ndarray, false_rejects: float) -> np.ndarray:
+        anomalies = np.exp(scores) / self.threshold(false_rejects)
+        anomalies = np.maximum(anomalies, self._score.pose_anomalies(matches, false_rejects))
+        if not self._defects:
+            return anomalies
+        # A spot that is much nearer to a taught defect than to any good example's fails, however faint.
+        nearness = _nearest_spot(matches, self._references.good) / _nearest_spot(matches, self._defects)
+        taught = np.minimum(nearness / TAUGHT_RATIO, TAUGHT_RATIO)
+        return np.where(taught > 1, np.maximum(anomalies, taught), anomalies)
 
     def _judge(self, match: Matches, anomaly: float, threshold: float, reject: bool) -> Judgement:
         logit = np.array(LOGISTIC_PER_NORMAL * math.log(anomaly) / self._score.spread.deviation)
@@ -118,3 +122,11 @@ class InspectionHead:
             heatmap[:] = anomaly  # the whole image is anomalous, and no one spot
         boxes = defect_boxes(heatmap, region) if anomaly > 1 else ()
         return Judgement(anomaly, failure, shares, kind, nearest_good, nearest_defect, heatmap, boxes)
+
+
+def _nearest_spot(queries: Matches, examples: Matches) -> np.ndarray:
+    """The distance (N,) from each query's worst spot to the nearest example's. Examples skip their own."""
+    likeness = queries.unit(PEAK_RESIDUAL) @ examples.unit(PEAK_RESIDUAL).T
+    if queries is examples:
+        np.fill_diagonal(likeness, -1)
+    return np.maximum(1 - likeness.max(axis=1), 1e-6)
