@@ -12,11 +12,11 @@ from edgefsl.images.resize import Size
 from edgefsl.inspection.learner import input_size
 from edgefsl.locating.background import Background, activate
 from edgefsl.locating.crop import Crop
-from edgefsl.locating.outlines import EmptyFrame, Outline, find_outlines
+from edgefsl.locating.differences import BLOCK, Sample
+from edgefsl.locating.outlines import Outline, find_outlines
 
 RESOLUTION_SHARE = 0.66  # an object is much larger than a defect; 448 gives 384×224 for a wide frame
 MAX_TYPICAL = 4  # empty frames that are kept as pixels
-BORDER = 2  # pixels of the finder's input; an outline this near to the edge is cut off
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,21 +62,21 @@ class Finder:
         heat = self.background.heat(graph, pixels)
         if heat.max() <= 1:
             return []
-        outlines = find_outlines(pixels, self._most_like(pixels), heat)
+        outlines = find_outlines(Sample(pixels), self._most_like(pixels), heat)
         return sorted((self._crop(frame, outline) for outline in outlines), key=lambda crop: crop.region)
 
     @cached_property
-    def _empty_frames(self) -> list[EmptyFrame]:
-        return [EmptyFrame(pixels) for pixels in self.typical]
+    def _empty_frames(self) -> list[Sample]:
+        return [Sample(pixels) for pixels in self.typical]
 
-    def _most_like(self, pixels: np.ndarray) -> EmptyFrame:
+    def _most_like(self, pixels: np.ndarray) -> Sample:
         differences = np.abs(self.typical[:, ::8, ::8].astype(np.int16) - pixels[::8, ::8])
         return self._empty_frames[differences.sum(axis=(1, 2, 3)).argmin()]
 
     def _crop(self, frame: Crop, outline: Outline) -> Crop:
-        near = np.array([outline.left, outline.top])
-        far = near + outline.mask.shape[::-1]
-        cut_off = bool(near.min() < BORDER or (self.size - far).min() < BORDER)
+        near = BLOCK * np.array([outline.left, outline.top])
+        far = near + BLOCK * np.array(outline.mask.shape[::-1])
+        cut_off = bool((near == 0).any() or (far == self.size).any())
         near, far = near * frame.size // self.size, -(-far * frame.size // self.size)
         region = Region(*(near + frame.region[:2]).tolist(), *(far - near).tolist())
         return replace(frame, region=region, mask=outline.mask, cut_off=cut_off)

@@ -1,34 +1,50 @@
 """Outlines of objects. The heat says where they are, to a patch or two, and the pixels where they end."""
 
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from edgefsl.locating.areas import label_areas
+from edgefsl.locating.differences import Sample, around
 
 HALO = 0.75  # the heat below which a patch is ground
-CORE, CORE_OF_PEAK = 1.15, 0.75  # the heat well inside an object, or this share of a faint one's peak
-SHAKE = 2  # pixels by which the empty scene's own edges may have moved
-MIN_EDGE = 12  # grey levels across two pixels
-EDGE_MARGIN = 1.5  # how much stronger than the ground's edges an object's must be
-MAX_PLAIN_EDGE = 70  # ground that asks for stronger edges than this can hide an outline
-MIN_EXPLAINED = 0.7  # the share of a core that outlines must reach, to be trusted without it
+CORE = 0.75  # of the highest heat nearby: what lies above this is inside an object
+MIN_EXPLAINED = 0.7  # the share of a core that outlines must come near, to be trusted without it
+MIN_OBJECT, FRAGMENT = 2, 0.3  # a piece under this many patches long, or this share of another, is part of it
 
 
 class Outline(NamedTuple):
-    """An object, in the pixels of the finder's input."""
+    """An object, in the blocks of a Sample."""
 
     left: int
     top: int
     mask: np.ndarray  # bool; it reaches every side of its box
 
     @classmethod
-    def of(cls, mask: np.ndarray, left: int = 0, top: int = 0) -> "Outline":
-        """Around the pixels of `mask`, with what lies between them both across and down filled in."""
-        rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
-        mask = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        return cls(left + int(columns[0]), top + int(rows[0]), _between(mask) & _between(mask.T).T)
+    def of(cls, mask: np.ndarray) -> "Outline":
+        """Around the blocks of `mask`, with what lies between them both across and down filled in."""
+        window = _bounds(mask)
+        return cls(window[1].start, window[0].start, _between(mask[window]) & _between(mask[window].T).T)
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    def drawn(self, shape: tuple[int, ...]) -> np.ndarray:
+        canvas = np.zeros(shape, bool)
+        canvas[self.window()] = self.mask
+        return canvas
+
+    def belongs_to(self, larger: "Outline", patch: int) -> bool:
+        """Whether it lies mostly within the larger one's box, or is a mere fragment beside that."""
+        is_fragment = max(self.mask.shape) < MIN_OBJECT * patch or self.area < FRAGMENT * larger.area
+        rows, columns = larger.window(patch // 2 * is_fragment)
+        inside = self.mask[
+            max(rows.start - self.top, 0) : max(rows.stop - self.top, 0),
+            max(columns.start - self.left, 0) : max(columns.stop - self.left, 0),
+        ]
+        return bool(inside.any() if is_fragment else inside.sum() > self.area / 2)
 
     def window(self, margin: int = 0) -> tuple[slice, slice]:
         height, width = self.mask.shape
@@ -38,95 +54,74 @@ class Outline(NamedTuple):
         ]
 
 
-class EmptyFrame:
-    """An empty frame (H, W, 3) uint8, ready to be compared with."""
-
-    def __init__(self, pixels: np.ndarray) -> None:
-        self.planes = _planes(pixels)
-        self.edges = _spread(_edges(self.planes), SHAKE).astype(np.float32)
-
-    def new_edges(self, pixels: np.ndarray, ground: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where `pixels` has edges that this frame lacks, and where it is too busy to tell.
-
-        Edges outlast soft shadows and uneven light, which differences of colour do not. The exposure and
-        the noise are measured on `ground`, a mask of pixels that show no object.
-        """
-        planes, sample = _planes(pixels), np.s_[::4, ::4]
-        on_ground = ground[sample]
-        now, then = (each[1][sample][on_ground] + np.float32(1) for each in (planes, self.planes))
-        expected = self.edges * np.float32(np.median(now / then))
-        edges = _edges(planes)
-        noise = np.quantile((edges[sample] - expected[sample])[on_ground], 0.99)
-        limits = EDGE_MARGIN * expected + np.float32(max(MIN_EDGE, EDGE_MARGIN * noise))
-        return edges > limits, limits > MAX_PLAIN_EDGE
-
-
-def find_outlines(pixels: np.ndarray, empty: EmptyFrame, heat: np.ndarray) -> list[Outline]:
-    """The objects of a frame (H, W, 3), from its heat (h, w), which is over 1 somewhere in each."""
-    (height, width), patch = pixels.shape[:2], len(pixels) // len(heat)
-    fine = _enlarging(len(heat), height) @ heat @ _enlarging(heat.shape[1], width).T
-    edges, busy = empty.new_edges(pixels, fine <= max(HALO, np.sort(fine[::4, ::4], axis=None)[heat.size]))
-    labels, count = label_areas(heat > HALO)
+def find_outlines(frame: Sample, empty: Sample, heat: np.ndarray) -> list[Outline]:
+    """The objects of a frame, from its heat (h, w), which is over 1 somewhere in each."""
+    height, width = frame.light.shape
+    patch = height // len(heat)
+    down, across = _enlarging(len(heat), height), _enlarging(heat.shape[1], width).T
+    fine = down @ heat @ across
+    core = fine > np.maximum(CORE * down @ around(around(heat, np.maximum), np.maximum) @ across, CORE)
+    peaks = ((heat > 1) & (heat == around(heat, np.maximum))).repeat(patch, axis=0).repeat(patch, axis=1)
+    # The plain parts of an object can be cool too, so only the cooler half of the ground is measured.
+    levels = np.sort(fine[::4, ::4], axis=None)
+    seen = frame.differs_from(
+        empty, fine <= levels[max(np.searchsorted(levels, HALO) // 2, len(levels) // 10)]
+    )
+    labels, count = label_areas(fine > HALO)
     outlines = []
     for label in range(1, count + 1):
-        if (peak := heat[labels == label].max()) <= 1:
-            continue
-        area = _spread(labels == label, 1).repeat(patch, axis=0).repeat(patch, axis=1)
-        area &= ~((labels != label) & (labels > 0)).repeat(patch, axis=0).repeat(patch, axis=1)
-        rows, columns = np.flatnonzero(area.any(axis=1)), np.flatnonzero(area.any(axis=0))
-        window = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        warmth = fine[window] * area[window]
-        core = warmth > min(CORE, CORE_OF_PEAK * peak)
-        seen = (edges[window] & (warmth > HALO)) | (busy[window] & core)
-        outlines += [
-            Outline(int(columns[0]) + left, int(rows[0]) + top, mask)
-            for left, top, mask in _separate(seen, core, patch)
-        ]
+        window = _bounds(labels == label)
+        area = labels[window] == label
+        if (peaks[window] & area).any():
+            outlines += [
+                Outline(window[1].start + left, window[0].start + top, mask)
+                for left, top, mask in _separate(
+                    *(each[window] & area for each in (seen, core | peaks, peaks)), patch
+                )
+            ]
     return outlines
 
 
-def _separate(seen: np.ndarray, core: np.ndarray, patch: int) -> list[Outline]:
-    """The objects of one warm area: its outlines if they account for its `core`, or else all of it as one."""
-    labels, _ = label_areas(seen)
-    sizes = np.bincount(labels.ravel())[1:]
-    pieces = [Outline.of(labels == label) for label in np.flatnonzero(sizes >= 2 * patch) + 1]
-    objects: list[Outline] = []
+def _separate(seen: np.ndarray, core: np.ndarray, peaks: np.ndarray, patch: int) -> list[Outline]:
+    """The objects of one warm area: its pieces if they account for its `core`, or else all of it as one."""
+    labels, count = label_areas(seen)
+    sizes, inside = (np.bincount(each.ravel(), minlength=count + 1) for each in (labels, labels[core]))
+    kept = (sizes >= patch) & (inside > 0)
+    kept[0] = False
+    pieces = _joined([Outline.of(labels == label) for label in np.flatnonzero(kept)], seen.shape, patch)
+    objects = [one for one in pieces if max(one.mask.shape) >= MIN_OBJECT * patch or one.area >= patch**2]
     reached = np.zeros_like(core)
-    for piece in sorted(pieces, key=lambda piece: -piece.mask.size):
-        if reached[piece.window()][piece.mask].mean() < 0.9:
-            objects.append(piece)
-            reached[piece.window(patch)] = True
-    if objects and reached[core].mean() >= MIN_EXPLAINED:
-        return objects
-    return [Outline.of(core | (sizes >= 2 * patch)[labels - 1] & seen if len(sizes) else core)]
+    for one in objects:
+        reached[one.window(patch)] = True
+    if reached[core].mean() < MIN_EXPLAINED:
+        return [Outline.of(core | kept[labels])]
+    # An object of the ground's own colour shows only as a peak of heat.
+    rest, _ = label_areas(core & ~reached)
+    counts = np.bincount(rest[peaks], minlength=1)[1:]
+    return objects + [Outline.of(rest == label) for label in np.flatnonzero(counts > 0.75 * patch**2) + 1]
+
+
+def _joined(pieces: list[Outline], shape: tuple[int, ...], patch: int) -> list[Outline]:
+    """With each piece that belongs to a larger one made part of it."""
+    wholes: list[Outline] = []
+    for piece in sorted(pieces, key=lambda one: -one.area):
+        index = next((index for index, one in enumerate(wholes) if piece.belongs_to(one, patch)), None)
+        if index is None:
+            wholes.append(piece)
+        else:
+            wholes[index] = Outline.of(wholes[index].drawn(shape) | piece.drawn(shape))
+    return wholes if len(wholes) == len(pieces) else _joined(wholes, shape, patch)
+
+
+def _bounds(mask: np.ndarray) -> tuple[slice, slice]:
+    rows, columns = (np.flatnonzero(mask.any(axis=axis)).tolist() for axis in (1, 0))
+    return np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
 
 
 def _between(mask: np.ndarray) -> np.ndarray:
-    """Each row, filled from its first pixel to its last."""
-    columns = np.arange(mask.shape[1], dtype=np.int16)
-    first, after = mask.argmax(axis=1), mask.shape[1] - mask[:, ::-1].argmax(axis=1)
-    after *= mask.any(axis=1)
-    return (columns >= first.astype(np.int16)[:, None]) & (columns < after.astype(np.int16)[:, None])
-
-
-def _planes(pixels: np.ndarray) -> np.ndarray:
-    return np.moveaxis(pixels, 2, 0).astype(np.int16, order="C")
-
-
-def _edges(planes: np.ndarray) -> np.ndarray:
-    """The largest step across each pixel, in any channel, (H, W)."""
-    edges = np.zeros(planes.shape[1:], np.int16)
-    edges[1:-1] = np.abs(planes[:, 2:] - planes[:, :-2]).max(axis=0)
-    np.maximum(edges[:, 1:-1], np.abs(planes[..., 2:] - planes[..., :-2]).max(axis=0), out=edges[:, 1:-1])
-    return edges
-
-
-def _spread(values: np.ndarray, reach: int) -> np.ndarray:
-    """The maximum within `reach` of each element."""
-    for _ in range(2):
-        padded = np.pad(values, ((reach, reach), (0, 0)))
-        values = reduce(np.maximum, (padded[i : i + len(values)] for i in range(2 * reach + 1))).T
-    return values
+    """Each row, filled from its first block to its last."""
+    forwards, backwards = (np.logical_or.accumulate(each, axis=1) for each in (mask, mask[:, ::-1]))
+    return forwards & backwards[:, ::-1]
 
 
 @lru_cache(maxsize=16)
