@@ -23,10 +23,6 @@ class NotReady(InputError):
     """The station has no classifier that can do what was asked."""
 
 
-class EndsInspection(InputError):
-    """A change would turn inspection into plain classification, and nobody has asked for that."""
-
-
 @dataclass(frozen=True, eq=False)
 class Served:
     """A fitted classifier, with where it comes from. Read it, but change it only through `changing`."""

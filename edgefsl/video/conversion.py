@@ -127,7 +127,7 @@ class _PlanarImage(DecodedImage):
 
 @cache
 def _rgb_from_yuv(colourspace: int, is_full_range: bool) -> np.ndarray:
-    """An affine matrix (3, 4). On a small image, OpenCV applies it in a sixth of the time that FFmpeg takes."""
+    """An affine matrix (3, 4). On a small image, OpenCV applies it far faster than FFmpeg converts."""
     red, blue = LUMA_SHARES.get(colourspace, BT_601)
     luma = np.array([red, 1 - red - blue, blue])
     forward = np.stack([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])

@@ -39,7 +39,7 @@ def test_it_starts_with_no_file_publishes_events_and_loses_nothing(
             process, client = both
             client.post("/classes/box/examples", content=queries[0].read_bytes())
             client.post("/classes/can/examples", content=queries[6].read_bytes())
-            wait_until(lambda: broker.messages.get(timeout=60)[1].get("label") in ("box", "can"))
+            wait_until(lambda: any(one.get("label") in ("box", "can") for one in broker.received["line"]))
             with listening(client):  # an open stream must not hold up the exit
                 process.send_signal(stop)
                 wait_until(lambda: process.poll() is not None)

@@ -104,12 +104,14 @@ def test_each_part_gives_one_event_which_is_saved_and_delivered(run_cli, belt, t
         result = run_cli("watch", "--support", file, "--source", clip, *options, cwd=tmp_path)
         events = lines_of(result)
         assert [event["label"] for event in events] == labels
-        assert [broker.messages.get(timeout=30)[1] for _ in labels] == posted == events
+        wait_until(lambda: len(broker.received["belt"]) == len(posted))
+        assert broker.received["belt"] == posted
+    assert [event for event in posted if event["type"] == "part"] == events
     for index, event in enumerate(events):
         assert event["start"]["frame"] < event["frame"] < event["end"]["frame"]
         assert abs(event["frame"] - (29 + 27 * index)) <= 4  # the frames in which the part is whole
     assert sorted((tmp_path / "frames").glob("*/*")) == [tmp_path / event["saved"] for event in events[:2]]
-    assert result.stderr.count("6 events sent, 0 dropped") == 2
+    assert result.stderr.count(f"{len(posted)} events sent") == 2
     assert "s3cr" not in result.stderr
 
 

@@ -1,6 +1,8 @@
 import numpy as np
 from clips import difference, write_clip
+from PIL import Image
 
+from edgefsl import Classifier
 from edgefsl.video.snapshots import snapshots
 from edgefsl.video.sources import VideoSource
 
@@ -31,3 +33,18 @@ def test_a_camera_that_shows_nothing_new_is_not_waited_for_for_ever(
 
 def test_a_folder_of_images_is_not_followed(classifier, examples):
     assert len(list(snapshots(VideoSource(str(examples / "query")), 20, 1.0, classifier))) == 12
+
+
+def test_with_finding_only_frames_of_one_whole_object_are_taken(encoder, photo, tmp_path):
+    def view(*lefts):
+        image = Image.new("RGB", (448, 240), (70, 70, 70))
+        for left in lefts:
+            image.paste(photo.resize((120, 90)), (left, 70))
+        return np.asarray(image)
+
+    classifier = Classifier(encoder, idle="empty")
+    classifier.add("empty", view())
+    source = VideoSource(
+        str(write_clip(tmp_path / "belt.mp4", [view(), view(-60), view(40, 280), view(160)]))
+    )
+    assert [image.name.split()[1] for image in snapshots(source, 5, 0.0, classifier, "box")] == ["3"]
