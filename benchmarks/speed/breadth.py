@@ -31,7 +31,7 @@ def main(tiny: Path, photos: Path, many: Path) -> None:
         scratch = Path(folder)
         os.environ["EDGEFSL_CACHE"] = str(scratch / "cache")
         classify("cold: 1 query, with the download", *make_task(tiny, scratch / "cold", 2, 5, 1))
-        for count in (1, 100, 1000, 10_000):
+        for count in (1, 100, 1000):
             classify(
                 f"2 classes, {count} queries of 32 px", *make_task(tiny, scratch / f"{count}", 2, 5, count)
             )

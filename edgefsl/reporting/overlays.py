@@ -51,11 +51,12 @@ def overlay(
             area, colour = _placed(part.region, shown, image.size), VERDICT_COLOURS[part.verdict]
             draw.rectangle(_corners(area), outline=colour, width=line)
             name = ": ".join(filter(None, (part.name, part.label or part.status)))
-            _write(draw, name, (area.x, area.y), colour, image.size)
+            # Above a found object, which it might hide; inside a region, whose neighbour lies above.
+            _write(draw, name, area, colour, image.size, above=not part.name)
     count = None if prediction.count is None else f"count {prediction.count}"
     if count or prediction.reason:
         summary = ", ".join(filter(None, (prediction.verdict, prediction.reason or count)))
-        _write(draw, summary, (0, image.height), VERDICT_COLOURS[prediction.verdict], image.size)
+        _write(draw, summary, (0, image.height), VERDICT_COLOURS[prediction.verdict], image.size, above=True)
     return image
 
 
@@ -89,11 +90,13 @@ def _corners(region: Region) -> tuple[int, int, int, int]:
     return region.x, region.y, region.x + region.width - 1, region.y + region.height - 1
 
 
-def _write(draw: ImageDraw.ImageDraw, text: str, corner: tuple[int, int], colour: str, size: Size) -> None:
+def _write(
+    draw: ImageDraw.ImageDraw, text: str, corner: Sequence[int], colour: str, size: Size, above: bool
+) -> None:
     """White text on a tag of `colour`, moved as far as it must be to lie within an image of `size`."""
     text, font = f" {printable(text)} ", ImageFont.load_default(max(max(size) // 45, 11))
     width, height = draw.textlength(text, font), font.getbbox("Ag")[3] + 2
-    x, y = max(min(corner[0], size[0] - width), 0), max(min(corner[1], size[1] - height), 0)
+    x, y = max(min(corner[0], size[0] - width), 0), max(min(corner[1] - above * height, size[1] - height), 0)
     draw.rectangle((x, y, x + width, y + height), fill=colour)
     draw.text((x, y), text, "white", font)
 

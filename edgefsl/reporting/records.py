@@ -32,7 +32,7 @@ def object_records(prediction: "Prediction") -> Iterator[Record]:
 
 def overruling_verdict(prediction: "Prediction") -> str | None:
     """The verdict, where the label alone could be taken for a pass: a fault, or a wrong set of objects."""
-    has_wrong_objects = prediction.verdict == "fail" and prediction.count and prediction.reason
+    has_wrong_objects = prediction.verdict == "fail" and prediction.reason and prediction.count is not None
     return prediction.verdict if prediction.verdict == "fault" or has_wrong_objects else None
 
 
