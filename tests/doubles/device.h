@@ -21,5 +21,6 @@ CUresult release(void* address);
 bool is_allocated(Span span);
 
 // Queues or records `work`. It runs at the next wait, by when `spans` must still be allocated.
-CUresult submit(CUstream stream, const char* call, std::initializer_list<Span> spans, std::function<void()> work);
+CUresult submit(CUstream stream, const char* call, std::initializer_list<Span> spans,
+                std::function<void()> work);
 CUresult wait_for_device();

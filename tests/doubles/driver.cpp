@@ -62,7 +62,9 @@ static thread_local int pushed;
 
 #define REQUIRE(condition, error) \
     if (!(condition)) return CUDA_ERROR_##error
-#define IN_CONTEXT std::lock_guard guard(device_lock); REQUIRE(pushed, INVALID_CONTEXT)
+#define IN_CONTEXT                      \
+    std::lock_guard guard(device_lock); \
+    REQUIRE(pushed, INVALID_CONTEXT)
 
 // For the tests, which also set the counts named "refuse ..." to make calls fail.
 extern "C" long* stand_in_count(const char* name) {
@@ -81,9 +83,9 @@ static bool breaks_recording(bool even_if_relaxed) {
     for (auto* stream : streams) {
         auto* graph = stream->recording;
         if (!graph) continue;
-        const bool covers_this_thread =
-            graph->mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||
-            (graph->mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL && graph->thread == std::this_thread::get_id());
+        const bool covers_this_thread = graph->mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||
+                                        (graph->mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL &&
+                                         graph->thread == std::this_thread::get_id());
         if (even_if_relaxed || covers_this_thread) broken = graph->invalidated = true;
     }
     return broken;
@@ -126,16 +128,18 @@ bool is_allocated(Span span) {
     return block != blocks.begin() && (--block, start + span.bytes <= block->first + block->second.bytes);
 }
 
-CUresult submit(CUstream stream, const char* call, std::initializer_list<Span> spans, std::function<void()> work) {
+CUresult submit(CUstream stream, const char* call, std::initializer_list<Span> spans,
+                std::function<void()> work) {
     std::lock_guard guard(device_lock);
     REQUIRE(streams.contains(stream), INVALID_HANDLE);
     for (auto span : spans) REQUIRE(is_allocated(span), INVALID_VALUE);
     count(call);
-    (stream->recording ? stream->recording->jobs : stream->queue).push_back([work, used = std::vector(spans)] {
-        for (auto span : used)
-            if (!is_allocated(span)) return count("illegal address");
-        work();
-    });
+    (stream->recording ? stream->recording->jobs : stream->queue)
+        .push_back([work, used = std::vector(spans)] {
+            for (auto span : used)
+                if (!is_allocated(span)) return count("illegal address");
+            work();
+        });
     return CUDA_SUCCESS;
 }
 
@@ -162,21 +166,29 @@ CUresult wait_for_device() {
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int* version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { return *device = ordinal, CUDA_SUCCESS; }
-CUresult cuDeviceGetName(char* name, int room, CUdevice) { return strncpy(name, "Stand-in", room), CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char* name, int room, CUdevice) {
+    return strncpy(name, "Stand-in", room), CUDA_SUCCESS;
+}
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) { return *bytes = size_t(4) << 30, CUDA_SUCCESS; }
-CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) { return *major = 8, *minor = 7, CUDA_SUCCESS; }
+CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) {
+    return *major = 8, *minor = 7, CUDA_SUCCESS;
+}
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return *context = &primary, CUDA_SUCCESS; }
 
 CUresult cuGetErrorString(CUresult error, const char** text) {
-    *text = error == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : strdup(("error " + std::to_string(error)).c_str());
+    *text = error == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory"
+                                              : strdup(("error " + std::to_string(error)).c_str());
     return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
     switch (attribute) {
-        case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return *value = 8, CUDA_SUCCESS;
-        case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return *value = SHARED_BYTES, CUDA_SUCCESS;
-        default: return CUDA_ERROR_NOT_SUPPORTED;
+        case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+            return *value = 8, CUDA_SUCCESS;
+        case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+            return *value = SHARED_BYTES, CUDA_SUCCESS;
+        default:
+            return CUDA_ERROR_NOT_SUPPORTED;
     }
 }
 
@@ -315,7 +327,9 @@ extern "C" CUresult stand_in_enqueue(CUstream stream, void (*engine)()) {
     return submit(stream, "enqueue", {}, engine);
 }
 
-extern "C" bool stand_in_is_allocated(const void* start, size_t bytes) { return is_allocated({start, bytes}); }
+extern "C" bool stand_in_is_allocated(const void* start, size_t bytes) {
+    return is_allocated({start, bytes});
+}
 
 // Kernels. The cubin must be one, but threads.cpp runs their source instead.
 
@@ -338,20 +352,24 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
     IN_CONTEXT;
-    REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= SHARED_BYTES, INVALID_VALUE);
+    REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= SHARED_BYTES,
+            INVALID_VALUE);
     return function->shared_limit = value, CUDA_SUCCESS;
 }
 
 CUresult cuFuncSetBlockShape(CUfunction, int, int, int) { return CUDA_SUCCESS; }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned block_y,
-                        unsigned block_z, unsigned shared, CUstream stream, void**, void** extra) {
+CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z, unsigned threads,
+                        unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void**,
+                        void** extra) {
     IN_CONTEXT;
     REQUIRE(x && y && y < 1 << 16 && z == 1 && shared <= function->shared_limit, INVALID_VALUE);
     REQUIRE(threads == THREADS && block_y == 1 && block_z == 1, INVALID_VALUE);
-    REQUIRE(extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER && extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE, INVALID_VALUE);
+    REQUIRE(extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER && extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE,
+            INVALID_VALUE);
     const std::string arguments(static_cast<char*>(extra[1]), *static_cast<size_t*>(extra[3]));
     return submit(stream, "launch", {}, [=, name = function->name] {
-        if (run_kernel(name.c_str(), x, y, shared, arguments.data(), arguments.size())) count("illegal address");
+        if (run_kernel(name.c_str(), x, y, shared, arguments.data(), arguments.size()))
+            count("illegal address");
     });
 }

@@ -24,7 +24,9 @@ extern "C" {
 cudaError_t cudaGetDeviceCount(int* devices) { return *devices = 1, cudaSuccess; }
 cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
 cudaError_t cudaRuntimeGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
-cudaError_t cudaMemGetInfo(size_t* free, size_t* total) { return *free = *total = size_t(4) << 30, cudaSuccess; }
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+    return *free = *total = size_t(4) << 30, cudaSuccess;
+}
 const char* cudaGetErrorName(cudaError_t error) { return cudaGetErrorString(error); }
 
 const char* cudaGetErrorString(cudaError_t error) {
@@ -48,13 +50,18 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* device, int) {
     return cudaSuccess;
 }
 
-cudaError_t cudaMalloc(void** address, size_t bytes) { return cudaError_t(allocate(address, bytes, Memory::device)); }
-cudaError_t cudaMallocHost(void** address, size_t bytes) { return cudaError_t(allocate(address, bytes, Memory::pinned)); }
+cudaError_t cudaMalloc(void** address, size_t bytes) {
+    return cudaError_t(allocate(address, bytes, Memory::device));
+}
+cudaError_t cudaMallocHost(void** address, size_t bytes) {
+    return cudaError_t(allocate(address, bytes, Memory::pinned));
+}
 cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned) { return cudaMallocHost(address, bytes); }
 cudaError_t cudaFree(void* address) { return address ? cudaError_t(release(address)) : cudaSuccess; }
 cudaError_t cudaFreeHost(void* address) { return cudaFree(address); }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
     if (!stream || !bytes) return cudaSuccess;
     const Span on_device{kind == cudaMemcpyDeviceToHost ? from : to, bytes};
     const Span pinned = is_allocated({from, bytes}) ? Span{from, bytes} : on_device;
@@ -113,8 +120,8 @@ int cublasCreate_v2(CUstream** handle) { return *handle = new CUstream(), 0; }
 int cublasSetStream_v2(CUstream* handle, CUstream stream) { return *handle = stream, 0; }
 int cublasGetStream_v2(CUstream* handle, CUstream* stream) { return *stream = *handle, 0; }
 
-int cublasSgemm_v2(CUstream* handle, int, int, int, int, int, const float*, const float* a, int, const float* b, int,
-                   const float*, float* c, int) {
+int cublasSgemm_v2(CUstream* handle, int, int, int, int, int, const float*, const float* a, int,
+                   const float* b, int, const float*, float* c, int) {
     return submit(*handle, "product", {{a, 1}, {b, 1}, {c, 1}}, [] {});
 }
 

@@ -9,9 +9,9 @@ from importlib.util import find_spec
 import pytest
 from doubles import require
 
-from edgefsl.backends.cuda.cache import read_checksummed
+from edgefsl.backends.cuda.cache import load_or_make, read_checksummed
 from edgefsl.backends.tensorrt import library
-from edgefsl.backends.tensorrt.builder import batch_profiles, build_engine
+from edgefsl.backends.tensorrt.builder import abandon_builds, batch_profiles, build_engine
 from edgefsl.bundle import Bundle
 from edgefsl.errors import BackendError
 
@@ -62,31 +62,41 @@ def test_ctrl_c_ends_a_build(trt, build, bundle_path, monkeypatch):
         build(Bundle(bundle_path).graph("fp16"))
 
 
+@pytest.mark.toolchain
+def test_an_abandoned_build_fails_and_is_not_remembered(build, bundle_path, tmp_path, monkeypatch):
+    monkeypatch.setattr(library.log, "log", lambda *message: abandon_builds())
+    with pytest.raises(BackendError, match="the build was abandoned"):
+        load_or_make(tmp_path / "a.engine", lambda: build(Bundle(bundle_path).graph("fp16")), bytes)
+    assert [left for left in tmp_path.iterdir() if left.suffix != ".lock"] == []
+
+
 EXIT_WHILE_BUILDING = """
 import sys, threading
 from pathlib import Path
 import tensorrt_rtx
-from edgefsl.backends.cuda.cache import load_or_make
 from edgefsl.backends.tensorrt import library
 from edgefsl.backends.tensorrt.builder import batch_profiles, build_engine
 from edgefsl.bundle import Bundle
 
-building, folder = threading.Event(), Path(sys.argv[2])
+def build():
+    try:
+        build_engine(trt, onnx, batch_profiles(224, 25), workspace=2**29, timings_path=Path(sys.argv[2]))
+    except library.BackendError:
+        pass
+
+building = threading.Event()
 library.log.log = lambda *message: threading.current_thread().name == "edgefsl-gpu" and building.set()
 trt, onnx = library.TensorRT(tensorrt_rtx), Bundle(sys.argv[1]).graph("fp16")
-build = lambda: build_engine(trt, onnx, batch_profiles(224, 25), workspace=2**29, timings_path=folder / "t")
-threading.Thread(target=load_or_make, args=[folder / "a.engine", build, bytes], daemon=True).start()
+threading.Thread(target=build, daemon=True).start()
 assert building.wait(300)
 """
 
 
 @pytest.mark.toolchain
-def test_the_exit_abandons_another_threads_build_and_remembers_no_failure(
-    trt, run_python, bundle_path, tmp_path
-):
-    result = run_python(EXIT_WHILE_BUILDING, bundle_path, tmp_path)
+def test_the_process_exits_cleanly_while_another_thread_builds(trt, run_python, bundle_path, tmp_path):
+    result = run_python(EXIT_WHILE_BUILDING, bundle_path, tmp_path / "timings")
     assert result.returncode == 0 and "Error" not in result.stderr, result.stderr
-    assert [left for left in tmp_path.iterdir() if left.suffix != ".lock"] == []
+    assert not (tmp_path / "timings").exists()  # which a finished build writes
 
 
 @pytest.mark.parametrize(

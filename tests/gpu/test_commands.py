@@ -98,10 +98,19 @@ def cookies(examples):
 def test_build_leaves_nothing_for_a_saved_inspection_to_build(host, encoder, cookies, tmp_path, layout):
     on_cpu = Classifier.from_folder(cookies / "support", encoder, normal="good", resolution=128, **layout)
     on_cpu.save(tmp_path / "cookies.fsl")
-    invoke(build.command, "--support", tmp_path / "cookies.fsl", "--model", encoder.bundle.path)
+    invoke(
+        build.command,
+        "--support",
+        tmp_path / "cookies.fsl",
+        "--model",
+        encoder.bundle.path,
+        "--precision=fp32",
+    )
     assert host.tensorrt.builds == 2  # the pooled graph, and the patch graph at one size
 
-    with Classifier.load(tmp_path / "cookies.fsl", encoder.bundle.path, backend="tensorrt") as on_gpu:
+    with Classifier.load(
+        tmp_path / "cookies.fsl", encoder.bundle.path, backend="tensorrt", precision="fp32"
+    ) as on_gpu:
         answers = on_gpu.predict(cookies / "query")
     assert host.tensorrt.builds == 2
     expected = [answer.anomaly for answer in on_cpu.predict(cookies / "query")]
@@ -120,3 +129,24 @@ def test_every_engine_is_built_on_the_thread_that_ctrl_c_reaches(host, bundle_pa
     )
     classifier.predict(cookies / "query")
     assert threads == [threading.main_thread()] * 2
+
+
+def test_build_leaves_nothing_for_a_saved_finder_to_build(host, encoder, tmp_path):
+    def belt(seed):
+        return np.random.default_rng(seed).normal((30, 70, 50), 2, (480, 640, 3)).astype(np.uint8)
+
+    def with_part(seed):
+        pixels = belt(seed)
+        pixels[100:260, 100 + 20 * seed :][:, :160] = (200, 40, 40)
+        return pixels
+
+    on_cpu = Classifier(encoder, idle="empty", expect=1)
+    on_cpu.add("empty", [belt(seed) for seed in range(5)])
+    on_cpu.add("part", [with_part(seed) for seed in range(5)])
+    on_cpu.save(tmp_path / "belt.fsl")
+    invoke(build.command, "--support", tmp_path / "belt.fsl", "--model", encoder.bundle.path)
+    builds = host.tensorrt.builds
+
+    with Classifier.load(tmp_path / "belt.fsl", encoder.bundle.path, backend="tensorrt") as on_gpu:
+        counts = [answer.count for answer in on_gpu.predict([with_part(6), belt(7)])]
+    assert counts == [1, 0] and host.tensorrt.builds == builds > 1

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 Loaded = TypeVar("Loaded")
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 FAILURE_SUFFIX = ".failed"
-TRANSIENT_FAULTS = r"(?i)out ?of ?memory|insufficient|cannot start|is not installed|nvcc cannot run"
+TRANSIENT_FAULTS = r"(?i)out ?of ?memory|insufficient|cannot start|is not installed|nvcc cannot run|abandoned"
 
 
 def fingerprint(*facts: object) -> str:

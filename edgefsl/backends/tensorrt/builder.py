@@ -15,6 +15,8 @@ from edgefsl.bundle import INPUT_NAME
 Shape = tuple[int, ...]
 Profile = Mapping[str, tuple[Shape, ...]]  # each input's smallest and largest shape; tuned for the largest
 
+_under_way: set[Event] = set()  # setting one abandons its build
+
 
 def batch_profiles(size: int, batch_size: int) -> list[Profile]:
     """One profile for a lone image of `size` pixels, and one for up to `batch_size` of them."""
@@ -69,11 +71,18 @@ def _build_interruptibly(api: Any, builder: Any, network: Any, config: Any) -> A
             return not abandoned.is_set()
 
     config.progress_monitor = Monitor()
-    atexit.register(abandoned.set)  # Ctrl-C reaches only the main thread, which may not be this one
+    _under_way.add(abandoned)
     try:
         engine = Worker().call(lambda: builder.build_serialized_network(network, config), abandoned.set)
     finally:
-        atexit.unregister(abandoned.set)
+        _under_way.discard(abandoned)
     if abandoned.is_set():
-        raise SystemExit  # ends this thread quietly, where an error would be remembered as a failed build
+        raise RuntimeError("the build was abandoned")
     return engine
+
+
+@atexit.register
+def abandon_builds() -> None:
+    """Make the builds under way fail soon. Ctrl-C stops only the main thread's, so call this on shutdown."""
+    for abandoned in _under_way.copy():
+        abandoned.set()
