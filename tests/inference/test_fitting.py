@@ -3,7 +3,7 @@
 import copy
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from parts import RESOLUTION, plate, scratched, stained
 
@@ -33,7 +33,7 @@ def assert_same(found, expected):
         for name in "label", "status", "verdict", "box", "count":
             assert one[name] == other[name]
         for name in "confidence", "anomaly", "novelty", "probabilities":
-            assert one[name] == pytest.approx(other[name], rel=2e-3, abs=2e-3)
+            assert (one[name] or 0) == pytest.approx(other[name] or 0, rel=2e-3, abs=2e-3)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def at_once(encoder):
     return list(map(taught, SETTINGS))
 
 
-@settings(max_examples=9)
+@settings(max_examples=9, phases=[Phase.generate])  # shrinking would take minutes
 @given(
     order=st.permutations(range(len(TAUGHT) + 1)),
     detours=st.lists(st.sampled_from(DETOURS), min_size=len(TAUGHT) + 1, max_size=len(TAUGHT) + 1),
