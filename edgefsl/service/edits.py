@@ -8,8 +8,9 @@ from fastapi import HTTPException
 
 from edgefsl._util.labels import class_for
 from edgefsl.classifier import Classifier
-from edgefsl.errors import ImageError
+from edgefsl.errors import ImageError, InputError
 from edgefsl.images import NamedImage
+from edgefsl.images.framing import same_shape
 from edgefsl.service.roster import Roster
 from edgefsl.service.wording import Arrival, describe_arrivals, describe_settings, plural
 from edgefsl.support.example import Example
@@ -140,8 +141,18 @@ class Draft:
         return Outcome(f"Removed an example of {example.label}", example.label)
 
     def configure(self, **settings: Any) -> Outcome:
-        before = self.classifier.support.settings
-        self.classifier.configure(**settings)
+        support, frame_size = self.classifier.support, settings.get("frame_size")
+        before = support.settings
+        try:
+            self.classifier.configure(**settings)
+        except ImageError as error:
+            misfits = [one for one in support.examples if frame_size and not same_shape(one.size, frame_size)]
+            if not misfits:
+                raise
+            raise InputError(
+                f"regions on this image would not fit {plural(len(misfits), 'example')} of another shape, "
+                f"such as {error.source}: remove those, or draw the regions on one of them"
+            ) from None
         return Outcome(describe_settings(before, self.classifier.support.settings))
 
     def _class_for(self, label: str) -> str:

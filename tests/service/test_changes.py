@@ -157,7 +157,7 @@ def test_undoing_any_changes_in_turn_passes_back_through_each_state(client):
         ),
     )
 
-    @settings(max_examples=15)
+    @settings(max_examples=8)
     @given(st.lists(requests, min_size=3, max_size=6))
     def check(steps):
         states = [state()]

@@ -97,6 +97,5 @@ def test_openapi_describes_the_record_and_the_docs_name_every_route(client, jpeg
     manual = "".join(
         (examples.parent / "docs/reference" / name).read_text() for name in ("service.md", "cell.md")
     )
-    for path, methods in schema["paths"].items():
-        for method in methods:
-            assert re.search(f"`{method.upper()} {re.escape(path)}[`?]", manual)
+    routes = [f"{method.upper()} {path}" for path, methods in schema["paths"].items() for method in methods]
+    assert [route for route in routes if not re.search(f"`{re.escape(route)}[`?]", manual)] == []

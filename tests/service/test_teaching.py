@@ -212,14 +212,16 @@ def test_classes_keep_their_numbers_through_renames_removals_and_a_restart(serve
 
 def test_regions_a_grid_and_a_count_are_one_change(client):
     before = client.get("/settings").json()
-    regions = {"left": [0, 0, 200, 384], "right": [200, 0, 312, 384]}
+    regions = {"left": [0, 0, 100, 320], "right": [100, 0, 140, 320]}
     wanted = {
         "regions": regions,
         "grid": [1, 2],
         "ignore": [[0, 0, 9, 9]],
-        "frame_size": [512, 384],
+        "frame_size": [240, 320],
         "expect": 4,
     }
+    misfit = client.patch("/settings", json=wanted | {"frame_size": [640, 320]})
+    assert "examples of another shape" in misfit.json()["detail"]
     assert client.patch("/settings", json=wanted).json() == before | wanted
     client.post(f"/changes/{client.get('/status').json()['undo']['action']}/undo")
     assert client.get("/settings").json() == before

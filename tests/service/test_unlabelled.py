@@ -86,7 +86,7 @@ def test_too_many_images_are_refused(serve, queries, monkeypatch):
 def test_an_upload_loses_its_position_and_is_private(client, photo, tmp_path, kind):
     exif = Image.Exif()
     exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSMapDatum: "our factory"}
-    photo.save(stream := io.BytesIO(), kind, exif=exif)
+    photo.save(stream := io.BytesIO(), kind, exif=exif.tobytes())
     assert b"our factory" in stream.getvalue()
     client.post("/unlabelled", content=stream.getvalue()).raise_for_status()
     [path] = (tmp_path / "data").glob("upload-*")

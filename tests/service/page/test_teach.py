@@ -141,15 +141,15 @@ def test_regions_are_drawn_named_and_taught_by_a_click(station, visit):
         page.keyboard.press(key)
     expect(toast(page)).to_have_text("Changed the regions")
     assert station.get("/settings").json()["regions"] == {
-        "left": [0, 0, 160, 120],
-        "region 2": [112, 60, 160, 96],
+        "left": [0, 0, 120, 160],
+        "region 2": [84, 80, 120, 128],
     }
 
     button(page, "Teach left").click(position={"x": 30, "y": 30})
     expect(page.get_by_role("dialog")).to_contain_text("What is in left?")
     page.keyboard.press("3")
     expect(examples_in(page, "metal")).to_have_count(6)
-    assert [one.region for one in station.station.fitted.support.examples if one.region] == [(0, 0, 160, 120)]
+    assert [one.region for one in station.station.fitted.support.examples if one.region] == [(0, 0, 120, 160)]
 
 
 def test_a_photo_of_another_shape_gets_no_region_and_is_offered_the_way_out(station, visit, photo, tmp_path):
@@ -161,7 +161,7 @@ def test_a_photo_of_another_shape_gets_no_region_and_is_offered_the_way_out(stat
     press(page, "Regions")
     expect(toast(page)).to_contain_text("go back to the camera to draw regions")
 
-    station.patch("/settings", json={"roi": {"box": [6, 38, 200, 100], "frame_size": [320, 240]}})
+    station.patch("/settings", json={"roi": {"box": [6, 38, 200, 100], "frame_size": [240, 320]}})
     expect(page.locator(".notice")).to_contain_text("This photo is 200×400, but the regions were drawn on")
     press(page, "Remove the regions")
     expect(answer(page)).to_be_visible()

@@ -4,6 +4,7 @@ const PROPERTIES = new Set(["value", "checked"]); // their attributes only give 
 const FOCUSABLE = ":is(a[href], button, input, select, [tabindex]):not([tabindex='-1'])";
 
 const described = new WeakMap(); // each node's last description
+const places = new Map(); // of the focus among the controls, in the page and in the dialog
 let draw = () => {};
 let isScheduled = false;
 
@@ -98,11 +99,13 @@ function listener(action) {
 function keepingFocus(change) {
   const focused = document.activeElement;
   const scope = () => document.querySelector("dialog[open]") ?? document;
-  const place = [...scope().querySelectorAll(FOCUSABLE)].indexOf(focused);
+  const controls = () => [...scope().querySelectorAll(FOCUSABLE)];
+  const precedes = (control) => control.compareDocumentPosition(focused) & Node.DOCUMENT_POSITION_FOLLOWING;
+  if (focused === document.body) return change();
+  places.set(scope(), controls().filter(precedes).length);
   change();
-  if (focused === document.body || document.activeElement !== document.body) return;
-  const controls = [...scope().querySelectorAll(FOCUSABLE)];
-  const heir = controls.includes(focused) ? focused : (controls[place] ?? controls.at(-1));
+  if (document.activeElement !== document.body) return;
+  const heir = focused.isConnected ? focused : (controls()[places.get(scope())] ?? controls().at(-1));
   heir?.focus({ preventScroll: true });
 }
 
