@@ -3,9 +3,7 @@
 import re
 import subprocess
 
-import numpy as np
 from parts import plate
-from PIL import Image
 from receivers import program, wait_until
 from stations import FRAME_SIZE
 
@@ -14,9 +12,7 @@ from edgefsl import Classifier
 
 def framed(image):
     """A drawn part as the test camera films it."""
-    return (image if isinstance(image, Image.Image) else Image.fromarray(np.asarray(image))).resize(
-        FRAME_SIZE
-    )
+    return image.resize(FRAME_SIZE)
 
 
 def write_recipes(folder, encoder, waste):

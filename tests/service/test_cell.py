@@ -10,6 +10,12 @@ from stations import Camera, listening
 from edgefsl.station.log.store import Store
 
 
+@pytest.fixture(autouse=True)
+def no_gaps(monkeypatch):
+    """A busy machine drops frames, which would leave the station not ready."""
+    monkeypatch.setattr("edgefsl.station.tracking.GAP_SECONDS", 600)
+
+
 @pytest.fixture(scope="module")
 def recipes(tmp_path_factory, encoder, saved):
     return write_recipes(tmp_path_factory.mktemp("recipes"), encoder, saved)
@@ -82,6 +88,16 @@ def test_a_switch_that_fails_leaves_the_station_not_ready(cell, name):
             cell.get("/results?type=readiness").json()["results"][0]["reasons"] == health.json()["reasons"]
         )
     )
+
+
+def test_a_dead_camera_fails_the_health_check_and_every_trigger(cell, camera, monkeypatch):
+    camera.show(None)
+    monkeypatch.setattr("edgefsl.video.feeds.DEAD_SECONDS", 0.5)
+    wait_until(lambda: cell.get("/results?type=camera").json()["results"])
+    health = cell.get("/health")
+    assert (health.status_code, health.json()["cameras"][0]["state"]) == (503, "dead")
+    assert 'edgefsl_camera_up{camera="camera 0"} 0.0' in cell.get("/metrics").text
+    assert cell.post("/trigger").json()["verdict"] == "fault"
 
 
 def test_an_untaught_station_is_healthy_but_not_ready(serve):

@@ -123,13 +123,14 @@ def test_untriggered_parts_have_their_own_registers(station, modbus):
     assert plc.read()[PARTS] == [4, CLASSIFIED, 2, 0, 0, 2]
 
 
-def test_a_plc_switches_recipes_and_is_never_left_on_the_previous_one(cell):
+def test_a_plc_switches_recipes_and_is_never_left_on_the_previous_one(cell, photo):
     plc = cell.plc
     for number, recipe in enumerate((3, 99), 1):  # one is damaged, and the other absent
         choose(cell, "1-plates")
         plc.write(TRIGGER, number, 0, recipe)
         assert (answer_to(plc, number)[1], plc.read()[READY]) == (FAULT, 0)
         wait_until(lambda: cell.get("/health").status_code == 503)
+    cell.camera.show(photo)
     plc.write(RECIPE, 2)
     wait_until(lambda: plc.read()[READY])
     revision = cell.station.revision
