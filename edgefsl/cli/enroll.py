@@ -172,7 +172,9 @@ def _add(classifier: "Classifier", asked: SimpleNamespace) -> None:
         from edgefsl.video.snapshots import snapshots
         from edgefsl.video.sources import VideoSource
 
-        for image in snapshots(VideoSource(asked.source), asked.frames, asked.interval, classifier):
+        for image in snapshots(
+            VideoSource(asked.source), asked.frames, asked.interval, classifier, asked.label
+        ):
             classifier.add(asked.label, image)
 
 
