@@ -33,7 +33,7 @@ def snapshots(
         count: How many to take.
         interval: The least time between two, in seconds: by the clock, or by a clip's own timing.
         classifier: Tells which frames are near-duplicates.
-        label: The class that they are for. With finding, only the idle class takes frames with no whole object.
+        label: The class that they are for. With finding, any but the idle class needs one whole object.
     """
     views: list[Features] = []
     fitted, idle = classifier.prepare(), classifier.support.idle

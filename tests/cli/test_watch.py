@@ -168,10 +168,10 @@ def test_an_unreadable_image_gets_a_line_and_stops_nothing(run_cli, saved, queri
     ]
 
 
-def test_a_nearly_black_frame_is_predicted_like_any_other(run_cli, saved, tmp_path):
+def test_a_nearly_black_frame_is_blank_and_no_error(run_cli, saved, tmp_path):
     path = write_clip(tmp_path / "night.avi", [np.ones((48, 64, 3), np.uint8)] * 3, "png", pix_fmt="rgb24")
     [line] = lines_of(run_cli("watch", "--support", saved, "--source", path, "--frames", 1))
-    assert line["status"] == "ok"
+    assert (line["status"], line["error"]) == ("review", None)
 
 
 def test_examples_are_enrolled_from_a_video(run_cli, saved, classifier, encoder, video, tmp_path):
