@@ -55,7 +55,7 @@ def difference(first, second):
 
 
 @contextmanager
-def network_camera(stream=True, guard=lambda handler: handler):
+def network_camera(stream=True, guard=lambda handler: handler, period=0.005):
     """A camera's JPEG stream, or its current image. Its `mode` is "ok", "frozen" or "off"."""
     state = SimpleNamespace(mode="ok", requests=0)
 
@@ -81,7 +81,7 @@ def network_camera(stream=True, guard=lambda handler: handler):
                     image := jpeg()
                 )
                 self.wfile.write(head + image + b"\r\n")
-                time.sleep(0.005)
+                time.sleep(period)
             return None
 
     with serving(guard(Handler)) as state.host:

@@ -119,6 +119,7 @@ class Video:
         live, count = self.live, 0
         # Each thread of frame threading holds back one frame, which only a clip can afford.
         self._stream.thread_type = "SLICE" if live else "AUTO"
+        is_timed = not (live and (self._format == "mpjpeg" or self._is_image))  # FFmpeg makes their times up
         period = 1 / float(self._stream.guessed_rate or 25)
         position, previous = -period, None
         try:
@@ -130,7 +131,7 @@ class Video:
                 position, previous = position + (step if step > 0 else period), decoded.time
                 yield DecodedFrame(
                     number=count + self._damaged,
-                    position=None if live else position,
+                    position=position if is_timed else None,
                     native=decoded,
                     converter=converter,
                 )

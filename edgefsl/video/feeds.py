@@ -11,6 +11,7 @@ from typing import Literal
 
 from edgefsl.errors import InputError
 from edgefsl.video.frames import Clip, Frame, utc_now
+from edgefsl.video.freshness import Freshness
 from edgefsl.video.sources import VideoSource
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,6 @@ START_SECONDS = 10.0  # without a first frame; a stream must connect, and wait f
 FROZEN_SECONDS = 10.0  # of identical frames; a sensor's noise changes even a still scene
 POLL_SECONDS = 0.25  # between looks at a silent source's state
 READ_AHEAD = 8  # frames of a clip; predicting them in one call is quicker
-MIN_WAIT = 0.25  # of the time between frames; a frame that comes sooner was lying in a buffer
 
 
 class Feed:
@@ -186,22 +186,20 @@ class Feed:
 
     def _read_live(self, clip: Clip, opened: float) -> None:
         first_number, side = self._next_number, self.side
-        started = previous = time.perf_counter()
-        worked = time.thread_time()
+        started, worked = time.perf_counter(), time.thread_time()
+        freshness = Freshness(started)
         with closing(clip.frames):
-            for count, frame in enumerate(clip.frames):
-                pause = started + (frame.position or 0) - time.perf_counter()  # only a repeated clip has one
+            for frame in clip.frames:
+                pause = 0 if clip.live else started + (frame.position or 0) - time.perf_counter()
                 if self._stopped.wait(pause) or side != self.side:
                     return
                 frame.number += first_number
-                frame.position, frame.captured, frame.clock = None, utc_now(), time.perf_counter()
-                # A frame that kept us waiting lay in no buffer, so it was taken after the last one arrived.
-                waited = frame.clock - previous - (time.thread_time() - worked)
-                if count and waited >= MIN_WAIT * (frame.clock - started) / count:
-                    frame.taken_after = previous
-                elif clip.on_demand and not count:
+                frame.captured, frame.clock = utc_now(), time.perf_counter()
+                before, worked = worked, time.thread_time()
+                frame.taken_after = freshness.taken_after(frame.clock, worked - before, frame.position)
+                if clip.on_demand and frame.number == first_number:
                     frame.taken_after = opened
-                previous, worked, self._next_number = frame.clock, time.thread_time(), frame.number + 1
+                frame.position, self._next_number = None, frame.number + 1
                 self._offer(frame)
                 self._note_arrival(frame)
                 if self._is_due(frame.clock):

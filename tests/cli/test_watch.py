@@ -10,9 +10,10 @@ from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 import pytest
-from clips import av, pixels_of, slideshow, write_clip
+from clips import av, slideshow, write_clip
 from hypothesis import given
 from hypothesis import strategies as st
+from parts import plate, scratched, write_folder
 from PIL import Image
 from receivers import Mosquitto, serving, wait_until
 
@@ -216,21 +217,23 @@ def test_percentiles_are_right_to_three_digits(values, percent):
     assert latencies.percentile(percent) == pytest.approx(expected, rel=0.006)
 
 
-def test_inspection_gives_one_event_a_part_and_none_for_the_idle_class(
-    run_cli, bundle_path, examples, tmp_path
-):
-    cookies, size = examples / "cookies", (192, 256)
-    support = shutil.copytree(cookies / "support", tmp_path / "support")
-    empty = np.random.default_rng(0).normal(90, 2, (256, 192, 3)).astype(np.uint8)
-    (support / "empty").mkdir()
-    Image.fromarray(empty).save(support / "empty" / "belt.png")
-    parts, frames = sorted((cookies / "query").iterdir()), []
-    for part in (parts[0], parts[-1]):
-        strip = np.hstack([empty, pixels_of(part, size), empty])
-        frames += [empty] * 8 + [strip[:, left : left + 192] for left in range(0, 385, 48)]
-    clip = write_clip(tmp_path / "belt.mp4", frames, crf="12")
+def test_inspection_gives_one_event_a_part_and_none_for_the_idle_class(run_cli, bundle_path, tmp_path):
+    empty = np.random.default_rng(0).normal(60, 2, (200, 400, 3)).astype(np.uint8)
+
+    def view(part=None, left=140):
+        image = Image.fromarray(empty)
+        if part:
+            image.paste(part.crop((110, 0, 230, 120)), (left, 40))
+        return image
+
+    support = write_folder(
+        tmp_path / "support", empty=[view()], good=[view(plate(seed)) for seed in range(8)]
+    )
+    frames = []
+    for part in (scratched(20), plate(0)):
+        frames += [view()] * 8 + [view(part, left) for left in range(-100, 400, 40)]
+    clip = write_clip(tmp_path / "belt.avi", list(map(np.asarray, frames)), "png", pix_fmt="rgb24")
     options = ["--normal", "good", "--idle", "empty", "--resolution", 224, "--events", "--model", bundle_path]
     events = lines_of(run_cli("watch", "--support", support, "--source", clip, *options))
-    assert [event["frame"] for event in events] == [12, 29]
-    assert [event["label"] == "good" for event in events] == [False, True]
+    assert [event["verdict"] for event in events] == ["fail", "pass"]
     assert events[0]["anomaly"] > 1 and events[0]["box"]

@@ -1,17 +1,12 @@
-import threading
 import time
 from contextlib import closing
-from dataclasses import dataclass, field
-from queue import Queue
 
-import numpy as np
 import pytest
 from clips import network_camera, write_clip
 from receivers import wait_until
 
 from edgefsl.errors import InputError
 from edgefsl.video.feeds import Feed
-from edgefsl.video.frames import ArrayFrame, Clip
 from edgefsl.video.sources import VideoSource
 
 
@@ -86,44 +81,14 @@ def test_the_interval_follows_a_clips_own_time_without_drift(scenes, tmp_path):
     assert [frame.number for frame in Feed(source).frames()] == [0, 8, 15, 23, 30, 38, 45, 53]
 
 
-@dataclass(frozen=True)
-class Buffered(VideoSource):
-    """A camera whose frames wait in a buffer, which the test fills."""
-
-    text: str = "0"
-    buffer: Queue = field(default_factory=Queue)
-    flowing: threading.Event = field(default_factory=threading.Event)
-
-    def clips(self, stopped, side=None):
-        yield Clip(self._frames(), live=True)
-
-    def _frames(self):
-        while (number := self.buffer.get()) is not None and self.flowing.wait():
-            yield ArrayFrame(number=number, pixels=np.zeros((8, 8), np.uint8))
-
-
-def test_a_fresh_frame_is_neither_one_from_a_buffer_nor_one_that_was_being_exposed(started):
-    source = Buffered()
-    feed = started(source)
-    for number in range(4):  # taken before the request, and held up on their way
-        source.buffer.put(number)
-    time.sleep(2)  # the feed takes a wait of an eighth of this as a sign that the buffer was empty
-    source.flowing.set()
-    wait_until(lambda: feed.latest and feed.latest.number == 3)
-    source.flowing.clear()
-    for number in range(4, 8):
-        source.buffer.put(number)
-    fresh = feed.fresh_frame()
-    source.flowing.set()
-    wait_until(lambda: feed.latest.number == 7)
-    assert not fresh.done()
-
-    time.sleep(1)
-    later = feed.fresh_frame()
-    source.buffer.put(8)
-    assert fresh.result(60).number == 8
-    assert not later.done()
-    source.buffer.put(None)
+def test_a_fresh_frame_is_not_the_one_that_was_on_its_way(started):
+    with network_camera(period=0.05) as live:
+        feed = started(live.source)
+        for _ in range(3):
+            last = feed.latest
+            frame = feed.fresh_frame().result(60)
+            assert last is None or frame.number >= last.number + 2
+            wait_until(lambda frame=frame: feed.latest and feed.latest.number >= frame.number)
 
 
 def test_a_cameras_current_image_is_fetched_when_a_fresh_one_is_asked_for(started, monkeypatch):
