@@ -6,6 +6,7 @@ import threading
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import count
+from unittest.mock import patch
 
 import httpx
 import numpy as np
@@ -20,6 +21,11 @@ from edgefsl.video.frames import ArrayFrame, Clip
 from edgefsl.video.sources import VideoSource
 
 FRAME_SIZE = (320, 240)
+
+
+def no_gaps():
+    """While it is entered, a busy machine's pauses are not taken for gaps in a camera's frames."""
+    return patch("edgefsl.station.tracking.GAP_SECONDS", 600)
 
 
 def open_station(path, encoder, sources=(), settings=None, recipes=None, **options):
@@ -53,6 +59,7 @@ def running(
     station = open_station(path, encoder, sources, settings, recipes, trigger_seconds=trigger_seconds)
     data, half = path.with_name("data"), max_disk_bytes // 2
     with (
+        no_gaps(),
         listen("127.0.0.1", port, token) as listener,
         open_outputs(station, data, half, **receivers) as outputs,
         closing(station),

@@ -36,7 +36,7 @@ def make_inputs(parts: Path, folder: Path, frames: int) -> None:
 
 @click.command(help=__doc__)
 @click.argument("parts", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--frames", default=1020)
+@click.option("--frames", default=620)
 @click.option("--rounds", default=3)
 @click.option("--keep", type=click.Path(path_type=Path), help="Keep the inputs here, for the next run.")
 def main(parts: Path, frames: int, rounds: int, keep: Path | None) -> None:
@@ -46,18 +46,14 @@ def main(parts: Path, frames: int, rounds: int, keep: Path | None) -> None:
         if not support.exists():
             make_inputs(parts, folder, frames)
         watch = [sys.executable, "-m", "edgefsl", "watch", "--support", support]
+        plain = [sys.executable, PEERS / "with_opencv.py", support]
         events = ["--events", "--idle", "empty"]
         commands = {  # each lacks only the number of frames
-            "moving belt: plain loop": [
-                sys.executable,
-                PEERS / "with_opencv.py",
-                support,
-                moving,
-                folder / "plain.onnx",
-            ],
+            "moving belt: plain loop": [*plain, moving, folder / "plain.onnx"],
             "moving belt: watch": [*watch, "--source", moving, "--frames"],
             "moving belt: watch --events": [*watch, "--source", moving, *events, "--frames"],
-            "still scene: decoding alone": [sys.executable, "-c", DECODE, still],
+            "moving belt: decoding alone": [sys.executable, "-c", DECODE, moving],
+            "still scene: plain loop": [*plain, still, folder / "plain.onnx"],
             "still scene: watch": [*watch, "--source", still, "--frames"],
             "still scene: watch --events": [*watch, "--source", still, *events, "--frames"],
         }
@@ -68,7 +64,7 @@ def main(parts: Path, frames: int, rounds: int, keep: Path | None) -> None:
                 extra = long.processor_seconds - short.processor_seconds, long.seconds - short.seconds
                 costs[name].append([1000 * seconds / (frames - WARM_UP) for seconds in extra])
     rows = [(name, *map(statistics.median, zip(*runs, strict=True))) for name, runs in costs.items()]
-    print(tabulate(rows, ("ms a frame", "processor", "wall"), floatfmt=".1f"))
+    print(tabulate(rows, ("ms a frame", "processor", "wall"), floatfmt=".2f"))
 
 
 if __name__ == "__main__":

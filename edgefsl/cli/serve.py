@@ -88,6 +88,7 @@ def command(
         from edgefsl.service.server import Server, listen
     except ModuleNotFoundError as error:
         raise click.ClickException(f"serve needs {error.name}: install edgefsl's `serve` extra") from None
+    from edgefsl.backends.tensorrt.builder import abandon_builds
     from edgefsl.images.discover import find_images
     from edgefsl.service.limits import MEGABYTE
     from edgefsl.service.outputs import open_outputs
@@ -115,6 +116,7 @@ def command(
         teacher = stack.enter_context(
             closing(Teacher(station, data_dir, half, images, outputs.broadcast.publish))
         )
+        stack.callback(abandon_builds)  # or closing would wait minutes for a TensorRT engine
         station.start(outputs.sinks)
         server = Server(station, teacher, outputs, token)
         # uvicorn raises a signal again once it has stopped, which would end the process before this block.

@@ -116,6 +116,8 @@ def command(
 
     refuse_extra_arguments()
     delivers, saves = mqtt is not None or webhook is not None or home_assistant, bool(labels or statuses)
+    if data_dir and not delivers:
+        raise click.UsageError("--data-dir needs --mqtt or --webhook")
     events = events or delivers
     video = VideoSource(source, **pop_source_options(others))
     settings, version = options.pop_settings(others), file_version(support)

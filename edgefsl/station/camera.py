@@ -171,5 +171,6 @@ class Camera:
 def _is_empty(look: Look) -> bool:
     """Whether an image shows the empty scene, and nothing was expected in it."""
     support, prediction = look.served.fitted.support, look.prediction
-    is_idle = bool(prediction and support.idle and prediction.label == support.idle and not look.flaw)
-    return is_idle and not support.settings.expect
+    if not prediction or prediction.count or look.flaw or support.settings.expect:
+        return False
+    return support.idle is not None and prediction.label == support.idle

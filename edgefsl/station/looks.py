@@ -7,7 +7,7 @@ from itertools import groupby
 from edgefsl.errors import ImageError
 from edgefsl.images import NamedImage
 from edgefsl.inference.scene import Scene
-from edgefsl.prediction import Prediction
+from edgefsl.prediction import Prediction, Verdict
 from edgefsl.station.serving import Served
 
 OnBatch = Callable[[list[Prediction]], None]
@@ -30,7 +30,7 @@ class Look:
         try:
             return cls(served, served.fitted.locate(image))
         except ImageError as error:
-            verdict = "fault" if served.fitted.gives_verdict else None
+            verdict: Verdict | None = "fault" if served.fitted.gives_verdict else None
             prediction = replace(fault(image.name, error.reason), verdict=verdict)
             return cls(served, prediction=prediction, error=error.reason)
 

@@ -102,7 +102,7 @@ class FrameLoop:
                     yield camera.finish()
                     continue
                 look, latency = seen.get(frame), 1000 * (done - frame.clock) / counts[camera]
-                on_frame(frame, look and look.error, latency)
+                on_frame(frame, look.error if look else None, latency)
                 if look:
                     parts = camera.observe(frame, look)
                     yield parts if self._events else [_frame_result(camera, frame, look, latency)]

@@ -68,6 +68,8 @@ class Recipes:
     def switch(self, recipe: str | int) -> Future[Recipe]:
         """Start to serve a recipe, by name or number. The previous one stops at once, whatever follows."""
         with self._lock:
+            if self._find(str(recipe)) is self._chosen and not self.served.fault:
+                return self._switcher.submit(_recipe_of, self.served)  # a part in view keeps its verdict
             self._switches += 1
             self._chosen = replace(self._blank, fault=f"switching to the recipe {printable(str(recipe))}")
             return self._switcher.submit(self._switch, str(recipe), self._switches)

@@ -38,7 +38,7 @@ class ShownFrames:
     def keep(self, frame: Frame) -> str:
         """Keep a frame for a while, and return its id."""
         with self._lock:
-            entry = self._frames[frame] = self._frames.pop(frame, None) or (new_id(), frame.nbytes)
+            entry = self._frames[frame] = self._frames.pop(frame, (new_id(), frame.nbytes))
             excess = sum(size for _, size in self._frames.values()) - MAX_SHOWN_BYTES
             while len(self._frames) > (1 if excess > 0 else MAX_SHOWN):
                 excess -= self._frames.pop(next(iter(self._frames)))[1]

@@ -3,6 +3,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 from parts import RESOLUTION, plate
+from receivers import wait_until
+from stations import Collector, no_gaps, open_station
 
 from edgefsl import Classifier
 
@@ -25,10 +27,7 @@ def path(plates_file, tmp_path):
 @pytest.fixture
 def start(path, encoder):
     """Start a station on `path`, with its messages in `station.sent`. Wait until its cameras have a view."""
-    from receivers import wait_until
-    from stations import Collector, open_station
-
-    with ExitStack() as stack:
+    with no_gaps(), ExitStack() as stack:
 
         def start(*sources, trigger_seconds=60, **options):
             station = open_station(path, encoder, sources, trigger_seconds=trigger_seconds, **options)

@@ -29,7 +29,9 @@ def test_none_is_served_until_one_is_chosen_and_the_choice_outlasts_a_restart(st
         patch.delattr(Classifier, "prepare")  # a switch among prepared recipes fits nothing
         assert station.recipes.switch("waste").result(60).name == "waste"
         assert station.recipes.switch(1).result(60).name == "01-plates"
-    assert station.readiness.ready
+    notices = len(station.sent)
+    station.recipes.switch("01-plates").result(60)
+    assert (station.readiness.ready, len(station.sent)) == (True, notices)
     assert start(recipes=folder).recipes.current.name == "01-plates"
 
 
@@ -53,7 +55,7 @@ def test_a_trigger_during_a_switch_is_a_fault(start, folder, monkeypatch):
     station.recipes.switch(1).result(60)
     assert station.trigger().result(60).recipe == "01-plates"
     monkeypatch.setattr("os.fsync", lambda _: may_go_on.wait())
-    switches = [station.recipes.switch(1), station.recipes.switch("waste")]
+    switches = [station.recipes.switch(3), station.recipes.switch("waste")]
     prediction = station.trigger().result(60).prediction
     may_go_on.set()
     assert (prediction.verdict, prediction.label) == ("fault", None)

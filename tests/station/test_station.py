@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from clips import network_camera, pixels_of, write_clip
-from parts import SIZE, plate, scratched
+from parts import RESOLUTION, SIZE, belt, plate, scratched
 from PIL import Image
 from receivers import wait_until
 from stations import Camera, Collector, open_station
@@ -58,6 +58,41 @@ def test_a_loop_that_hangs_or_fails_is_not_healthy(start, monkeypatch):
     release.set()
     wait_until(lambda: "division by zero" in str(station.sent.records("readiness")[-1]))
     assert not station.readiness.healthy
+
+
+def test_dropped_frames_give_a_gap_and_the_station_is_not_ready_for_a_while(start, monkeypatch):
+    camera = Camera().show(plate(0))
+    station = start(camera)
+
+    def fall_behind(_):
+        dropped, station.on_batch = station.cameras[0].dropped, lambda _: None
+        wait_until(lambda: station.cameras[0].dropped > dropped + 30)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("edgefsl.station.tracking.GAP_SECONDS", 0.8)
+        station.on_batch = fall_behind
+        camera.show(scratched(20))
+        wait_until(lambda: any(gap["dropped"] >= 30 for gap in station.sent.records("gap")))
+    assert any("slip by" in str(record["reasons"]) for record in station.sent.records("readiness"))
+    wait_until(lambda: station.readiness.ready)
+
+
+def test_an_image_with_one_region_empty_is_a_part_and_an_empty_scene_is_none(start, path, tmp_path):
+    def pair(left, right):
+        return Image.fromarray(np.hstack([np.asarray(left), np.asarray(right)]))
+
+    path.unlink()
+    (folder := tmp_path / "incoming").mkdir()
+    station = start(VideoSource(str(folder)))
+    with station.changing() as draft:
+        draft.configure(normal="good", idle="empty", grid=(2, 1), resolution=RESOLUTION)
+        draft.add("empty", pair(belt(0), belt(1)))
+        draft.add("good", [pair(plate(seed), plate(seed + 10)) for seed in range(5)])
+    pair(belt(2), belt(3)).save(folder / "1.png")
+    pair(plate(0), belt(3)).save(folder / "2.png")
+    wait_until(lambda: station.sent.records("part"))
+    [part] = station.sent.records("part")
+    assert (part["file"], part["verdict"], part["count"]) == (str(folder / "2.png"), "fail", 1)
 
 
 def test_the_frame_that_was_shown_is_kept_for_a_while(start, monkeypatch):
