@@ -31,7 +31,8 @@ TIME_KEYS = """() => {
     window.delays = [];
     addEventListener("keydown", ({timeStamp}) => {
         const before = shown();
-        const look = () => shown() > before ? delays.push(performance.now() - timeStamp) : requestAnimationFrame(look);
+        const note = () => delays.push(performance.now() - timeStamp);
+        const look = () => shown() > before ? note() : requestAnimationFrame(look);
         requestAnimationFrame(look);
     }, true);
 }"""
@@ -66,9 +67,7 @@ def main(folder: Path, model: str, examples: int, captures: int) -> None:
             expect(page.locator(".pending")).to_have_count(0, timeout=600_000)
             seconds, delays = time.monotonic() - started, page.evaluate("delays")
             fits = httpx.get(f"{address}/status", trust_env=False).json()["revision"]
-    click.echo(
-        f"{len(delays)} of {captures} shown: median {statistics.median(delays):.0f} ms, worst {max(delays):.0f} ms"
-    )
+    click.echo(f"{len(delays)} shown: median {statistics.median(delays):.0f} ms, worst {max(delays):.0f} ms")
     click.echo(f"learnt in {fits} fits, and saved {seconds:.1f} s after the last key")
 
 

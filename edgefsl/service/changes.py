@@ -85,7 +85,7 @@ class History:
 
     def get(self, change_id: str) -> Change:
         if (change := self.changes.get(change_id)) is None:
-            raise _forgotten(change_id)
+            raise _forgotten(change_id, 410)  # 404 could be the change's own error
         return change
 
     @property
@@ -111,7 +111,7 @@ class History:
         """Take back a change or an action, and keep later ones. Taking it back again does nothing."""
         named = [one for one in self.changes.values() if target in (one.id, one.action)]
         if not named:
-            raise _forgotten(target)
+            raise _forgotten(target, 404)
         if named[0].path != path:
             raise HTTPException(409, "that change was made to another recipe: switch to it first")
         changes = [one for one in _standing(one for one in self.changes.values() if one.step) if one in named]
@@ -140,7 +140,7 @@ def _light(state: State) -> State:
     return State(state.support.with_derived({}), state.roster)
 
 
-def _forgotten(change_id: str) -> HTTPException:
+def _forgotten(change_id: str, status: int) -> HTTPException:
     return HTTPException(
-        404, f"the change {change_id} is not among the last {limits.MAX_UNDO} since the station started"
+        status, f"the change {change_id} is not among the last {limits.MAX_UNDO} since the station started"
     )

@@ -5,17 +5,18 @@ import logging
 import threading
 from pathlib import Path
 
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, Field
 
 from edgefsl._util.files import atomic_write
 from edgefsl.service.roster import Roster
+from edgefsl.video.frames import utc_now
 
 log = logging.getLogger(__name__)
 
 
 class Content(BaseModel):
     rosters: dict[str, dict[int, str]] = {}  # by the name of the classifier's file
-    shift_start: AwareDatetime | None = None
+    shift_start: AwareDatetime = Field(default_factory=utc_now)
 
 
 class PageFile:
@@ -31,6 +32,8 @@ class PageFile:
         try:
             if path and path.exists():
                 self.content = Content(**json.loads(path.read_bytes()))
+            else:
+                self.update()  # the first shift outlasts a restart too
         except (OSError, TypeError, ValueError):
             log.warning("%s cannot be read: the classes are numbered afresh", path)
 

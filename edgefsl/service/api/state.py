@@ -106,7 +106,7 @@ def status(station: TheStation, teacher: TheTeacher, outputs: TheOutputs) -> Sta
             description=teacher.history.describe(latest) if latest.saved.done() else None,
         ),
         last_result=result and result.to_dict(),
-        shift_start=max(teacher.page_file.content.shift_start or earliest, earliest),
+        shift_start=max(teacher.page_file.content.shift_start, earliest),
         has_unlabelled=len(teacher.unlabelled) > 0,
         unlabelled_revision=f"{teacher.run_id}-{teacher.unlabelled.revision}",
     )
@@ -134,7 +134,8 @@ async def change_settings(changes: Changes, body: Settings) -> Settings | Json:
     if body.roi and body.roi.frame_size:
         given["frame_size"] = body.roi.frame_size
 
-    changes.inspect = bool(changes.inspect)  # the settings say what is meant
+    if "normal" in given:  # which says what is meant
+        changes.inspect = False
     change = changes.submit(lambda draft: draft.configure(**given))
     if changes.is_async:
         return accepted(change)

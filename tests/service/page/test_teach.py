@@ -75,6 +75,9 @@ def test_edit_saves_only_on_save_and_asks_before_it_merges(station, visit):
     press(page, "Save")
     expect(page.get_by_role("dialog")).to_contain_text("Merge the two classes?")
     assert station.get("/status").json()["undo"] is None
+    page.keyboard.press("Escape")
+    expect(page.get_by_label("Name", exact=True)).to_have_value("METAL")
+    press(page, "Save")
     press(page, "Merge glass into METAL")
     expect(toast(page)).to_have_text("Merged glass into metal")
 
@@ -163,7 +166,10 @@ def test_a_photo_of_another_shape_gets_no_region_and_is_offered_the_way_out(stat
 
     station.patch("/settings", json={"roi": {"box": [6, 38, 200, 100], "frame_size": [240, 320]}})
     expect(page.locator(".notice")).to_contain_text("This photo is 200×400, but the regions were drawn on")
-    press(page, "Remove the regions")
+    expect(button(page, "Remove the regions")).to_be_visible()
+    choose_files(page, "Add images to glass", tall)
+    press(page, "Remove the regions, and add the photos")
+    expect(examples_in(page, "glass")).to_have_count(6)
     expect(answer(page)).to_be_visible()
 
 

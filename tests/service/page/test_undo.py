@@ -1,7 +1,7 @@
 """Undo takes back the change that was meant, however slow or lossy the network is."""
 
 import pytest
-from pages import button, card, examples_in, expect, hold_requests, lose_answer, press, toast
+from pages import button, card, examples_in, expect, hold_requests, press, toast
 from stations import counts_on_disk
 
 
@@ -29,9 +29,12 @@ def test_a_failed_undo_is_tried_again_and_a_double_click_undoes_once(station, vi
     press(page, "Undo")
     expect(toast(page)).to_contain_text("did not answer")
     page.unroute("**/undo")
-    lose_answer(page, "**/undo")
+    page.route("**/undo", lambda route: (route.fetch(), route.abort()))
     press(page, "Undo")
     expect(examples_in(page, "glass")).to_have_count(5)
+
+    expect(toast(page)).to_have_text("Undone: Removed the class glass")
+    page.unroute("**/undo")
 
     page.reload()
     expect(page.locator("#undo")).to_have_attribute("title", "Undo: Removed the class metal")

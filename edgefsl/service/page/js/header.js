@@ -25,7 +25,7 @@ export function header(views, chosen) {
   const link = (name) =>
     h("a", { href: `#${name.toLowerCase()}`, "aria-current": name === chosen ? "page" : null }, name);
   // Run shows the reasons itself, and Teach leads an untaught station through its first steps.
-  const hasBanner = reasons.length > 0 && chosen !== "Run" && (word !== "Not ready" || !healthy);
+  const hasBanner = reasons.length > 0 && chosen !== "Run" && (word !== "Not ready" || !healthy || !file);
   return h(
     "header",
     { class: (outbox.size > 0 || pending.length > 0) && isOnline() && "busy" },
@@ -38,17 +38,18 @@ export function header(views, chosen) {
     h(
       "div.row.tools",
       h("span.state", { id: "state", role: "status", class: tone, title: reasons.join(" ") }, word),
-      undoButton(),
+      undoButton(chosen),
       button("button", "Download", offerDownload),
     ),
     hasBanner && h("p.banner", { id: "reasons", class: tone }, reasons.join(" ")),
   );
 }
 
-function undoButton() {
-  const target = undoTarget();
+function undoButton(view) {
+  const target = isOnline() ? undoTarget() : null;
   const title = target && `Undo: ${target.description ?? "the change that is being learnt"}`;
-  const attributes = { id: "undo", shortcut: "U", isOff: !target, title };
+  const shortcut = view === "Run" ? null : "U"; // an operator's stray key must not unteach anything
+  const attributes = { id: "undo", shortcut, isOff: !target, title };
   // A key may come before the page has drawn the change that it is meant for.
   const undoNewest = async () => undo([...outbox].at(-1) ?? target);
   return button("button", isUndoing() ? "Undoing…" : "Undo", undoNewest, attributes);

@@ -30,7 +30,7 @@ export function dropSecondClick(click) {
     lastClick &&
     click.timeStamp - lastClick.timeStamp < DOUBLE_CLICK_MS &&
     Math.hypot(click.x - lastClick.x, click.y - lastClick.y) < DOUBLE_CLICK_PIXELS;
-  if (isSecond) {
+  if (isSecond || click.detail === 2) {
     click.preventDefault();
     click.stopPropagation();
   } else {

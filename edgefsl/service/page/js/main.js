@@ -1,7 +1,7 @@
 // The page as a whole: the choice of view, and the listeners that work everywhere.
 
 import { ApiError } from "./api.js";
-import { Cancelled, closeDialog, drawDialog } from "./dialog.js";
+import { Cancelled, drawDialog } from "./dialog.js";
 import { h, mount, patch, redraw } from "./dom.js";
 import { header } from "./header.js";
 import { dropSecondClick, pressShortcut } from "./input.js";
@@ -46,7 +46,6 @@ addEventListener("hashchange", redraw);
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
 
 mount(() => {
-  if (store.needsToken) closeDialog();
   patch(document.getElementById("app"), [toastView(), page()]);
   drawDialog();
 });

@@ -38,7 +38,7 @@ export function nearestExample({ nearest }, side) {
   return h("figure", image, h("figcaption", "Nearest: ", tag(nearest.label)));
 }
 
-function openResult(id) {
+export function openResult(id) {
   const draft = {};
   openDialog("A result", () => {
     const { data: result, error } = query("open result", `review/results/${id}`, store.status.version);

@@ -5,7 +5,7 @@ import { redraw } from "./dom.js";
 
 const POLL_MS = 400;
 const RETRY_MS = 1000;
-const QUERY_TIMEOUT_MS = 60_000;
+export const QUERY_TIMEOUT_MS = 30_000;
 export const STALE_MS = 4000; // what is older than this is not shown as current
 
 export const store = {
@@ -26,19 +26,21 @@ export const examplesOf = (label) => store.examples.get(label) ?? [];
 /** The station's clock, which may differ from this device's. */
 export const stationTime = () => Date.parse(store.status.time) + performance.now() - store.heardAt;
 
-/** Load the state. An answer that was overtaken by a newer one is dropped. */
+/** Load the state, and say whether that worked. An answer that a newer one has overtaken is dropped. */
 export async function refresh() {
   const turn = ++asked;
   try {
     const status = await get("status");
     const heardAt = performance.now();
     const classes = status.version === store.status?.version ? null : await get("classes");
-    if (turn < newestAnswered) return;
+    if (turn < newestAnswered) return true;
     newestAnswered = turn;
     if (classes) store.examples = new Map(classes.map(({ label, examples }) => [label, examples]));
     Object.assign(store, { status, heardAt, needsToken: false });
+    return true;
   } catch (error) {
     if (error.status === 401) store.needsToken = true;
+    return false;
   } finally {
     redraw();
   }

@@ -1,16 +1,23 @@
 // Groups of alike images, to be named. Only the images that are shown, and not struck out, become examples.
 
+import { get } from "../api.js";
 import { change, outbox } from "../changes.js";
 import { focusSoon, h } from "../dom.js";
 import { count } from "../format.js";
 import { moveByArrows } from "../input.js";
 import { badge, button, invitation, nameField, notice, submit, tag, thumbnail } from "../parts.js";
-import { labels, query, store } from "../store.js";
+import { labels, query, QUERY_TIMEOUT_MS, store } from "../store.js";
 
 const typed = new Map(); // by the id of a group's most typical image
 const struckOut = new Set();
 let regroupings = 0;
 let strayedAt = null; // the version at which an undo last freed images that are in no group
+
+/** With no classes yet every group is of a new kind, which is not worth saying. */
+async function loadGroups(path) {
+  const groups = await get(path, { timeout: QUERY_TIMEOUT_MS });
+  return groups.map((group) => ({ ...group, isNewKind: group.label === null && store.examples.size > 0 }));
+}
 
 /**
  * The groups are not made again after each name, since cards would move under the pointer. What each card
@@ -19,7 +26,7 @@ let strayedAt = null; // the version at which an undo last freed images that are
 export function groupsView(onDone) {
   const { version, unlabelled_revision: revision, file } = store.status;
   const images = query("labels", "unlabelled/labels", [version, revision]);
-  const groups = query("groups", "unlabelled/groups", [revision, file, regroupings]);
+  const groups = query("groups", "unlabelled/groups", [revision, file, regroupings], loadGroups);
   const error = images.error ?? groups.error;
   if (!groups.isCurrent || !images.data)
     return error ? notice(error.message, "bad") : invitation("Grouping…");
@@ -49,14 +56,14 @@ export function groupsView(onDone) {
   );
 }
 
-function card({ label: resembled, members, images }, index, known) {
+function card({ label: resembled, isNewKind, members, images }, index, known) {
   const labelOf = (id) => known.get(id)?.label ?? null;
   const key = members[0].id;
   const names = [...new Set(members.map(({ id }) => labelOf(id)))].filter((name) => name !== null);
   const chosen = members.map(({ id }) => id).filter((id) => labelOf(id) === null && !struckOut.has(id));
   const isNamed = names.length > 0 && !chosen.length;
   const isPending = [...outbox].some(({ group }) => group === key);
-  const isNew = resembled === null && store.examples.size > 0 && images.every((id) => labelOf(id) === null);
+  const isNew = isNewKind && images.every((id) => labelOf(id) === null);
   const value = typed.get(key) ?? (resembled === null ? "" : (known.get(key)?.guess ?? ""));
 
   async function name({ target }) {

@@ -5,9 +5,7 @@ import { change, outbox } from "../changes.js";
 import { h } from "../dom.js";
 import { hasBeenSeen } from "../input.js";
 import { button, invitation, nameField, notice, shortcutOf, tag, thumbnail } from "../parts.js";
-import { examplesOf, labels, query, store } from "../store.js";
-
-const TIMEOUT_MS = 60_000;
+import { examplesOf, labels, query, QUERY_TIMEOUT_MS, store } from "../store.js";
 
 const skipped = new Set();
 const draft = {};
@@ -17,7 +15,7 @@ const isAnswered = (id) => [...outbox].some(({ question }) => question === id);
 
 export function questionView() {
   const { version, unlabelled_revision: revision } = store.status;
-  const load = (path) => request("POST", path, { json: { skip: [...skipped] }, timeout: TIMEOUT_MS });
+  const load = (path) => request("POST", path, { json: { skip: [...skipped] }, timeout: QUERY_TIMEOUT_MS });
   const { data, error, isCurrent } = query(
     "question",
     "unlabelled/question",

@@ -8,6 +8,7 @@ import { dropTarget, pickFiles } from "../files.js";
 import { count } from "../format.js";
 import { button, checkbox, invitation, notice } from "../parts.js";
 import { query, refresh, store } from "../store.js";
+import { removeRegionsFor } from "../teach/regions.js";
 import { addFolders, classesIn } from "../teach/uploads.js";
 import { toast } from "../toast.js";
 import { groupsView } from "./groups.js";
@@ -104,6 +105,7 @@ async function upload(files) {
   ];
   toast(facts.filter(Boolean).join(" "), { isProblem: problems.length > 0 });
   step = "groups";
+  if (await removeRegionsFor(problems)) await upload(files);
 }
 
 async function removeUploads() {

@@ -5,11 +5,19 @@ import { h } from "../dom.js";
 import { download } from "../download.js";
 import { count } from "../format.js";
 import { button, invitation, noClass, notice, select, tag } from "../parts.js";
-import { nearestExample, resultHeading, resultImage, resultTime, teachResult } from "../result.js";
+import {
+  nearestExample,
+  openResult,
+  resultHeading,
+  resultImage,
+  resultTime,
+  teachResult,
+} from "../result.js";
 import { labels, query, store } from "../store.js";
 
 const PAGE_SIZE = 24;
 const MAX_BUTTONS = 4; // a result's dialog has every class
+const MAX_CSV_ROWS = 10_000;
 const HOUR_MS = 3_600_000;
 
 const KINDS = [
@@ -71,7 +79,7 @@ export function resultsSection() {
   const { page, error } = loadPage();
   const hasNew = store.status.last_result?.id !== start.id;
   if (hasNew && page?.results.length === 0) startAgain(); // there is no card to move
-  const saveCsv = () => download(filtered("results", { format: "csv" }), "results.csv");
+  const saveCsv = () => download(filtered("results", { format: "csv", limit: MAX_CSV_ROWS }), "results.csv");
   return h(
     "section.stack.log",
     { "aria-label": "Results" },
@@ -81,7 +89,9 @@ export function resultsSection() {
       h(
         "div.row.wrap",
         button("button.suggested", "Show new results", startAgain, { id: "new-results", isOff: !hasNew }),
-        button("button", "Save as CSV", saveCsv),
+        button("button", "Save as CSV", saveCsv, {
+          title: `The newest ${count(MAX_CSV_ROWS, "match", "matches")}`,
+        }),
       ),
     ),
     filterRow(),
@@ -156,7 +166,7 @@ function card(result) {
   return h(
     "article.panel.result",
     { key: result.id, class: result.taught !== null && "taught" },
-    h("div.heading", resultHeading(result)),
+    resultHeading(result),
     h(
       "div.pair",
       h("figure", resultImage(result), h("figcaption", resultTime(result))),
@@ -165,9 +175,11 @@ function card(result) {
     result.has_image &&
       h(
         "div.row.wrap.choices",
+        h("span.hint", "Teach as"),
         labels()
           .filter((label) => likeliest.includes(label))
           .map(choice),
+        button("button", "Other…", () => openResult(result.id)),
       ),
   );
 }

@@ -24,7 +24,7 @@ export function thresholdPanels(review, isOld) {
       { id: "rate-panel" },
       review.thresholds.length > 0 && rateSlider(review, isChecking),
       checkbox(
-        inspecting ? "Also fail what is another object" : "Reject what fits no class",
+        inspecting ? "Also reject a different kind of object" : "Reject what fits no class",
         reject,
         (isOn) => changeSettings({ reject: isOn }),
       ),

@@ -4,21 +4,21 @@ import { address, get, request } from "../api.js";
 import { choose } from "../dialog.js";
 import { h } from "../dom.js";
 import { count, moment } from "../format.js";
-import { button } from "../parts.js";
+import { button, select } from "../parts.js";
 import { query, refresh, stationTime, store } from "../store.js";
 
-const BARS = 24;
-const STEP_MINUTES = [1, 2, 5, 10, 20, 30, 60];
+const BARS = 26;
+const STEP_MINUTES = [1, 2, 5, 10, 20, 30];
 const KINDS = ["pass", "fail", "fault", "none"];
 
 const totalOf = (period) => KINDS.reduce((sum, kind) => sum + period[kind], 0);
 
-/** A triggered part that the tracker also sees is logged twice, so where there are triggers only they count. */
+let chosenType = "trigger";
+
+/** A triggered part that the tracker also sees is logged twice, so the two types are counted apart. */
 async function loadPeriods(path) {
-  const triggers = await get(address(path, { type: "trigger" }));
-  return triggers.some(totalOf)
-    ? { periods: triggers, noun: "triggered part" }
-    : { periods: await get(path), noun: "part" };
+  const [trigger, part] = await Promise.all(["trigger", "part"].map((type) => get(address(path, { type }))));
+  return { trigger, part };
 }
 
 export function shiftPanel() {
@@ -27,27 +27,40 @@ export function shiftPanel() {
   const step = STEP_MINUTES.find((length) => length * BARS > minutes) ?? STEP_MINUTES.at(-1);
   const path = address("results/yield", { since, step: 60 * step, recipe });
   const { data, error } = query("yield", path, [last?.id, Math.floor(minutes / step)], loadPeriods);
+  const types = Object.keys(data ?? {}).filter((type) => data[type].some(totalOf));
+  const type = types.length > 1 ? chosenType : (types[0] ?? "part");
+  const options = types.map((one) => [one, `Count ${one}s`]);
   return h(
     "section.panel.stack",
     { id: "shift", "aria-label": "This shift" },
-    h("div.heading", h("h2", "This shift"), button("button.quiet", "New shift", startShift)),
-    error ? h("p.hint", error.message) : data && [figures(data), chart(data.periods)],
+    h(
+      "div.heading",
+      h("h2", "This shift"),
+      h(
+        "div.row.wrap",
+        types.length > 1 && select("What to count", options, type, (chosen) => (chosenType = chosen)),
+        button("button", "New shift", startShift),
+      ),
+    ),
+    error ? h("p.hint", error.message) : data && [figures(data[type], type), chart(data[type])],
     h("div.heading.hint", h("span", `Since ${moment(since, "short")}`), h("span", `${step} min a bar`)),
   );
 }
 
-function figures({ periods, noun }) {
-  const [pass, fail, fault, none] = KINDS.map((kind) =>
-    periods.reduce((sum, period) => sum + period[kind], 0),
-  );
-  const judged = pass + fail + fault;
-  if (!judged) return h("p.figure", h("b", none.toLocaleString("en")), none === 1 ? noun : `${noun}s`);
-  const tally = (number, kind) =>
-    h("span.tag", { "--colour": `var(--${kind})` }, `${number.toLocaleString("en")} ${kind}`);
-  const share = Math.floor((1000 * pass) / judged) / 10; // rounding up could hide a reject
+function figures(periods, noun) {
+  const sumOf = (kind) => periods.reduce((sum, period) => sum + period[kind], 0);
+  const judged = sumOf("pass") + sumOf("fail") + sumOf("fault");
+  const total = judged + sumOf("none");
+  // A classifier that gives no verdicts still gives faults, which are no yield of 0.
+  if (!judged || !store.status.gives_verdict) {
+    return h("p.figure", h("b", total.toLocaleString("en")), total === 1 ? noun : `${noun}s`);
+  }
+  const tally = (kind) =>
+    h("span.tag", { "--colour": `var(--${kind})` }, `${sumOf(kind).toLocaleString("en")} ${kind}`);
+  const share = Math.floor((1000 * sumOf("pass")) / judged) / 10; // rounding up could hide a reject
   return [
     h("p.figure", h("b", `${share}%`), `yield of ${count(judged, noun)}`),
-    h("div.row.wrap.legend", tally(pass, "pass"), tally(fail, "fail"), tally(fault, "fault")),
+    h("div.row.wrap.legend", ["pass", "fail", "fault"].map(tally)),
   ];
 }
 

@@ -1,7 +1,7 @@
 // Run: what an operator needs, and nothing that teaches by a slip of the hand.
 
 import { address, request } from "../api.js";
-import { cameraChoice, cameraNumber, cameraView, heatmapSwitch } from "../camera.js";
+import { cameraChoice, cameraView, heatmapSwitch } from "../camera.js";
 import { choose } from "../dialog.js";
 import { h } from "../dom.js";
 import { ago, count, sentence } from "../format.js";
@@ -12,7 +12,8 @@ import { resultHeading, resultImage, resultTime } from "../result.js";
 import { isOnline, query, refresh, stationTime, store } from "../store.js";
 import { shiftPanel } from "./shift.js";
 
-const SHOWN_REJECTS = 6;
+const SHOWN_REJECTS = 5;
+const CURRENT_MS = 60_000; // after this a verdict loses its colour, unless the live frame still has it
 const SWITCH_TIMEOUT_MS = 300_000; // a recipe that is not prepared yet has to be learnt
 
 let chosenRecipe = null;
@@ -23,7 +24,7 @@ export function runView() {
   return h(
     "div.run",
     verdictPanel(view),
-    h("div.stack.live", stage(view), cameraTools()),
+    h("div.stack.live", stage(view)),
     h("div.stack.side", recipePanel(), shiftPanel()),
     rejects(),
   );
@@ -36,13 +37,8 @@ function stage(view) {
         "This station has no camera",
         "Images that are sent to it to be kept still appear here as results.",
       );
-  return h("div.stage", view ? frame(view, boxes(view)) : empty);
-}
-
-function cameraTools() {
-  const trigger = () => request("POST", address("trigger", { camera: cameraNumber() })).then(refresh);
-  const inspectNow = button("button", "Trigger", trigger, { title: "Judge the next frame, and log it" });
-  return store.status.cameras.length > 0 && h("div.row.wrap", cameraChoice(), inspectNow, heatmapSwitch());
+  const tools = view && h("div.row.wrap.over", cameraChoice(), heatmapSwitch());
+  return h("div.stage", view ? frame(view, boxes(view)) : empty, tools);
 }
 
 /** The last part of this recipe. But one region's pass, or one object's, says nothing of a whole tray. */
@@ -74,16 +70,15 @@ function verdictPanel(view) {
     !result.verdict && result.status === "review" && "needs review",
   ];
   const answer = tag(result.label, result);
+  const age = result.captured && stationTime() - Date.parse(result.captured);
+  const isOver = age > CURRENT_MS && view?.prediction?.verdict !== result.verdict;
   return panel(
-    result.verdict ?? "none",
+    isOver ? "none" : (result.verdict ?? "none"),
     result.verdict ? h("strong", result.verdict) : h("strong.label", answer),
     result.verdict && h("p.answer", answer),
     result.reason && h("p", sentence(result.reason)),
     h("p", facts.filter(Boolean).join(" · ")),
-    h(
-      "p",
-      result.captured ? `Last part, ${ago(stationTime() - Date.parse(result.captured))}` : "In view now",
-    ),
+    h("p", result.captured ? `Last part, ${ago(age)}` : "In view now"),
     lines,
   );
 }

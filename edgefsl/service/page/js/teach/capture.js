@@ -16,8 +16,9 @@ export async function capture({ file, frame: id, camera, image, regions }, label
     });
   }
   const pending = { label, images: [image] };
-  if (file)
+  if (file) {
     return change("POST", address("class/examples", { label, region }), { files: [file], ...pending });
+  }
   return change("POST", `cameras/${camera}/capture`, { json: { label, frame: id, region }, ...pending });
 }
 

@@ -46,7 +46,9 @@ export function newClassForm() {
       "aria-label": "Name of a new class",
     }),
     submit("Add class"),
-    button("button", "Add folder", pickFolder, { title: "A folder of photos, or a folder of class folders" }),
+    button("button.with-mouse", "Add folder", pickFolder, {
+      title: "A folder of photos, or a folder of class folders",
+    }),
   );
 }
 
@@ -65,7 +67,9 @@ function card(label, view) {
     "h2",
     tag(label),
     h("span.badge", { title: count(examples.length, "example") }, examples.length),
-    badge(ROLES[roleOf(label)]?.badge, "pass"),
+    roleOf(label) === "none"
+      ? store.status.inspecting && badge("defect", "fail")
+      : badge(ROLES[roleOf(label)].badge, "pass"),
     pending.length > 0 && badge(`learning ${pending.length}…`, "fault"),
   );
   const buttons = h(

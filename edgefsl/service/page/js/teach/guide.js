@@ -21,7 +21,6 @@ function startSorting() {
 }
 
 export function guide() {
-  const { doubt, notes } = store.status;
   const jobButton = ([title, text, start]) =>
     button("button.choice.job", [h("b", title), h("span.hint", text)], start);
   if (!labels().length && !isSorting) {
@@ -41,10 +40,14 @@ export function guide() {
       h("div", h("b", step.title), step === next && h("p.hint", step.hint)),
       h("span.badge", `${Math.min(step.have, step.need)} of ${step.need}`),
     );
+  return next && h("ol.panel.steps", { id: "guide", "aria-label": "Steps" }, all.map(item));
+}
+
+export function warnings() {
+  const { doubt, notes } = store.status;
   return h(
     "div.stack",
-    { id: "guide" },
-    next && h("ol.panel.steps", { "aria-label": "Steps" }, all.map(item)),
+    { id: "warnings" },
     [doubt, ...notes].map((text) => notice(text, "warn")),
   );
 }
@@ -67,7 +70,10 @@ function steps() {
   const fewest = kinds.toSorted((first, second) => examplesOf(first).length - examplesOf(second).length)[0];
   const naming = {
     title: "Name the kinds",
-    hint: "Add a class for each, below.",
+    hint:
+      idle === null
+        ? "Add a class for each, below."
+        : "Put an object in view and click its box, or add a class below.",
     have: kinds.length,
     need: idle === null ? 2 : 1,
   };

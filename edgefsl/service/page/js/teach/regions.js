@@ -3,7 +3,9 @@
 import { ApiError } from "../api.js";
 import { cameraView } from "../camera.js";
 import { changeSettings } from "../changes.js";
+import { choose } from "../dialog.js";
 import { focusSoon, h } from "../dom.js";
+import { count } from "../format.js";
 import { haveOneShape, over } from "../frame.js";
 import { button, MAX_NAME, notice, submit } from "../parts.js";
 import { store } from "../store.js";
@@ -17,10 +19,20 @@ const MAX_CELLS = 16; // along a side
 let draft = null;
 let areasMade = 0;
 
-export const isEditingRegions = () => draft !== null;
+export const isEditingRegions = () => draft !== null && draft.file === store.status.file;
 
 export function regionShape() {
   return `the regions were drawn on images of ${store.status.settings.frame_size.join("×")}, another shape`;
+}
+
+/** If photos were refused for their shape, offer the way out, and say whether it was taken. */
+export async function removeRegionsFor(problems) {
+  const misfits = problems.filter((text) => text.includes("the regions were drawn")).length;
+  if (!misfits) return false;
+  const text = `${count(misfits, "photo")} could not be added: ${regionShape()}.`;
+  await choose("Remove the regions?", text, [[true, "Remove the regions, and add the photos"]]);
+  await changeSettings(NO_REGIONS);
+  return true;
 }
 
 /** Start from the saved regions. They are not drawn on a photo that the camera's frames would not fit. */
@@ -33,7 +45,7 @@ export async function editRegions({ size, file }) {
   }
   const { roi, regions, grid, ignore, frame_size: drawnOn } = store.status.settings;
   const shares = (box) => box.map((pixels, index) => pixels / (drawnOn ?? size)[index % 2]);
-  draft = { areas: [], grid: [...(grid ?? [1, 1])], size };
+  draft = { areas: [], grid: [...(grid ?? [1, 1])], size, file: store.status.file };
   if (roi) addArea(shares(roi.box));
   for (const [name, box] of Object.entries(regions)) addArea(shares(box), { name });
   for (const box of ignore) addArea(shares(box), { isIgnored: true });
@@ -84,7 +96,7 @@ export function drawingLayer() {
 }
 
 export function regionEditor() {
-  if (!draft) return null;
+  if (!isEditingRegions()) return null;
   const add = (isIgnored) => () => focusSoon(`#area-${addArea([0.25, 0.25, 0.5, 0.5], { isIgnored }).key}`);
   const side = (name, index) => {
     const oninput = ({ target }) => (draft.grid[index] = target.value);

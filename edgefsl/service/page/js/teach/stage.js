@@ -15,24 +15,23 @@ import { addFolders } from "./uploads.js";
 
 const MAX_BARS = 6;
 
-let photo = null; // the file on the stage, and its first view
+let photo = null; // the file on the stage, and its view with no heat map
 
-const preview = (file) =>
-  request("POST", address("preview", { heatmap: viewing.heatmap }), { files: [file] });
+const preview = (file, heatmap) => request("POST", address("preview", { heatmap }), { files: [file] });
 
 /** What the stage shows. A photo's view also has its `file`. */
 export function stagedView() {
   if (!photo) return cameraView();
   const { file, view, number } = photo;
   const { data, isCurrent } = query("photo", null, [number, store.status.version, viewing.heatmap], () =>
-    preview(file),
+    preview(file, viewing.heatmap),
   );
   return isCurrent && isOnline() ? { ...data, file } : { ...view, prediction: null, regions: [], file };
 }
 
 async function tryPhoto(files) {
   if (files.some(({ path }) => path.includes("/"))) return addFolders(files);
-  const view = await retrying(() => preview(files[0])); // a file that is refused leaves the stage as it was
+  const view = await retrying(() => preview(files[0], false)); // a file that is refused leaves the stage as it was
   photo = { file: files[0], view, number: performance.now() };
   redraw();
 }
@@ -61,8 +60,9 @@ function answer({ prediction, isStale }) {
 
 export function stageTools(view) {
   const hasCamera = store.status.cameras.length > 0;
-  return h(
-    "div.stack",
+  const isMisfit =
+    view && !view.isStale && !fitsRegions(view.size) && (!view.prediction || view.prediction.error);
+  return [
     h(
       "div.row.wrap",
       !photo && cameraChoice(),
@@ -71,27 +71,28 @@ export function stageTools(view) {
       view && button("button", "Regions", () => editRegions(view), { id: "regions" }),
       heatmapSwitch(),
     ),
-    view && !view.isStale && remark(view),
+    isMisfit
+      ? misfitNotice(view)
+      : h("div.stack.readout", view && !view.isStale && [remark(view), scores(view)]),
+  ];
+}
+
+function misfitNotice({ size, file }) {
+  return h(
+    "div.notice.warn.stack",
+    h("p", `${file ? "This photo" : "The camera's image"} is ${size.join("×")}, but ${regionShape()}.`),
+    button("button", "Remove the regions", () => changeSettings(NO_REGIONS)),
   );
 }
 
 /** Why the image has no ordinary answer, or else what a click on it does. */
-function remark({ size, file, prediction, regions }) {
-  if (!fitsRegions(size) && (!prediction || prediction.error)) {
-    const subject = file ? "This photo" : "The camera's image";
-    return h(
-      "div.notice.warn.stack",
-      h("p", `${subject} is ${size.join("×")}, but ${regionShape()}.`),
-      button("button", "Remove the regions", () => changeSettings(NO_REGIONS)),
-    );
-  }
+function remark({ prediction, regions }) {
   const reason = prediction?.error ?? prediction?.reason;
   if (reason && reason !== store.status.doubt) return notice(reason, "warn");
   return regions.length > 0 && h("p.hint", "Click a box to teach what is in it.");
 }
 
-export function scores(view) {
-  const prediction = view?.isStale ? null : view?.prediction;
+function scores({ prediction }) {
   const shares = Object.entries(prediction?.probabilities ?? {});
   const likeliest = shares.toSorted((first, second) => second[1] - first[1]).slice(0, MAX_BARS);
   const row = ([label, share]) => [tag(label), bar(share, colourOf(label)), h("span", percent(share))];

@@ -1,10 +1,11 @@
 // Adding photos and folders of photos to classes.
 
 import { address, ApiError } from "../api.js";
-import { change, newId } from "../changes.js";
+import { change, newId, undone } from "../changes.js";
 import { choose } from "../dialog.js";
-import { count } from "../format.js";
+import { count, sentence } from "../format.js";
 import { toast } from "../toast.js";
+import { removeRegionsFor } from "./regions.js";
 
 const MAX_BATCH_FILES = 50;
 const MAX_BATCH_BYTES = 16e6;
@@ -50,13 +51,14 @@ export async function addTo(label, files) {
 }
 
 /** The batches share an action, so that one Undo takes them all back. */
-async function upload(classes, problems) {
-  const action = newId();
+async function upload(classes, strays) {
+  const [action, problems] = [newId(), [...strays]];
   let summary = "";
   for (const [label, files] of classes) {
     const tooLarge = files.filter(({ size }) => size >= MAX_FILE_BYTES);
     problems.push(...tooLarge.map(({ path }) => `${path} is over the limit of 32 MB`));
     for (const batch of inBatches(files.filter((file) => !tooLarge.includes(file)))) {
+      if (undone.has(action)) return;
       const path = address("class/examples", { label, keep_going: true });
       const answer = await change("POST", path, {
         files: batch,
@@ -68,8 +70,11 @@ async function upload(classes, problems) {
       problems.push(...answer.refused);
     }
   }
-  if (problems.length)
-    toast(`${summary}${count(problems.length, "file")} left out: ${problems[0]}.`, { isProblem: true });
+  if (!problems.length) return;
+  toast(`${summary}${count(problems.length, "file")} left out: ${sentence(problems[0])}`, {
+    isProblem: true,
+  });
+  if (await removeRegionsFor(problems)) await upload(classes, strays);
 }
 
 /** The classifier learns and is saved once for each request, so few requests are much quicker than many. */

@@ -3,10 +3,10 @@
 import { h } from "../dom.js";
 import { dropTarget } from "../files.js";
 import { classCards, newClassForm } from "./classes.js";
-import { guide } from "./guide.js";
+import { guide, warnings } from "./guide.js";
 import { regionEditor } from "./regions.js";
 import { scenePanel } from "./scene.js";
-import { scores, stage, stagedView, stageTools } from "./stage.js";
+import { stage, stagedView, stageTools } from "./stage.js";
 import { addFolders } from "./uploads.js";
 
 export function teachView() {
@@ -14,7 +14,14 @@ export function teachView() {
   return h(
     "div.teach",
     dropTarget(addFolders),
-    h("div.stack.live", stage(view), regionEditor() ?? [stageTools(view), scores(view)]),
-    h("div.stack.lessons", guide(), newClassForm(), h("div.stack", classCards(view)), scenePanel()),
+    h("div.stack.live", stage(view), regionEditor() ?? stageTools(view)),
+    h(
+      "div.stack.lessons",
+      guide(),
+      newClassForm(),
+      h("div.stack", classCards(view)),
+      warnings(),
+      scenePanel(),
+    ),
   );
 }
