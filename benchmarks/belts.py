@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import av
@@ -19,7 +19,7 @@ class Belt:
     size: tuple[int, int]  # of a frame
     part_size: tuple[int, int]
     crossing: int = 21  # frames in which some of a part is in view
-    gap: int = 8  # empty frames between parts
+    gap: int = 8  # empty frames between parts; below 0, a part enters while the last is still in view
     mottle: float = 6  # how uneven the belt is, in grey levels; at 0 its motion cannot be seen
     noise: float = 2  # the sensor's
 
@@ -36,28 +36,37 @@ class Belt:
 
     def still(self, path: Path, travelled: float = 0) -> Image.Image:
         """The part in the middle of the view."""
-        return self._with_part(self._read(path), (self.size[0] - self.part_size[0]) / 2, travelled)
+        return self._with_parts([(self._read(path), (self.size[0] - self.part_size[0]) / 2)], travelled)
+
+    def middle(self, index: int) -> float:
+        """The frame at which a part is about halfway across."""
+        return max(self.gap, 0) + index * (self.gap + self.crossing) + self.crossing / 2
 
     def frames(self, paths: Iterable[Path], seed: int = 0) -> Iterator[np.ndarray]:
         """Each part in turn. No part is timed to be in the middle of a frame."""
         random = np.random.default_rng(seed)
-        speed, travelled = (self.size[0] + self.part_size[0]) / self.crossing, 0.0
+        speed = (self.size[0] + self.part_size[0]) / self.crossing
         grain = random.normal(0, self.noise, (2 * self.size[1], self.size[0], 1)).round().astype(np.int16)
-        for path in paths:
-            part, phase = self._read(path), random.random()
-            for step in range(-self.gap, self.crossing):
-                travelled += speed
-                image = self._with_part(part, (step + phase) * speed - part.width, travelled)
-                noise = grain[random.integers(self.size[1]) :][: self.size[1]]
-                yield (np.asarray(image) + noise).clip(0, 255).astype(np.uint8)
+        paths, read = list(paths), lru_cache(self.crossing)(self._read)
+        entries = [self.middle(index) - self.crossing / 2 - random.random() for index in range(len(paths))]
+        for number in range(round(self.middle(len(paths) - 1) + self.crossing / 2)):
+            parts = [
+                (read(path), (number - entry) * speed - self.part_size[0])
+                for path, entry in zip(paths, entries, strict=True)
+                if 0 < number - entry < self.crossing
+            ]
+            noise = grain[random.integers(self.size[1]) :][: self.size[1]]
+            yield (np.asarray(self._with_parts(parts, number * speed)) + noise).clip(0, 255).astype(np.uint8)
 
     def _read(self, path: Path) -> Image.Image:
         with Image.open(path) as image:
             return image.convert("RGB").resize(self.part_size, Image.Resampling.BICUBIC)
 
-    def _with_part(self, part: Image.Image, left: float, travelled: float) -> Image.Image:
+    def _with_parts(self, parts: list[tuple[Image.Image, float]], travelled: float) -> Image.Image:
+        """Each part with its left edge at the given place."""
         image = self.empty(travelled)
-        image.paste(part, (round(left), (self.size[1] - part.height) // 2))
+        for part, left in parts:
+            image.paste(part, (round(left), (self.size[1] - part.height) // 2))
         return image
 
 

@@ -22,8 +22,8 @@ class Sample:
         self.edges = _edges(self.colours)
         self.texture = around(self.edges, np.add) / 9
 
-    def differs_from(self, empty: "Sample", ground: np.ndarray) -> np.ndarray:
-        """The blocks with another colour, a new edge, or less texture than `empty` has there.
+    def differs_from(self, empty: "Sample", ground: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The blocks with another colour, a new edge, or less texture than `empty`; and the new edges.
 
         The exposure and the noise are measured on `ground`, a mask of blocks that show no object.
         """
@@ -39,11 +39,12 @@ class Sample:
             self.edges / allowed,
             lit * empty.texture / (2 * self.texture + MIN_STEP / 4),
         )
-        seen = np.any([cue > max(1, MARGIN * _quantile(cue.take(spots), 0.99)) for cue in cues], axis=0)
+        coloured, edges, smooth = (cue > max(1, MARGIN * _quantile(cue.take(spots), 0.99)) for cue in cues)
+        seen = coloured | edges | smooth
         # Those edges would cut an object in two, so narrow gaps along them are closed.
         wider = around(around(seen, np.maximum), np.maximum)
         is_line = allowed > LINE * _quantile(allowed.take(spots), 0.5)
-        return seen | (around(around(wider, np.minimum), np.minimum) & is_line)
+        return seen | (around(around(wider, np.minimum), np.minimum) & is_line), edges
 
 
 def around(values: np.ndarray, combine: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:

@@ -8,14 +8,17 @@ import numpy as np
 from edgefsl.locating.areas import label_areas
 from edgefsl.locating.differences import Sample, around
 
-HALO = 0.75  # the heat below which a patch is ground
+HALO = 0.55  # the heat below which a patch is ground
 CORE = 0.75  # of the highest heat nearby: what lies above this is inside an object
 MIN_EXPLAINED = 0.7  # the share of a core that outlines must come near, to be trusted without it
-MIN_OBJECT, FRAGMENT = 2, 0.3  # a piece under this many patches long, or this share of another, is part of it
+REACH = 2  # patches: how far an object's heat spreads, and how far apart its fragments may lie
+FRAGMENT = 0.3  # of a neighbour's area
+CLOSED = 0.75  # the share of a complete outline that runs along edges
+THICK = 0.75  # patches; a thinner piece may be just one side of an outline
 
 
 class Outline(NamedTuple):
-    """An object, in the blocks of a Sample."""
+    """An object or a piece of one, in the blocks of a Sample."""
 
     left: int
     top: int
@@ -31,21 +34,6 @@ class Outline(NamedTuple):
     def area(self) -> int:
         return int(np.count_nonzero(self.mask))
 
-    def drawn(self, shape: tuple[int, ...]) -> np.ndarray:
-        canvas = np.zeros(shape, bool)
-        canvas[self.window()] = self.mask
-        return canvas
-
-    def belongs_to(self, larger: "Outline", patch: int) -> bool:
-        """Whether it lies mostly within the larger one's box, or is a mere fragment beside that."""
-        is_fragment = max(self.mask.shape) < MIN_OBJECT * patch or self.area < FRAGMENT * larger.area
-        rows, columns = larger.window(patch // 2 * is_fragment)
-        inside = self.mask[
-            max(rows.start - self.top, 0) : max(rows.stop - self.top, 0),
-            max(columns.start - self.left, 0) : max(columns.stop - self.left, 0),
-        ]
-        return bool(inside.any() if is_fragment else inside.sum() > self.area / 2)
-
     def window(self, margin: int = 0) -> tuple[slice, slice]:
         height, width = self.mask.shape
         return np.s_[
@@ -53,64 +41,83 @@ class Outline(NamedTuple):
             max(self.left - margin, 0) : self.left + width + margin,
         ]
 
+    def drawn(self, shape: tuple[int, ...]) -> np.ndarray:
+        canvas = np.zeros(shape, bool)
+        canvas[self.window()] = self.mask
+        return canvas
+
+    def distance(self, other: "Outline") -> int:
+        """Between their boxes. It is negative if they overlap."""
+        pairs = zip(self.window(), other.window(), strict=True)
+        return max(max(one.start - two.stop, two.start - one.stop) for one, two in pairs)
+
 
 def find_outlines(frame: Sample, empty: Sample, heat: np.ndarray) -> list[Outline]:
     """The objects of a frame, from its heat (h, w), which is over 1 somewhere in each."""
     height, width = frame.light.shape
     patch = height // len(heat)
     down, across = _enlarging(len(heat), height), _enlarging(heat.shape[1], width).T
-    fine = down @ heat @ across
-    core = fine > np.maximum(CORE * down @ around(around(heat, np.maximum), np.maximum) @ across, CORE)
-    peaks = ((heat > 1) & (heat == around(heat, np.maximum))).repeat(patch, axis=0).repeat(patch, axis=1)
+    fine, highest = down @ heat @ across, around(heat, np.maximum)
+    peaks = ((heat > 1) & (heat == highest)).repeat(patch, axis=0).repeat(patch, axis=1)
+    core = peaks | (fine > CORE * np.maximum(down @ around(highest, np.maximum) @ across, 1))
     # The plain parts of an object can be cool too, so only the cooler half of the ground is measured.
     levels = np.sort(fine[::4, ::4], axis=None)
-    seen = frame.differs_from(
-        empty, fine <= levels[max(np.searchsorted(levels, HALO) // 2, len(levels) // 10)]
-    )
-    labels, count = label_areas(fine > HALO)
-    outlines = []
-    for label in range(1, count + 1):
-        window = _bounds(labels == label)
-        area = labels[window] == label
-        if (peaks[window] & area).any():
-            outlines += [
-                Outline(window[1].start + left, window[0].start + top, mask)
-                for left, top, mask in _separate(
-                    *(each[window] & area for each in (seen, core | peaks, peaks)), patch
-                )
-            ]
-    return outlines
+    ground = fine <= levels[max(np.searchsorted(levels, HALO) // 2, len(levels) // 10)]
+    seen, edges = frame.differs_from(empty, ground)
+    labels, _ = label_areas(peaks | (fine > HALO))
+    areas = (labels == label for label in np.unique(labels[peaks]))
+    return [one for area in areas for one in _separate(seen & area, edges, core & area, peaks, patch)]
 
 
-def _separate(seen: np.ndarray, core: np.ndarray, peaks: np.ndarray, patch: int) -> list[Outline]:
+def _separate(
+    seen: np.ndarray, edges: np.ndarray, core: np.ndarray, peaks: np.ndarray, patch: int
+) -> list[Outline]:
     """The objects of one warm area: its pieces if they account for its `core`, or else all of it as one."""
     labels, count = label_areas(seen)
-    sizes, inside = (np.bincount(each.ravel(), minlength=count + 1) for each in (labels, labels[core]))
+    sizes, inside = (np.bincount(labels[where], minlength=count + 1) for where in (seen, seen & core))
     kept = (sizes >= patch) & (inside > 0)
-    kept[0] = False
-    pieces = _joined([Outline.of(labels == label) for label in np.flatnonzero(kept)], seen.shape, patch)
-    objects = [one for one in pieces if max(one.mask.shape) >= MIN_OBJECT * patch or one.area >= patch**2]
-    reached = np.zeros_like(core)
+    pieces = _joined([Outline.of(labels == label) for label in np.flatnonzero(kept)], edges, patch)
+    objects = [one for one in pieces if max(one.mask.shape) >= REACH * patch or one.area >= patch**2]
+    near, halos = np.zeros_like(core), np.zeros_like(core)
     for one in objects:
-        reached[one.window(patch)] = True
-    if reached[core].mean() < MIN_EXPLAINED:
+        near[one.window(patch)] = halos[one.window(REACH * patch)] = True
+    if near[core].mean() < MIN_EXPLAINED:
         return [Outline.of(core | kept[labels])]
+    if not (core & peaks & ~halos).any():
+        return objects
     # An object of the ground's own colour shows only as a peak of heat.
-    rest, _ = label_areas(core & ~reached)
-    counts = np.bincount(rest[peaks], minlength=1)[1:]
-    return objects + [Outline.of(rest == label) for label in np.flatnonzero(counts > 0.75 * patch**2) + 1]
+    rest, _ = label_areas(core & ~halos)
+    counts = np.bincount(rest[peaks])[1:]
+    return objects + [Outline.of(rest == label) for label in np.flatnonzero(counts >= patch**2) + 1]
 
 
-def _joined(pieces: list[Outline], shape: tuple[int, ...], patch: int) -> list[Outline]:
+def _joined(pieces: list[Outline], edges: np.ndarray, patch: int) -> list[Outline]:
     """With each piece that belongs to a larger one made part of it."""
     wholes: list[Outline] = []
     for piece in sorted(pieces, key=lambda one: -one.area):
-        index = next((index for index, one in enumerate(wholes) if piece.belongs_to(one, patch)), None)
+        nearest = sorted(range(len(wholes)), key=lambda index: piece.distance(wholes[index]))
+        index = next((index for index in nearest if _belongs(piece, wholes[index], edges, patch)), None)
         if index is None:
             wholes.append(piece)
         else:
-            wholes[index] = Outline.of(wholes[index].drawn(shape) | piece.drawn(shape))
-    return wholes if len(wholes) == len(pieces) else _joined(wholes, shape, patch)
+            wholes[index] = Outline.of(wholes[index].drawn(edges.shape) | piece.drawn(edges.shape))
+    return wholes if len(wholes) == len(pieces) else _joined(wholes, edges, patch)
+
+
+def _belongs(piece: Outline, larger: Outline, edges: np.ndarray, patch: int) -> bool:
+    """Whether a piece lies mostly within a larger one's box, or is a fragment near it."""
+    if (distance := piece.distance(larger)) > REACH * patch:
+        return False
+    mask = piece.drawn(edges.shape)
+    if mask[larger.window()].sum() > piece.area / 2:
+        return True
+    length = max(piece.mask.shape)
+    if length >= REACH * patch and piece.area >= FRAGMENT * larger.area and distance >= 0:
+        return False
+    is_cut_off = mask[[0, -1]].any() or mask[:, [0, -1]].any()
+    is_thick = is_cut_off or (piece.area >= patch * max(length * THICK, patch))
+    rim = mask & ~around(mask, np.minimum)
+    return not (is_thick and edges[rim].sum() >= CLOSED * rim.sum())
 
 
 def _bounds(mask: np.ndarray) -> tuple[slice, slice]:
