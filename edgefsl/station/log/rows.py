@@ -54,7 +54,7 @@ class Series(NamedTuple):
 
     def class_in(self, labels: Mapping[str, str]) -> str | None:
         """Its class today, given the label of each example's id."""
-        if self.taught in labels:
+        if self.taught and self.taught in labels:
             return labels[self.taught]
         now = [labels[member] for member in self.members if member in labels]
         return self.label if self.label in now or not now else max(now, key=now.count)

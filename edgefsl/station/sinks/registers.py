@@ -54,13 +54,14 @@ class Registers:
     def read(self) -> list[int]:
         is_ready, recipes = self._station.readiness.ready, self._station.recipes
         recipe = recipes.current if recipes else None
+        number = (recipe.number or 0) if recipe else 0
         with self._lock:
             if not is_ready:  # the notice of it may still be on its way
                 self._withdraw_verdicts()
             values = self._values.copy()
         values[Register.READY] = int(is_ready)
         values[Register.HEARTBEAT] = int(time.monotonic() * HEARTBEATS_A_SECOND) % WORD
-        values[Register.CURRENT_RECIPE] = recipe.number if recipe and 0 < (recipe.number or 0) < WORD else 0
+        values[Register.CURRENT_RECIPE] = number if number < WORD else 0
         return values
 
     def write(self, written: Mapping[int, int]) -> None:

@@ -61,7 +61,8 @@ def test_passes_images_go_first_then_those_of_rejects_and_rows_last(open_log, su
 
     while len(log.find(Query(), limit=1, before=rejects[1])) == 1:  # until the oldest row goes
         assert disk_bytes(folder) <= 400_000
-        keep(log, [result(support)])
+        for _ in range(10):
+            log.send(result(support))
     assert not with_images(log)
     log.close()
     newest = keep(log := open_log(400_000), [result(support, "fail", image=noise(32))])

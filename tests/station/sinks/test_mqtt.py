@@ -98,7 +98,7 @@ def test_a_killed_station_goes_offline_and_delivers_after_its_restart(
 ):
     (incoming := tmp_path / "incoming").mkdir()
     arguments = [sys.executable, "-m", "edgefsl", command, "--support", saved, "--model", bundle_path]
-    arguments += ["--backend=cpu", "--source", incoming, "--new-only", "--data-dir", tmp_path / "data"]
+    arguments += ["--backend=cpu", "--source", incoming, "--data-dir", tmp_path / "data"]
     arguments += [f"--mqtt=mqtt://{LOGIN}:{broker.port}/line", *(["--port=0"] if command == "serve" else [])]
 
     @contextmanager
