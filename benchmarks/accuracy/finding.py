@@ -27,7 +27,8 @@ def filmed(scene: Image.Image, shake: np.ndarray, random: np.random.Generator) -
     x, y = random.uniform(0, shade.size)
     ImageDraw.Draw(shade).ellipse((x - 40, y - 30, x + 40, y + 30), 160)
     light = np.asarray(shade.filter(ImageFilter.GaussianBlur(3)).resize(SIZE, Image.Resampling.BILINEAR))
-    pixels = np.asarray(scene.crop((*(MAX_SHAKE - shake), *(MAX_SHAKE - shake + SIZE))))
+    left, top = MAX_SHAKE - shake
+    pixels = np.asarray(scene)[top : top + SIZE[1], left : left + SIZE[0]]
     pixels = pixels * (light[..., None] * np.float32(random.uniform(*GAINS) / 255))
     Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(stream := io.BytesIO(), "JPEG", quality=80)
     return Image.open(stream).convert("RGB")
@@ -52,7 +53,7 @@ def measure(
                 [index * lane, 0]
             )
             close_up = Image.open(random.choice(classes[label][SHOTS:]))
-            image.paste(close_up.resize((side, side)), tuple(corner + MAX_SHAKE))
+            image.paste(close_up.resize((side, side)), (corner + MAX_SHAKE).tolist())
             truth[Region(*(corner + shake).tolist(), side, side)] = label
         frame = filmed(image, shake, random)
         [found, *true_crops] = classifier.predict(

@@ -75,7 +75,7 @@ def _separate(
     """The objects of one warm area: its pieces if they account for its `core`, or else all of it as one."""
     labels, count = label_areas(seen)
     sizes, inside = (np.bincount(labels[where], minlength=count + 1) for where in (seen, seen & core))
-    kept = (sizes >= patch) & (inside > 0)
+    kept = (sizes >= patch) & (inside >= np.minimum(sizes / 2, patch**2))
     pieces = _joined([Outline.of(labels == label) for label in np.flatnonzero(kept)], edges, patch)
     objects = [one for one in pieces if max(one.mask.shape) >= REACH * patch or one.area >= patch**2]
     near, halos = np.zeros_like(core), np.zeros_like(core)
@@ -106,12 +106,12 @@ def _joined(pieces: list[Outline], edges: np.ndarray, patch: int) -> list[Outlin
 
 def _belongs(piece: Outline, larger: Outline, edges: np.ndarray, patch: int) -> bool:
     """Whether a piece lies mostly within a larger one's box, or is a fragment near it."""
-    if (distance := piece.distance(larger)) > REACH * patch:
+    length, distance = max(piece.mask.shape), piece.distance(larger)
+    if distance > min(REACH * patch, length // 2):
         return False
     mask = piece.drawn(edges.shape)
     if mask[larger.window()].sum() > piece.area / 2:
         return True
-    length = max(piece.mask.shape)
     if length >= REACH * patch and piece.area >= FRAGMENT * larger.area and distance >= 0:
         return False
     is_cut_off = mask[[0, -1]].any() or mask[:, [0, -1]].any()

@@ -148,6 +148,7 @@ class Track:
     @staticmethod
     def _worth_of(view: View, size: float) -> float:
         off_centre = np.abs(view.box.mean(axis=0) - 0.5).mean()
+        size *= 1 if view.crop.mask is None else view.crop.mask.mean()  # a speck stretches only the box
         return float(size * (1 - off_centre) * (1 if view.crop.cut_off else WHOLE_WORTH))
 
     def _answer(self, view: View) -> Prediction:
