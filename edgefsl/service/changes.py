@@ -15,6 +15,7 @@ from edgefsl.support.merging import reverted
 
 Edit = Callable[[Draft], Outcome]
 
+MAX_CHANGES = 1000  # however few actions they make up
 NOTHING = Outcome("Nothing has changed")
 
 
@@ -77,15 +78,13 @@ class History:
         self.changes: dict[str, Change] = {}  # replaced whole, so that readers need no lock
 
     def add(self, change: Change) -> None:
-        changes = [*self.changes.values(), change]
-        first = len(changes) - limits.MAX_UNDO
-        self.changes = {
-            one.id: one for place, one in enumerate(changes) if place >= first or not one.saved.done()
-        }
+        changes = [*self.changes.values(), change][-MAX_CHANGES:]
+        actions = list(dict.fromkeys(one.action for one in reversed(changes)))[: limits.MAX_UNDO]
+        self.changes = {one.id: one for one in changes if one.action in actions or not one.saved.done()}
 
     def get(self, change_id: str) -> Change:
         if (change := self.changes.get(change_id)) is None:
-            raise _forgotten(change_id, 410)  # 404 could be the change's own error
+            raise _forgotten(410)  # 404 could be the change's own error
         return change
 
     @property
@@ -111,7 +110,7 @@ class History:
         """Take back a change or an action, and keep later ones. Taking it back again does nothing."""
         named = [one for one in self.changes.values() if target in (one.id, one.action)]
         if not named:
-            raise _forgotten(target, 404)
+            raise _forgotten(404)
         if named[0].path != path:
             raise HTTPException(409, "that change was made to another recipe: switch to it first")
         changes = [one for one in _standing(one for one in self.changes.values() if one.step) if one in named]
@@ -140,7 +139,7 @@ def _light(state: State) -> State:
     return State(state.support.with_derived({}), state.roster)
 
 
-def _forgotten(change_id: str, status: int) -> HTTPException:
+def _forgotten(status: int) -> HTTPException:
     return HTTPException(
-        status, f"the change {change_id} is not among the last {limits.MAX_UNDO} since the station started"
+        status, f"that change is not among the last {limits.MAX_UNDO} since the station started"
     )

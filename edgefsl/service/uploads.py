@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from fastapi import HTTPException
@@ -36,6 +37,9 @@ class Uploads:
     def __init__(self, folder: Path, max_bytes: int) -> None:
         self._folder, self._max_bytes, self._lock = folder, max_bytes, threading.Lock()
         paths = [path for path in sorted(folder.glob("upload-*")) if FILE_NAME.fullmatch(path.name)]
+        for path in paths:
+            with suppress(OSError):
+                path.chmod(0o600)  # 0.2.0 left them open to every user
         self.sizes = {path: path.stat().st_size for path in paths}
 
     @property

@@ -103,6 +103,7 @@ def test_the_uploads_of_0_2_0_keep_their_names_and_labels(serve, classifier, jpe
     settled(client)
     [image] = client.get("/unlabelled/labels").json()
     assert (image["name"], image["label"]) == ("my_photo-1.jpg", "box")
+    assert path.stat().st_mode & 0o077 == 0
 
 
 def test_the_labels_come_back_under_the_original_names(serve, queries, photo):

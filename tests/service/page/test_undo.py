@@ -49,6 +49,8 @@ def test_a_sliders_steps_are_one_entry(station, visit):
     for percent in 1, 2, 3:
         page.get_by_label("Review below").press("ArrowRight")
         expect(toast(page)).to_have_text(f"Set review below a confidence of {percent}%")
-    page.keyboard.press("u")
+    for key in "ArrowRight", "ArrowRight", "u":
+        page.keyboard.press(key)
+    expect(toast(page)).to_contain_text("Undone")
     expect(page.get_by_label("Review below")).to_have_value("0")
     expect(page.locator("#undo")).to_be_disabled()

@@ -25,7 +25,8 @@ export function header(views, chosen) {
   const link = (name) =>
     h("a", { href: `#${name.toLowerCase()}`, "aria-current": name === chosen ? "page" : null }, name);
   // Run shows the reasons itself, and Teach leads an untaught station through its first steps.
-  const hasBanner = reasons.length > 0 && chosen !== "Run" && (word !== "Not ready" || !healthy || !file);
+  const isOnlyUntaught = word === "Not ready" && healthy && file !== null;
+  const hasBanner = reasons.length > 0 && chosen !== "Run" && !(isOnlyUntaught && chosen !== "Review");
   return h(
     "header",
     { class: (outbox.size > 0 || pending.length > 0) && isOnline() && "busy" },

@@ -16,6 +16,7 @@ export const store = {
 };
 
 const queries = new Map();
+const places = new Map(); // of examples, by id
 let asked = 0;
 let newestAnswered = 0;
 
@@ -35,7 +36,8 @@ export async function refresh() {
     const classes = status.version === store.status?.version ? null : await get("classes");
     if (turn < newestAnswered) return true;
     newestAnswered = turn;
-    if (classes) store.examples = new Map(classes.map(({ label, examples }) => [label, examples]));
+    if (classes)
+      store.examples = new Map(classes.map(({ label, examples }) => [label, inOrderSeen(examples)]));
     Object.assign(store, { status, heardAt, needsToken: false });
     return true;
   } catch (error) {
@@ -44,6 +46,12 @@ export async function refresh() {
   } finally {
     redraw();
   }
+}
+
+/** New examples come last, where their pending thumbnails were. */
+function inOrderSeen(examples) {
+  for (const { id } of examples) if (!places.has(id)) places.set(id, places.size);
+  return examples.toSorted((first, second) => places.get(first.id) - places.get(second.id));
 }
 
 /** Keep the state fresh. Polling also shows when the station hangs, which a silent event stream does not. */

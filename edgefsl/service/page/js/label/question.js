@@ -64,7 +64,7 @@ export function questionView() {
         { onsubmit: () => answer(draft.name) },
         nameField(draft, { placeholder: "Something else", "aria-label": "A new class" }),
         button("button", "Add class", null, { type: "submit", isOff }),
-        button("button", "Skip", () => skipped.add(id), { shortcut: "S", isOff }),
+        button("button", "Skip", () => skipped.add(id), { shortcut: "S", isOff: !hasBeenSeen("skip", id) }),
       ),
       notice(error?.message, "bad"),
     ),

@@ -1,17 +1,15 @@
-// The two sliders. Each shows its effect while it moves, and is saved once it has come to rest.
+// The two sliders. Each shows its effect while it moves, and is saved when it is let go.
 
-import { changeSettings, newId, outbox } from "../changes.js";
+import { changeSettings, newId, outbox, undone } from "../changes.js";
 import { h, redraw } from "../dom.js";
 import { count, percent } from "../format.js";
 import { bar, checkbox } from "../parts.js";
 import { store } from "../store.js";
 
-const REST_MS = 350;
-
 const moves = new Map(); // by setting: a slider's value that is not saved yet
 const actions = new Map(); // by setting: steps that follow each other are undone together
 
-const valueOf = (setting) => moves.get(setting)?.value ?? store.status.settings[setting];
+const valueOf = (setting) => moves.get(setting) ?? store.status.settings[setting];
 
 export function thresholdPanels(review, isOld) {
   const { inspecting, settings } = store.status;
@@ -75,14 +73,8 @@ function confidenceSlider({ held_out: answers, event_confidences: recent }, isCh
 }
 
 function slider(setting, name, stops, place, text) {
-  const oninput = ({ target }) => {
-    clearTimeout(moves.get(setting)?.timer);
-    moves.set(setting, { value: stops[target.value] });
-  };
-  const onchange = () => {
-    const move = moves.get(setting);
-    if (move) move.timer = setTimeout(() => save(setting, move), REST_MS);
-  };
+  const oninput = ({ target }) => moves.set(setting, stops[target.value]);
+  const onchange = () => save(setting);
   const onblur = () => actions.delete(setting);
   const range = {
     id: setting,
@@ -98,12 +90,18 @@ function slider(setting, name, stops, place, text) {
   ];
 }
 
-async function save(setting, move) {
-  if (!actions.has(setting)) actions.set(setting, newId());
+/** One change at a time: the steps that come meanwhile are saved as one, unless Undo came too. */
+async function save(setting) {
+  if ([...outbox].some(({ json }) => json?.[setting] !== undefined)) return;
+  if (!actions.has(setting) || undone.has(actions.get(setting))) actions.set(setting, newId());
+  const action = actions.get(setting);
   try {
-    await changeSettings({ [setting]: move.value }, { action: actions.get(setting) });
+    for (let saved; moves.get(setting) !== saved && !undone.has(action);) {
+      saved = moves.get(setting);
+      await changeSettings({ [setting]: saved }, { action });
+    }
   } finally {
-    if (moves.get(setting) === move) moves.delete(setting);
+    moves.delete(setting);
     redraw();
   }
 }

@@ -8,6 +8,9 @@ import { frame, over } from "../frame.js";
 import { button, nameField, shortcutOf, submit, tag } from "../parts.js";
 import { labels, store } from "../store.js";
 
+/** Have the station keep a frame that was shown, which later frames would soon push out. */
+const hold = (id) => retrying(() => request("POST", `frames/${id}/hold`));
+
 export async function capture({ file, frame: id, camera, image, regions }, label, region) {
   const { finds, settings } = store.status;
   if (finds && !region && regions.length > 1 && label !== settings.idle) {
@@ -19,6 +22,7 @@ export async function capture({ file, frame: id, camera, image, regions }, label
   if (file) {
     return change("POST", address("class/examples", { label, region }), { files: [file], ...pending });
   }
+  hold(id).catch(() => {}); // the capture may have to wait its turn, and reports any failure itself
   return change("POST", `cameras/${camera}/capture`, { json: { label, frame: id, region }, ...pending });
 }
 
@@ -41,5 +45,5 @@ export function pickObject(view, { region, name }) {
       submit("Teach"),
     ),
   ]);
-  return view.frame && retrying(() => request("POST", `frames/${view.frame}/hold`));
+  return view.frame && hold(view.frame);
 }
