@@ -54,7 +54,7 @@ def main(folder: Path, model: str, examples: int, captures: int) -> None:
             classifier.save(file)
         size = parts[0].width // 2 * 2, parts[0].height // 2 * 2
         write_h264(clip, (np.asarray(part.resize(size)) for part in parts[examples:]), size)
-        with serving([*EDGEFSL, "serve", "--support", file, "--source", clip, "--loop", "--port"]) as service:
+        with serving([EDGEFSL, "serve", "--support", file, "--source", clip, "--loop", "--port"]) as service:
             address = f"http://{LOOPBACK}:{service.port}"
             page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.goto(f"{address}/#teach")

@@ -126,7 +126,8 @@ class History:
 
 def _standing(changes: Iterable[Change]) -> list[Change]:
     """Those that no later one takes back, the newest first. An undo can itself be undone."""
-    standing, undone = [], set()
+    standing: list[Change] = []
+    undone: set[str | None] = set()
     for change in reversed(list(changes)):
         if not {change.id, change.action} & undone:
             standing.append(change)

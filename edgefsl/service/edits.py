@@ -174,7 +174,9 @@ class Draft:
         settings: dict[str, Any] = {} if held == "none" else {held: None}
         if held == "normal" and not self.classifier.support.settings.normal:
             settings["reject"] = False  # a lone class is inspected because of that
-        self.classifier.configure(**settings, **({} if role == "none" else {role: label}))
+        if role != "none":
+            settings[role] = label
+        self.classifier.configure(**settings)
 
     def _merge(self, label: str, target: str) -> None:
         support = self.classifier.support

@@ -164,4 +164,5 @@ def _settings_of(support: SupportSet) -> Settings:
     normal, idle = (label and class_for(label, support.classes) for label in (kept.normal, kept.idle))
     roi = Roi(box=kept.roi, frame_size=kept.frame_size) if kept.roi else None
     forms = {"roi": roi, "regions": dict(kept.regions), "ignore": list(kept.ignore)}
-    return Settings.model_construct(**vars(kept) | forms | {"normal": normal, "idle": idle})
+    fields: dict[str, Any] = vars(kept) | forms | {"normal": normal, "idle": idle}
+    return Settings.model_construct(**fields)

@@ -1,8 +1,10 @@
 """The page teaches what the user saw, and does what was meant."""
 
+import json
 import shutil
 
 import numpy as np
+import pytest
 from pages import (
     button,
     card,
@@ -16,8 +18,6 @@ from pages import (
     press,
     toast,
 )
-
-from edgefsl import Classifier
 
 MARKUP = '<img src=x onerror="document.title=1">&amp;'
 
@@ -173,13 +173,17 @@ def test_a_photo_of_another_shape_gets_no_region_and_is_offered_the_way_out(stat
     expect(answer(page)).to_be_visible()
 
 
-def test_the_download_and_its_command_give_the_pages_answers(station, visit, encoder, queries, tmp_path):
+def test_the_download_and_its_command_give_the_pages_answers(station, visit, run_cli, queries, tmp_path):
     page = visit(station)
     press(page, "Download")
-    expect(page.locator("code")).to_have_text("edgefsl classify --support parts.fsl --alone IMAGES")
+    command = page.locator("code").text_content().replace("IMAGES", str(queries[0].parent))
     page.route("**/classifier", lambda route: route.abort(), times=1)
     press(page, "Save parts.fsl")
     expect(page.get_by_role("alert")).to_contain_text("did not answer")
-    downloaded(page, "Save parts.fsl").save_as(copy := tmp_path / "copy.fsl")
-    labels = [one.label for one in Classifier.load(copy, encoder).predict(queries, alone=True)]
-    assert labels == [station.post("/predict", content=path.read_bytes()).json()["label"] for path in queries]
+    download = downloaded(page, "Save parts.fsl")
+    download.save_as(tmp_path / download.suggested_filename)
+    records = json.loads(run_cli(*command.split()[1:], "--format", "json", cwd=tmp_path).stdout)
+    served = [station.post("/predict", content=path.read_bytes()).json() for path in queries]
+    assert [one["confidence"] for one in records] == pytest.approx(
+        [one["confidence"] for one in served], abs=1e-3
+    )

@@ -30,7 +30,7 @@ export function offerDownload() {
         "p",
         "One file holds the examples and the settings. This command gives the same answers as the page:",
       ),
-      h("code", { tabindex: 0 }, `edgefsl classify --support ${shellWord(file)} --alone IMAGES`),
+      h("code", { tabindex: 0 }, `edgefsl classify --support ${shellWord(file)} --query IMAGES --alone`),
       h("p.hint", `Another device also needs the model, ${model}.`),
       button(
         "button.primary",
