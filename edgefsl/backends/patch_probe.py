@@ -75,7 +75,8 @@ def _evaluator(bundle: Bundle) -> Any:
 
 def _run(evaluator: Any, inputs: Arrays) -> Arrays:
     """Node by node: the evaluator's own `run` keeps every tensor, which can take gigabytes."""
-    nodes, tensors = evaluator.rt_nodes_, {"": None, **evaluator.rt_inits_, **inputs}
+    nodes = evaluator.rt_nodes_
+    tensors: dict[str, Any] = {"": None, **evaluator.rt_inits_, **inputs}  # "" is an input that is left out
     last_readers = {name: node for node in nodes for name in node.input}
     for node in nodes:
         tensors.update(zip(node.output, node.run(*(tensors[name] for name in node.input)), strict=False))

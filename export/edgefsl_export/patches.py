@@ -134,7 +134,7 @@ class MapEmbedder(Embedder):
 
 
 class Search(nn.Module):
-    """Compares one feature map with a bank of good patches. docs/reference/inspection.md gives the equations."""
+    """Compares one feature map with a bank of good patches, as docs/reference/inspection.md describes."""
 
     def forward(
         self,

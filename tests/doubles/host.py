@@ -9,7 +9,10 @@ from onnxruntime import InferenceSession, SessionOptions
 
 from edgefsl.backends.cuda.device import DRIVER_LIBRARY
 
-CALLS = "allocate capture copy download enqueue graph launch load memset synchronize upload".split()  # noqa: SIM905
+CALLS = (
+    "allocate", "capture", "copy", "download", "enqueue", "graph", "launch", "load", "memset", "synchronize",
+    "upload",
+)  # fmt: skip
 
 
 @cache
