@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image
 
 from edgefsl._util.choices import DEFAULT_FALSE_REJECTS, DEFAULT_MODEL, DEFAULT_RESOLUTION
-from edgefsl._util.files import StrPath, check_output, locked
+from edgefsl._util.files import StrPath, Version, check_output, file_version, locked
 from edgefsl._util.kinds import Kind
 from edgefsl._util.labels import class_for, classes_for
 from edgefsl.bundle import Bundle, open_bundle
@@ -118,7 +118,7 @@ class Classifier:
         if not isinstance(model, Encoder):
             model = Encoder(bundle, backend, precision, batch_size=batch_size)
         self.encoder, self._progress = model, progress
-        self._last_seen: dict[Path, SupportSet] = {}  # what each file held when we last read or wrote it
+        self._last_seen: dict[Path, tuple[Version, SupportSet]] = {}  # each file, as we last read or wrote it
         self._lock = threading.RLock()  # held while the support set changes, or is fitted
         self._fitted: Fitted | None = None
         self._variant: tuple[SupportSet, Fitted] | None = None  # for the last call that overrode a setting
@@ -161,7 +161,7 @@ class Classifier:
             **options: As for the constructor. Settings that are given replace the saved ones; to clear the
                 saved regions, give `roi={}`.
         """
-        saved, given = read_support(path), _settings_among(options)
+        version, saved, given = file_version(path), read_support(path), _settings_among(options)
         if given.get("roi") is None:
             given.pop("roi", None)
         settings = saved.settings.changed(**given)
@@ -174,10 +174,9 @@ class Classifier:
                     f"{path} was made with {saved.model}, not {ours}: name that model, or "
                     "enroll it afresh with `edgefsl enroll --support FILE --model MODEL --output NEW`"
                 )
-            classifier._last_seen = {Path(path).resolve(): saved}
-            classifier._change(
-                replace(saved, model=ours).with_settings(settings)
-            )  # the bundle may have moved
+            classifier._last_seen = {Path(path).resolve(): (version, saved)}
+            # An equal model's bundle may have moved.
+            classifier._change(replace(saved, model=ours).with_settings(settings))
             on_failure.pop_all()
         return classifier
 
@@ -194,7 +193,7 @@ class Classifier:
         if has_content(path):
             return cls.load(path, model, reenroll=reenroll, **options)
         classifier = cls(model or DEFAULT_MODEL, **options)
-        classifier._last_seen = {Path(path).resolve(): SupportSet(classifier._support.model)}
+        classifier._last_seen = {Path(path).resolve(): ((), SupportSet(classifier._support.model))}
         return classifier
 
     def save(self, path: StrPath) -> None:
@@ -206,11 +205,11 @@ class Classifier:
         file = Path(path).resolve()
         check_output(path, Kind.CLASSIFIER)
         with self._lock, locked(file):
-            support = self._support
-            if file in self._last_seen and has_content(file):
-                support = merged(self._last_seen[file], support, read_support(file))
+            support, (version, base) = self._support, self._last_seen.get(file, ((), None))
+            if base and version != file_version(file) and has_content(file):
+                support = merged(base, support, read_support(file))
             write_support(path, support)
-            self._support, self._last_seen = support, self._last_seen | {file: support}
+            self._support, self._last_seen = support, self._last_seen | {file: (file_version(file), support)}
 
     @property
     def support(self) -> SupportSet:

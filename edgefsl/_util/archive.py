@@ -196,7 +196,7 @@ def write_archive(
     """Write an archive, whole or not at all. Only one of `members` is in memory at a time."""
     header = {"format": f"edgefsl {file_format.name}", "format_version": file_format.version, **manifest}
     with atomic_write(path, file_format.kind) as stream, zipfile.ZipFile(stream, "w") as archive:
-        archive.writestr(MANIFEST, json.dumps(header, indent=1))
+        archive.writestr(MANIFEST, json.dumps(header))
         for name, content in members.items() if isinstance(members, Mapping) else members:
             archive.writestr(name, bytes(content))
 

@@ -111,7 +111,7 @@ def embedded(support: SupportSet, encoder: Encoder, progress: bool) -> ExampleCu
     """A cutter whose `support` has current features for each of its images."""
     support, finder = _measured(support), None
     if support.empty_frames:
-        from edgefsl.locating.finding import Finder
+        from edgefsl.locating.finding import Finder  # plain classification starts sooner without it
 
         empty, resolution = ExampleCutter(support).areas(support.empty_frames), support.settings.resolution
         cache, learn = (
