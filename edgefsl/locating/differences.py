@@ -7,6 +7,7 @@ import numpy as np
 BLOCK = 2  # pixels a side that are averaged; all that follows counts blocks
 MIN_STEP = 12  # grey levels, of a colour or an edge
 LINE = 1.5  # times the usual allowance for edges: the empty scene has a line here
+CLIPPED = 250
 DARKEST_SHADOW = 0.5  # of the light
 MARGIN = 1.3  # over the 99th percentile of the ground
 
@@ -30,14 +31,15 @@ class Sample:
         spots = np.flatnonzero(ground)[::3]
         ratios = self.light / empty.light
         gain = _quantile(ratios.take(spots), 0.5)
-        lit = ratios.clip(DARKEST_SHADOW * gain, gain)
-        colour = np.abs(self.colours - lit * empty.colours).max(axis=0)
+        is_clipped = self.colours.max(axis=0) > CLIPPED
+        lit = np.where(is_clipped, gain, ratios.clip(DARKEST_SHADOW * gain, gain))
+        colour = np.abs(self.colours - np.minimum(lit * empty.colours, 255)).max(axis=0)
         # Shake moves the empty scene's own edges, so more is allowed near them.
         allowed = MIN_STEP + gain * around(empty.edges, np.maximum)
         cues = (
             colour / (MIN_STEP + gain * empty.texture / 2),
             self.edges / allowed,
-            lit * empty.texture / (2 * self.texture + MIN_STEP / 4),
+            ~is_clipped * lit * empty.texture / (2 * self.texture + MIN_STEP / 4),
         )
         coloured, edges, smooth = (cue > max(1, MARGIN * _quantile(cue.take(spots), 0.99)) for cue in cues)
         seen = coloured | edges | smooth

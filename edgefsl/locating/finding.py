@@ -74,9 +74,12 @@ class Finder:
         return self._empty_frames[differences.sum(axis=(1, 2, 3)).argmin()]
 
     def _crop(self, frame: Crop, outline: Outline) -> Crop:
+        mask = outline.mask.repeat(BLOCK, axis=0).repeat(BLOCK, axis=1)
         near = BLOCK * np.array([outline.left, outline.top])
-        far = near + BLOCK * np.array(outline.mask.shape[::-1])
+        far = near + mask.shape[::-1]
         cut_off = bool((near == 0).any() or (far == self.size).any())
+        if min(mask.shape) > BLOCK:  # an edge marks the ground's block too, and half of that is margin enough
+            mask, near, far = mask[1:-1, 1:-1], near + 1, far - 1
         near, far = near * frame.size // self.size, -(-far * frame.size // self.size)
         region = Region(*(near + frame.region[:2]).tolist(), *(far - near).tolist())
-        return replace(frame, region=region, mask=outline.mask, cut_off=cut_off)
+        return replace(frame, region=region, mask=mask, cut_off=cut_off)

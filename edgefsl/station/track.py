@@ -13,7 +13,7 @@ from edgefsl.prediction import Prediction
 from edgefsl.station.events import SETTLE, Event, Settler, doubted
 from edgefsl.video.frames import Frame
 
-BORDER = 0.015  # the side of a cut-off box that lies this near to the view's is the one that is cut
+BORDER = 0.02  # the side of a cut-off box that lies this near to the view's is the one that is cut
 WHOLE_WORTH = 1.3  # under 2, so that a part and another that joins it unseen are judged together
 SHARED_WORTH = 0.8  # of a view that shows other objects too
 STILL = 0.1  # of its own size: an object that moves less than this has not moved
