@@ -60,10 +60,12 @@ class Format:
 class _PositionalFile(io.FileIO):
     """A file that keeps its own position. The descriptor's is shared with forked processes."""
 
-    position = 0
+    def __init__(self, path: StrPath) -> None:
+        super().__init__(path)
+        self.position, self.length = 0, os.fstat(self.fileno()).st_size
 
     def read(self, size: int | None = -1) -> bytes:
-        left = max(os.fstat(self.fileno()).st_size - self.position, 0)
+        left = max(self.length - self.position, 0)
         content = os.pread(
             self.fileno(), left if size is None or size < 0 else min(size, left), self.position
         )
@@ -71,8 +73,7 @@ class _PositionalFile(io.FileIO):
         return content
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        origin = (0, self.position, os.fstat(self.fileno()).st_size)[whence]
-        self.position = max(origin + offset, 0)
+        self.position = max((0, self.position, self.length)[whence] + offset, 0)
         return self.position
 
     def tell(self) -> int:
