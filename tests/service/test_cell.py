@@ -10,12 +10,6 @@ from stations import Camera, listening
 from edgefsl.station.log.store import Store
 
 
-@pytest.fixture(autouse=True)
-def no_gaps(monkeypatch):
-    """A busy machine drops frames, which would leave the station not ready."""
-    monkeypatch.setattr("edgefsl.station.tracking.GAP_SECONDS", 600)
-
-
 @pytest.fixture(scope="module")
 def recipes(tmp_path_factory, encoder, saved):
     return write_recipes(tmp_path_factory.mktemp("recipes"), encoder, saved)

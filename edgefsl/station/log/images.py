@@ -34,10 +34,10 @@ class Encoded(NamedTuple):
     view: bytes
 
 
-def encode(result: Result) -> Encoded | None:
-    """Raises ImageError. A trigger that got no frame gives None."""
-    if (image := result.image()) is None:
-        return None
+def encode(result: Result) -> Encoded:
+    """Raises ImageError."""
+    image = result.image()
+    assert image
     decoded = read_image(image)
     suffix, frame, _ = pack(image.content, decoded)
     framing = result.support.example_framing

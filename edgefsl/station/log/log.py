@@ -50,7 +50,8 @@ class Log:
             self._writer.add(Row.of(message.to_dict(), message.time, Review(), []), None)
         elif message.type != "frame":
             self.last_result = message
-            self._writer.add(self._row_of(message), message if self._keeps_images else None)
+            has_image = self._keeps_images and (message.frame or message.upload)
+            self._writer.add(self._row_of(message), message if has_image else None)
 
     def close(self) -> None:
         self._writer.close()

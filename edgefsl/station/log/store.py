@@ -13,7 +13,7 @@ from edgefsl.station.log.rows import FILE_NAME, FORMAT, SCHEMA, Row, connect, se
 
 PAGE_BYTES = 4096
 MAX_JOURNAL_BYTES = 4_000_000
-JOURNAL_INDEX_BYTES = 32_768
+JOURNAL_OVERHEAD_BYTES = 100_000  # its index, and the pages that even a small transaction rewrites
 SPARE_BYTES = 16_000_000  # that images leave free on the disk, for rows and for saving the classifier
 ROWS_DELETED_SHARE = 0.1  # of the budget, so that new images find room again
 ROWS_A_STEP = 2000  # deleted in one transaction, which new rows wait for
@@ -34,7 +34,7 @@ class Store:
             os.close(private(folder / FILE_NAME, os.O_CREAT))
         journal_bytes = min(max(max_bytes // 16, PAGE_BYTES), MAX_JOURNAL_BYTES)
         # The journal is emptied only after the transaction that takes it past its size.
-        self._budget = max_bytes - 2 * journal_bytes - JOURNAL_INDEX_BYTES
+        self._budget = max_bytes - 2 * journal_bytes - JOURNAL_OVERHEAD_BYTES
         self.is_deleting_rows = False
         self._database = connect(folder)
         try:

@@ -135,13 +135,13 @@ class Writer:
             # Rejects first, so that passes cannot keep them waiting until they are given up.
             chosen = max(self.images.values(), key=lambda image: image[0].is_reject, default=None)
         store.write(rows, waiting, delivered)
+        store.keep_to_budget()
         with self.changed:
             self._delivered -= delivered
             for row in rows:
                 self._forget(row.id)
             self.changed.notify_all()
         try:
-            store.keep_to_budget()
             if chosen and has_room:
                 _write_images(store, *chosen)
         finally:
@@ -183,6 +183,5 @@ def _write_images(store: Store, row: Row, result: Result) -> None:
         logger.log(
             logging.DEBUG if result.prediction.error else logging.WARNING, "No image is kept: %s", error
         )
-        return
-    if images:
+    else:
         store.write_images(row, images)

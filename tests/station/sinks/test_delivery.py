@@ -98,7 +98,7 @@ def test_a_stalled_receiver_blocks_nothing_and_what_the_log_deletes_is_counted(t
     requests, released = Queue(), threading.Event()
     with (
         serving(hook(requests, lambda: released.wait() and 200)) as host,
-        delivering(tmp_path, f"http://{host}", 400, max_bytes=100_000) as (delivery, events, log),
+        delivering(tmp_path, f"http://{host}", 400, max_bytes=220_000) as (delivery, events, log),
     ):
         wait_until(lambda: log.flush() or 0 < log.disk_bytes < 100_000)
         released.set()
