@@ -10,7 +10,6 @@ from edgefsl.station.looks import Look
 from edgefsl.station.results import CameraNotice, GapNotice, Readiness, Result
 from edgefsl.station.serving import Served
 from edgefsl.station.tracking import Event, Gap, Tracker
-from edgefsl.video.changes import Sketch
 from edgefsl.video.feeds import Feed, State
 from edgefsl.video.frames import Frame, Still
 
@@ -37,7 +36,7 @@ class Camera:
     Args:
         number: Its place among the station's sources.
         feed: Its frames.
-        events: Whether to track parts. The frames of an unchanged scene then share a look.
+        events: Whether to track parts.
     """
 
     def __init__(self, number: int, feed: Feed, events: bool) -> None:
@@ -46,7 +45,7 @@ class Camera:
         self._events = events
         self._tracker = Tracker(feed.source.interval)
         self._reported: State = "ok"
-        self._reusable: tuple[Sketch, Look] | None = None
+        self._reusable: Seen | None = None
         self._reuses = 0
         self._checked = -math.inf  # when a frame was last checked for a flaw
         self._flawed: tuple[float, int] | None = None  # when a run of flawed frames began, and their number
@@ -88,15 +87,18 @@ class Camera:
 
     def look_at(self, frame: Frame, served: Served) -> Look:
         """A new look, or the last one if neither the scene nor the classifier has changed."""
-        if not self._events:
-            return Look.at(frame.query(), served)
-        sketch, last = Sketch(frame), self._reusable
-        if last and last[1].served is served and self._reuses < MAX_REUSES and sketch.matches(last[0]):
+        last = self._reusable
+        if (
+            last
+            and last.look.served is served
+            and frame.is_unchanged_since(last.frame)
+            and self._reuses < MAX_REUSES
+        ):
             self._reuses += 1
-            return last[1]
-        look = Look.at(frame.query(), served)
-        self._reusable, self._reuses = (sketch, look), 0
-        return look
+        else:
+            last = Seen(frame, Look.at(frame.query(), served))
+            self._reusable, self._reuses = last, 0
+        return last.look
 
     def observe(self, frame: Frame, look: Look) -> list[Result | GapNotice]:
         """Take the next frame, and give the parts that it completes."""

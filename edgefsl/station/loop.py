@@ -31,7 +31,7 @@ class FrameLoop:
         self._changed = threading.Condition()
         self._stopping = False
         self._feeds = [
-            Feed(source, name, self._changed, keep_trying)
+            Feed(source, name, self._changed, keep_trying, compare=events)
             for source, name in zip(sources, _unique_names(sources), strict=True)
         ]
         self.cameras = [Camera(number, feed, events) for number, feed in enumerate(self._feeds)]

@@ -10,6 +10,24 @@ MIN_ROW_STEP = 2  # keeps a small frame's cells large enough to even out the sen
 TOLERANCE = 5  # of a cell's mean, in 255ths
 
 
+class SceneCounter:
+    """Numbers the scenes of one source: a frame that differs from the first of its scene starts the next."""
+
+    def __init__(self) -> None:
+        self._number = 0
+        self._first: Sketch | None = None
+
+    def mark(self, frame: Frame) -> None:
+        sketch = Sketch(frame)
+        if not (self._first and sketch.matches(self._first)):
+            self._number, self._first = self._number + 1, sketch
+        frame.scene_number = self._number
+
+    def interrupt(self) -> None:
+        """Frames were lost, and anything may have passed in them."""
+        self._first = None
+
+
 class Sketch:
     """A coarse copy of a frame, to compare later frames with."""
 

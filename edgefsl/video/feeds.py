@@ -10,6 +10,7 @@ from contextlib import closing
 from typing import Literal
 
 from edgefsl.errors import InputError
+from edgefsl.video.changes import SceneCounter
 from edgefsl.video.frames import Clip, Frame, utc_now
 from edgefsl.video.freshness import Freshness
 from edgefsl.video.sources import VideoSource
@@ -34,6 +35,7 @@ class Feed:
         name: What to call it in frames and messages.
         changed: Notified when there is something to take. Several feeds may share it.
         keep_trying: Whether a camera or stream that is absent at the start is only dead, not an error.
+        compare: Whether to tell which frames are unchanged.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class Feed:
         name: str | None = None,
         changed: threading.Condition | None = None,
         keep_trying: bool = False,
+        compare: bool = False,
     ) -> None:
         self.source, self.name = source, name or str(source)
         self.side: int | None = None  # see `VideoSource.clips`; a change opens a camera again
@@ -55,6 +58,7 @@ class Feed:
         self._requests: dict[Future[Frame], float] = {}  # for a frame that is taken after a time
         self._stopped = threading.Event()
         self._next_number, self._due = 0, 0.0
+        self._freshness, self._scenes, self._compare = Freshness(), SceneCounter(), compare
         self._checksum: int | None = None
         self._arrived = self._moved = self._waiting_since = time.perf_counter()
         self._thread = threading.Thread(target=self._run, name=f"edgefsl {self.name}", daemon=True)
@@ -185,21 +189,25 @@ class Feed:
             self._queue(None)
 
     def _read_live(self, clip: Clip, opened: float) -> None:
-        first_number, side = self._next_number, self.side
+        first_number, side, freshness = self._next_number, self.side, self._freshness
         started, worked = time.perf_counter(), time.thread_time()
-        freshness = Freshness(started)
+        freshness.reconnect()
         with closing(clip.frames):
             for frame in clip.frames:
                 pause = 0 if clip.live else started + (frame.position or 0) - time.perf_counter()
                 if self._stopped.wait(pause) or side != self.side:
                     return
-                frame.number += first_number
                 frame.captured, frame.clock = utc_now(), time.perf_counter()
                 before, worked = worked, time.thread_time()
                 frame.taken_after = freshness.taken_after(frame.clock, worked - before, frame.position)
-                if clip.on_demand and frame.number == first_number:
+                if clip.on_demand and not frame.number:
                     frame.taken_after = opened
-                frame.position, self._next_number = None, frame.number + 1
+                elif clip.live and freshness.lost:  # they count as dropped, so that the gap is reported
+                    first_number += freshness.lost
+                    self.dropped += freshness.lost
+                    self._scenes.interrupt()
+                frame.number, frame.position = first_number + frame.number, None
+                self._next_number = frame.number + 1
                 self._offer(frame)
                 self._note_arrival(frame)
                 if self._is_due(frame.clock):
@@ -216,6 +224,8 @@ class Feed:
 
     def _queue(self, frame: Frame | None) -> bool:
         """Add a frame: in place of a camera's last, or once a clip has room. False if stopped first."""
+        if frame and self._compare:
+            self._scenes.mark(frame)
         with self._changed:
             if not self._waiting:
                 self._waiting_since = time.perf_counter()

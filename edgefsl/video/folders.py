@@ -37,22 +37,31 @@ def is_clip(path: Path) -> bool:
 
 
 def files_in(
-    folder: Path, stopped: threading.Event, follow: bool | None, new_only: bool, recursive: bool
+    folder: Path,
+    stopped: threading.Event,
+    follow: bool | None,
+    recursive: bool,
+    old: dict[Path, Version] | None,
 ) -> Iterator[Arrival]:
-    """The clips and images in `folder`, with frame2 before frame10. `VideoSource` has the options."""
-    listed, present = time.perf_counter(), _versions(folder, recursive)
-    if follow is False or (follow is None and not new_only and any(map(is_clip, present))):
+    """The clips and images in `folder`, with frame2 before frame10. `VideoSource` has the options.
+
+    `old` holds the files to leave out, if only new ones are wanted.
+    """
+    listed, present = time.perf_counter(), versions_in(folder, recursive)
+    if follow is False or (follow is None and old is None and any(map(is_clip, present))):
         if not present:
             raise InputError(f"{folder} has no clips or images: name their folder, or add --recursive")
         yield from (Arrival(path) for path in sorted(present, key=_natural_order))
         return
     log.info("Watching %s for new files, %s its subfolders", folder, "and" if recursive else "but not")
-    given = present if new_only else {}
-    pending = {path: Arrival(path, present[path], changed=listed) for path in present.keys() - given.keys()}
+    given = old or {}
+    pending = {
+        path: Arrival(path, present[path], changed=listed) for path, _ in present.items() - given.items()
+    }
     pause = POLL_SECONDS
     while not stopped.wait(pause):
         before, listed, worked = listed, time.perf_counter(), time.thread_time()
-        present = _versions(folder, recursive)
+        present = versions_in(folder, recursive)
         pause = max(POLL_SECONDS, 10 * (time.thread_time() - worked))  # a tenth of a core at most
         given = {path: version for path, version in given.items() if present.get(path) == version}
         pending = {
@@ -91,7 +100,9 @@ def _written(path: Path, absent: float) -> float:
     return max(time.perf_counter() - age, absent)
 
 
-def _versions(folder: Path, recursive: bool) -> dict[Path, Version]:
+def versions_in(folder: Path, recursive: bool) -> dict[Path, Version]:
+    """The clips and images that a folder holds now."""
+
     def refuse(error: OSError) -> None:
         """A folder that cannot be listed would hide parts. A subfolder that was just removed hides none."""
         if not isinstance(error, FileNotFoundError) or error.filename == os.fspath(folder):

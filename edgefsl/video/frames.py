@@ -35,6 +35,7 @@ class Frame(ABC):
     captured: datetime = field(default_factory=utc_now)
     clock: float = field(default_factory=time.perf_counter)
     taken_after: float = -math.inf  # a time on `clock` at which the camera had not yet taken it
+    scene_number: int | None = None  # shared by consecutive frames that show the same; None if not compared
 
     @property
     def name(self) -> str:
@@ -49,6 +50,10 @@ class Frame(ABC):
     def nbytes(self) -> int:
         """About how much memory it holds."""
         return sum(plane.nbytes for plane in self.planes())
+
+    def is_unchanged_since(self, earlier: "Frame") -> bool:
+        """Whether it and every frame since `earlier`, dropped or not, are known to show the same."""
+        return self.scene_number is not None and self.scene_number == earlier.scene_number
 
     @abstractmethod
     def content(self) -> np.ndarray | bytes | Path:

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from edgefsl._util.files import Version
 from edgefsl._util.kinds import Kind, kind_of, wrong_kind
 from edgefsl._util.urls import public_address, scheme_of
 from edgefsl.errors import EdgeFSLError, InputError
@@ -41,6 +42,7 @@ class VideoSource:
     repeat: bool = False
     new_only: bool = False
     recursive: bool = False
+    _old_files: dict[Path, Version] | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.resolution and self.kind not in ("camera", "csi"):
@@ -51,6 +53,8 @@ class VideoSource:
             )
         if self.new_only and self.follow is False:
             raise InputError("--new-only waits for files, and --no-follow does not: give one of them")
+        if self.new_only:  # listed now, since a file that arrives while the model loads is new
+            object.__setattr__(self, "_old_files", folders.versions_in(Path(self.text), self.recursive))
 
     @cached_property
     def kind(self) -> Literal["camera", "csi", "folder", "file", "url", "pipeline"]:
@@ -96,7 +100,7 @@ class VideoSource:
         elif self.kind == "file":
             yield _open_file(Path(self.text), name, side)
         else:
-            files = folders.files_in(Path(self.text), stopped, self.follow, self.new_only, self.recursive)
+            files = folders.files_in(Path(self.text), stopped, self.follow, self.recursive, self._old_files)
             for number, file in enumerate(files):
                 yield Clip(_frames_of_file(file, number, side))
 

@@ -58,6 +58,19 @@ def test_a_camera_that_is_absent_at_the_start_is_an_error_or_only_dead(started, 
         assert feed.latest.content().shape == (48, 64, 3)
 
 
+def test_frames_that_a_brief_outage_has_cost_count_as_dropped(started):
+    with network_camera(period=0.02) as live:
+        live.mode = "frozen"
+        feed = started(live.source, compare=True)
+        wait_until(lambda: feed.latest and feed.latest.number > 20)
+        live.mode, requests = "off", live.requests
+        wait_until(lambda: live.requests > requests)
+        before, live.mode = feed.latest, "frozen"
+        wait_until(lambda: feed.latest is not before)
+        assert feed.latest.number > before.number + 2
+        assert not feed.latest.is_unchanged_since(before)
+
+
 def test_frames_that_nobody_takes_are_overdue(started, monkeypatch):
     monkeypatch.setattr("edgefsl.video.feeds.DEAD_SECONDS", 0.2)
     with network_camera() as live:

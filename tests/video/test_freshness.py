@@ -18,7 +18,7 @@ def arrivals(stall, read_seconds):
 
 
 def bounds(times, stamps):
-    freshness = Freshness(0)
+    freshness = Freshness()
     return np.array(
         [freshness.taken_after(time, 0, stamp) for time, stamp in zip(times, stamps, strict=True)]
     )
@@ -48,3 +48,13 @@ def test_frames_that_were_lost_in_a_stall_are_not_waited_for():
 def test_a_change_of_the_frame_rate_is_followed(factor):
     times = np.cumsum([PERIOD] * 5000 + [factor * PERIOD] * 300)
     assert bounds(times, [None] * len(times))[-1] == times[-2]
+
+
+@pytest.mark.parametrize(("timestamp", "lost"), [(None, 45), (TAKEN[-1] + 2, 45), (TAKEN[-1] + PERIOD, 0)])
+def test_a_silence_has_cost_frames_unless_the_timestamps_go_on(timestamp, lost):
+    freshness = Freshness()
+    for time in TAKEN:
+        freshness.taken_after(time, 0, timestamp and time)
+        assert not freshness.lost
+    freshness.taken_after(TAKEN[-1] + 2, 0, timestamp)
+    assert freshness.lost == pytest.approx(lost, rel=0.15)
