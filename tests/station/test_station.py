@@ -66,7 +66,7 @@ def test_dropped_frames_give_a_gap_and_the_station_is_not_ready_for_a_while(star
 
     def fall_behind(_):
         dropped, station.on_batch = station.cameras[0].dropped, lambda _: None
-        camera.show(belt(0))
+        camera.show(plate(0))
         wait_until(lambda: station.cameras[0].dropped > dropped + 30)
 
     with monkeypatch.context() as patch:
