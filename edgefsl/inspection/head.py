@@ -89,7 +89,9 @@ class InspectionHead:
             novelty: That of each crop's pooled features among the good ones, as a multiple of its threshold.
             is_category: The good examples vary as a category does, and not as one part.
         """
-        anomalies = self._anomalies(matches, self._score(matches, novelty, is_category), false_rejects).tolist()
+        anomalies = self._anomalies(
+            matches, self._score(matches, novelty, is_category), false_rejects
+        ).tolist()
         threshold = self.threshold(false_rejects)
         return [
             self._judge(matches[[row]], anomaly, threshold, reject) for row, anomaly in enumerate(anomalies)
