@@ -14,5 +14,5 @@ for number, path in zip(range(int(sys.argv[3])), cycle(sorted(Path(sys.argv[1]).
     folder = Path(sys.argv[2], path.parent.name)
     folder.mkdir(parents=True, exist_ok=True)
     with Image.open(path) as image:
-        left, top, right, bottom = random.integers(0, MAX_MARGIN, 4)
+        left, top, right, bottom = random.integers(0, MAX_MARGIN, 4).tolist()
         image.crop((left, top, image.width - right, image.height - bottom)).save(folder / f"{number}.jpg")
