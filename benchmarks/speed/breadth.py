@@ -59,9 +59,9 @@ def main(tiny: Path, photos: Path, many: Path) -> None:
         timed("enroll, 1 more example", "enroll", "--output", saved, "--add", "new", photo)
 
         timed("enroll --reject, 5000 examples", "enroll", "--output", saved, "--reject", "--list")
-        support, query = make_task(photos, scratch / "grid", 2, 5, 10)
+        task = make_task(photos, scratch / "grid", 2, 5, 10)
         for grid in ("2x1", "8x4"):
-            classify(f"10 queries, --grid {grid}", support, query, "--grid", grid, "--objects")
+            classify(f"10 queries, --grid {grid}", *task, "--grid", grid, "--objects")
 
         for episodes in (1000, 10_000):
             timed(f"evaluate, {episodes} episodes", "evaluate", "--data", tiny, "--episodes", episodes)
