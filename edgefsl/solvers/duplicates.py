@@ -82,8 +82,13 @@ def _augmentation_radii(features: np.ndarray, targets: np.ndarray, order: np.nda
     """
 
     def nearest(rows: np.ndarray) -> np.ndarray:
-        distances = np.where(targets[rows, None] == targets, 1 - features[rows] @ features.T, np.nan)
-        return np.maximum(np.sort(distances)[:, 1 : MAX_AUGMENTED_COPIES + 2], 1e-6)
+        """The distances to each row's nearest classmates, and NaN where it has too few."""
+        found = np.full((len(rows), MAX_AUGMENTED_COPIES + 1), np.nan, np.float32)
+        for target in set(targets[rows].tolist()):
+            members = targets[rows] == target
+            distances = np.sort(1 - features[rows[members]] @ features[targets == target].T)[:, 1:]
+            found[members, : distances.shape[1]] = distances[:, : found.shape[1]]
+        return np.maximum(found, 1e-6)
 
     sample = nearest(order[:: 1 + len(order) // EXAMPLES_PER_BLOCK])
     ratios = np.sort(np.nan_to_num(sample[:, :-1] / sample[:, 1:], nan=1), axis=0)
