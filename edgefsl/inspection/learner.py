@@ -84,18 +84,19 @@ class Learner:
         def held_out(view: View) -> Matches:
             return search.match(self._graph, self._part(view), [view.row] if len(rows) > 1 else [])
 
-        found = Matches.concatenate(self._each(held_out, tests))
+        found = Matches.concatenate(self.each(held_out, tests))
         worse = found[len(rows) :]
         good = found[: len(rows)] if len(rows) > 1 else worse  # a lone example would match itself
         return References(self._size, self._alignment, search, rows, len(sample), good, worse, [])
 
-    def scores(self, search: Search, tests: Sequence[tuple[int, list[int]]]) -> np.ndarray:
-        """For each test, the score of one example with some examples out of reach."""
+    def match(self, search: Search, row: int, without: Sequence[int]) -> Matches:
+        """One example, with the examples `without` out of reach."""
+        return search.match(self._graph, self._part(View(row)), without)
 
-        def score(test: tuple[int, list[int]]) -> float:
-            return search.match(self._graph, self._part(View(test[0])), test[1]).scores[0]
-
-        return np.fromiter(self._each(score, tests), float)
+    def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """`map`, on every core and with a progress bar."""
+        results = map_on_threads(function, items)
+        return progress_bar(results, total=len(items), description="Learning", enabled=self._progress)
 
     def _search(self, views: list[View]) -> Search:
         size = TURNED_BANK_SIZE if self._any_angle else FIXED_BANK_SIZE
@@ -106,7 +107,7 @@ class Learner:
             return self._graph.run(self._part(view).pixels, inputs, "patches")["patches"]
 
         new = [view for view in views if view not in self._patches]
-        self._patches.update(zip(new, self._each(patches, new), strict=True))
+        self._patches.update(zip(new, self.each(patches, new), strict=True))
         grids = [(view.row, self._patches[view]) for view in views]
 
         def rows() -> Iterator[tuple[int, np.ndarray]]:
@@ -116,7 +117,7 @@ class Learner:
                 View(self._sample[turn % len(self._sample)], 360 * (turn + 0.5) / TURNED_VIEWS)
                 for turn in range(TURNED_VIEWS if self._any_angle else 0)
             ]
-            for view, grid in zip(turns, self._each(patches, turns), strict=True):
+            for view, grid in zip(turns, self.each(patches, turns), strict=True):
                 # Neighbours overlap, and there are many such views, so every other patch will do.
                 yield view.row, grid[np.indices(grid.shape[:2]).sum(axis=0) % 2 == 0]
 
@@ -159,10 +160,6 @@ class Learner:
             return part
         width, height = np.ceil(np.linalg.norm(part.window[:, :2], axis=0)).astype(int).tolist()
         return part._replace(pixels=degraded(part.pixels, (width, height), view.seed, self._backdrop))
-
-    def _each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        results = map_on_threads(function, items)
-        return progress_bar(results, total=len(items), description="Learning", enabled=self._progress)
 
 
 def input_size(sizes: Sequence[Sequence[float]], resolution: int, layout: PatchLayout) -> Size:

@@ -8,8 +8,9 @@ import numpy as np
 
 from edgefsl.backends.patch_graph import PatchEncoder
 from edgefsl.inspection.learner import Learner
+from edgefsl.inspection.matches import Matches
 from edgefsl.inspection.references import References
-from edgefsl.inspection.spread import FAR, deviations
+from edgefsl.inspection.spread import strangeness
 from edgefsl.locating.crop import Crop
 from edgefsl.solvers.novelty import FALSE_REJECTS
 
@@ -17,7 +18,6 @@ MIN_SAMPLE, MAX_SAMPLE = 10, 32  # examples, whose pixels and patches are held i
 SAMPLE_PIXELS = 2**23  # in all, which makes the sample smaller at a high resolution
 MIN_JURY = 5  # examples: among fewer, none can be called an outlier
 SAME_KIND = 0.25  # of the squared distance to the example that is least like it overall
-KIND_MARGIN = 2  # deviations by which a lone kind may be stranger than the others are to each other
 
 
 def learn(
@@ -41,7 +41,8 @@ def _failing(learner: Learner, references: References, rows: Sequence[int]) -> l
     """Those of `rows` that have something to add, the worst first."""
     # An example that is like a far one must join it, so that neither is an outlier.
     far = np.array(references.rows)[_are_far(references)].tolist()
-    scores = learner.scores(references.search, [(row, far) for row in rows])
+    found = learner.each(lambda row: learner.match(references.search, row, far), rows)
+    scores = np.array([match.scores[0] for match in found])
     threshold = references.spread.threshold(FALSE_REJECTS)
     return [rows[index] for index in np.argsort(-scores, kind="stable") if scores[index] > threshold]
 
@@ -57,10 +58,10 @@ def _outliers(learner: Learner, references: References) -> list[int]:
     for row, own in zip(ordinary[:MIN_SAMPLE].tolist(), overall, strict=False):
         distances = np.square(overall - own).sum(axis=1)
         tests.append((row, ordinary[distances <= SAME_KIND * distances.max()].tolist()))
-    lone = learner.scores(references.search, tests)
-    return sorted(rows[are_far & (deviations(references.good.scores, lone) > KIND_MARGIN)].tolist())
+    lone = Matches.concatenate(learner.each(lambda test: learner.match(references.search, *test), tests))
+    return sorted(rows[are_far & (strangeness(references.good, lone) > 1)].tolist())
 
 
 def _are_far(references: References) -> np.ndarray:
-    scores = references.good.scores
-    return (deviations(scores, scores[: references.sampled]) > FAR) & (len(scores) >= MIN_JURY)
+    good = references.good
+    return (strangeness(good, good[: references.sampled]) > 1) & (len(good) >= MIN_JURY)

@@ -16,6 +16,7 @@ class Matches:
     """Each array has a row for each of N images."""
 
     scores: np.ndarray  # (N,) the logarithm of the mean heat of the worst patches
+    broad_scores: np.ndarray  # (N,) likewise over more patches, and by the bank's search alone
     descriptors: np.ndarray  # (N, DESCRIPTOR_ROWS, D)
     heat: np.ndarray  # (N, h, w) how unlike the good ones each patch is
     # What `Placed` says of each

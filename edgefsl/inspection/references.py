@@ -18,7 +18,7 @@ from edgefsl.locating.crop import Crop
 
 Part = TypeVar("Part", Alignment, Bank, Matches, Places)
 
-ALIKE_SCORE = -1.7  # frames of one part score less against each other, and few sets of different parts do
+ALIKE_SCORE = -1.6  # frames of one part score less against each other, and few sets of different parts do
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class References:
 
     @property
     def spread(self) -> Spread:
-        return Spread.of(self.good.scores[: self.sampled], self.degraded.scores)
+        return Spread.of(self.good[: self.sampled], self.degraded)
 
     @property
     def notes(self) -> list[str]:

@@ -16,7 +16,7 @@ from edgefsl.locating.alignment import Placed
 PLACE_WEIGHT = 0.5  # of the distance in place, which is noisier than the bank's
 GROUND_WEIGHT = 0.3  # of the patches beside an aligned part, which show shadows, dirt and its neighbours
 BACKGROUND_SHARE = 0.7  # of the median distance, which noise and compression raise everywhere alike
-TOP_PATCHES = 5  # the worst, which give an image its score
+TOP_PATCHES, BROAD_PATCHES = 5, 15  # the worst, which give an image its scores
 MIN_HEAT = 1e-4  # keeps log scores finite
 # As in the patch graph: patches at the edge count for less, and a spot is a soft maximum of the heat.
 EDGE_WINDOW, EDGE_POWER, PEAK_POWER = 5, 0.75, 6
@@ -36,22 +36,23 @@ class Search:
         distances, (mean, square) = outputs["distances"], outputs["moments"]
         overall = np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))]) * self.bank.scales
         descriptor = np.concatenate([outputs["descriptor"], overall], dtype=np.float32)
+        heat = bank_heat = _heat(distances, part)
         if places := self.places:
             in_place, nearest = places.search(outputs["patches"], without)
             heat = _heat(distances + PLACE_WEIGHT * in_place * _edge_weights(*distances.shape), part)
             # The graph's spot is that of the bank's search alone, which a missing piece escapes.
             spot = (heat / heat.max()) ** PEAK_POWER
             patch, good = (np.tensordot(spot / spot.sum(), grid) for grid in (outputs["patches"], nearest))
-            descriptor[PEAK_PATCH], descriptor[PEAK_RESIDUAL] = (
-                patch,
-                patch - places.mean - places.basis @ good,
-            )
-        else:
-            heat = _heat(distances, part)
-        score = math.log(np.sort(heat, axis=None)[-TOP_PATCHES:].mean())
+            descriptor[PEAK_PATCH] = patch
+            descriptor[PEAK_RESIDUAL] = patch - places.mean - places.basis @ good
+        scores = _score(heat, TOP_PATCHES), _score(bank_heat, BROAD_PATCHES)
         return Matches(
-            *(np.array([one]) for one in (score, descriptor, heat, part.region, part.window, part.pose))
+            *(np.array([one]) for one in (*scores, descriptor, heat, part.region, part.window, part.pose))
         )
+
+
+def _score(heat: np.ndarray, count: int) -> float:
+    return math.log(np.sort(heat, axis=None)[-count:].mean())
 
 
 def _heat(distances: np.ndarray, part: Placed) -> np.ndarray:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgefsl.inspection.matches import Matches
 from edgefsl.solvers.calibration import robust_deviation
 
 PRIOR_DEVIATION, PRIOR_WEIGHT = 0.2, 4  # of good parts' log scores, and the examples that this is worth
-# In robust deviations over the median. An example's weight falls from 1 to 0 between these, so that a slight
-# change of it can't make the threshold jump.
-ORDINARY, FAR = 2.5, 3.5
+# Robust deviations over the median at which an example is far from the others. The broad score is steadier.
+FAR, BROADLY_FAR = 3.5, 2.5
+TAPER = 0.3  # of that way, over which an example's weight falls to 0, so that the threshold never jumps
 
 
 class Spread(NamedTuple):
@@ -21,11 +22,11 @@ class Spread(NamedTuple):
     deviation: float
 
     @classmethod
-    def of(cls, good: np.ndarray, degraded: np.ndarray) -> "Spread":
-        """From examples' scores, and those of degraded copies of the first few. Each set counts for half."""
-        weights = np.clip((FAR - deviations(good, good)) / (FAR - ORDINARY), 1e-6, 1)
+    def of(cls, good: Matches, degraded: Matches) -> "Spread":
+        """From held-out examples, and degraded copies of the first few. Each set counts for half."""
+        weights = np.clip((1 - strangeness(good, good)) / TAPER, 1e-6, 1)
         shares = np.concatenate([part / part.sum() for part in (weights, weights[: len(degraded)])]) / 2
-        scores = np.concatenate([good, degraded])
+        scores = np.concatenate([good.scores, degraded.scores])
         mean = float(shares @ scores)
         variance = shares @ np.square(scores - mean) / (1 - shares @ shares)
         return cls(mean, _shrunk(math.sqrt(variance), len(good)) * math.sqrt(1 + 1 / len(good)))
@@ -35,8 +36,15 @@ class Spread(NamedTuple):
         return self.mean + self.deviation * NormalDist().inv_cdf(1 - false_rejects)
 
 
-def deviations(scores: np.ndarray, good: np.ndarray) -> np.ndarray:
-    """How far `scores` lie above most of `good`, in a deviation that a few bad examples can't inflate."""
+def strangeness(queries: Matches, good: Matches) -> np.ndarray:
+    """How far (N,) each query scores above most of `good`. Above 1 it is far from them."""
+    return np.maximum(
+        _deviations(queries.scores, good.scores) / FAR,
+        _deviations(queries.broad_scores, good.broad_scores) / BROADLY_FAR,
+    )
+
+
+def _deviations(scores: np.ndarray, good: np.ndarray) -> np.ndarray:
     return (scores - np.median(good)) / _shrunk(robust_deviation(good), len(good))
 
 
