@@ -9,9 +9,9 @@ import numpy as np
 from edgefsl.inspection.matches import Matches
 from edgefsl.solvers.calibration import robust_deviation
 
-PRIOR_DEVIATION, PRIOR_WEIGHT = 0.2, 4  # of good parts' log scores, and the examples that this is worth
-# Robust deviations over the median at which an example is far from the others. The broad score is steadier.
-FAR, BROADLY_FAR = 3.5, 2.5
+PRIOR_DEVIATION, PRIOR_BROAD_DEVIATION = 0.2, 0.1  # usual for good parts' scores, and their broad scores
+PRIOR_WEIGHT = 4  # in examples
+FAR, BROADLY_FAR = 3.5, 2.5  # robust deviations over the median, at which an example is far from the others
 TAPER = 0.3  # of that way, over which an example's weight falls to 0, so that the threshold never jumps
 
 
@@ -29,7 +29,9 @@ class Spread(NamedTuple):
         scores = np.concatenate([good.scores, degraded.scores])
         mean = float(shares @ scores)
         variance = shares @ np.square(scores - mean) / (1 - shares @ shares)
-        return cls(mean, _shrunk(math.sqrt(variance), len(good)) * math.sqrt(1 + 1 / len(good)))
+        return cls(
+            mean, _shrunk(math.sqrt(variance), len(good), PRIOR_DEVIATION) * math.sqrt(1 + 1 / len(good))
+        )
 
     def threshold(self, false_rejects: float) -> float:
         """The log score that about `false_rejects` of good parts exceed."""
@@ -39,16 +41,16 @@ class Spread(NamedTuple):
 def strangeness(queries: Matches, good: Matches) -> np.ndarray:
     """How far (N,) each query scores above most of `good`. Above 1 it is far from them."""
     return np.maximum(
-        _deviations(queries.scores, good.scores) / FAR,
-        _deviations(queries.broad_scores, good.broad_scores) / BROADLY_FAR,
+        _deviations(queries.scores, good.scores, PRIOR_DEVIATION) / FAR,
+        _deviations(queries.broad_scores, good.broad_scores, PRIOR_BROAD_DEVIATION) / BROADLY_FAR,
     )
 
 
-def _deviations(scores: np.ndarray, good: np.ndarray) -> np.ndarray:
-    return (scores - np.median(good)) / _shrunk(robust_deviation(good), len(good))
+def _deviations(scores: np.ndarray, good: np.ndarray, prior: float) -> np.ndarray:
+    return (scores - np.median(good)) / _shrunk(robust_deviation(good), len(good), prior)
 
 
-def _shrunk(deviation: float, count: int) -> float:
+def _shrunk(deviation: float, count: int, prior: float) -> float:
     """The fewer the examples, the nearer their deviation is drawn to the usual one."""
     trust = (count - 1) / (count - 1 + PRIOR_WEIGHT)
-    return max(deviation, PRIOR_DEVIATION / 4) ** trust * PRIOR_DEVIATION ** (1 - trust)
+    return max(deviation, PRIOR_DEVIATION / 4) ** trust * prior ** (1 - trust)
