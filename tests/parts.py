@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+from edgefsl import Classifier
+
 SIZE = (240, 160)
 RESOLUTION = 192  # small, so that the tests are quick
 
@@ -40,6 +42,31 @@ def screw(degrees, size=SIZE):
         drawing.line([(x, 187), (x + 5, 213)], 30, 3)
     left, top = (400 - size[0]) // 2, (400 - size[1]) // 2
     return image.rotate(degrees, Image.Resampling.BICUBIC).crop((left, top, left + size[0], top + size[1]))
+
+
+def tray(seed, missing=None):
+    """Eight washers on a plain tray, each a little out of place. One may be missing."""
+    random = np.random.default_rng(seed)
+    image = Image.fromarray(random.normal(90, 2, (160, 320)).astype(np.uint8))
+    for number, (x, y) in enumerate(random.integers(-2, 3, (8, 2))):
+        if number != missing:
+            left, top = 18 + number % 4 * 80 + x, 18 + number // 4 * 80 + y
+            ImageDraw.Draw(image).ellipse([left, top, left + 44, top + 44], outline=210, width=12)
+    return image
+
+
+def inspecting(encoder, examples, **settings):
+    classifier = Classifier(encoder, **{"normal": "good", "resolution": RESOLUTION, **settings})
+    classifier.add("good", examples)
+    return classifier
+
+
+def anomalies(classifier, images):
+    return [prediction.anomaly for prediction in classifier.predict(images)]
+
+
+def covers(box, x, y):
+    return box.x <= x <= box.x + box.width and box.y <= y <= box.y + box.height
 
 
 def write_folder(folder, **classes):

@@ -1,11 +1,12 @@
 """The tables of docs/reference/inspection.md, through the public API.
 
-    python -m benchmarks.accuracy.inspection DATA [--model NAME] [--seeds 1 2] [--tables good taught drift]
+    python -m benchmarks.accuracy.inspection DATA [--model NAME] [--seeds 1 2] [--tables good drift ...]
 
 DATA holds `<set>/good`, `<set>/<defect>`, and perhaps `masks/<set>/<defect>/<image>.png`.
 """
 
 import argparse
+import copy
 import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -50,7 +51,7 @@ DRIFTS: dict[str, Callable[[Image.Image], Image.Image]] = {
 
 
 def fails(predictions: list[Prediction]) -> np.ndarray:
-    return np.array([prediction.label != "good" for prediction in predictions])
+    return np.array([prediction.verdict != "pass" for prediction in predictions])
 
 
 def good_only(classifier: Classifier, part: InspectionSet, draw: int) -> Figures:
@@ -58,9 +59,10 @@ def good_only(classifier: Classifier, part: InspectionSet, draw: int) -> Figures
     yield "AUROC", part.auroc([prediction.anomaly for prediction in good + bad])
     yield "missed", 1 - fails(bad).mean()
     yield "rejected", fails(good).mean()
+    yield "examples left out", len(classifier.prepare().left_out) / len(classifier.examples)
     for path, prediction in zip(part.defective, bad, strict=True):
         mask = path.parents[2] / "masks" / part.name / path.parent.name / f"{path.stem}.png"
-        if prediction.label != "good" and mask.exists():
+        if prediction.boxes and mask.exists():
             yield (
                 "peak on the mask",
                 is_peak_near(prediction.heatmap, np.asarray(Image.open(mask).convert("L"))),
@@ -80,6 +82,13 @@ def drift(classifier: Classifier, part: InspectionSet, draw: int) -> Figures:
         yield f"rejected, {name}", fails(classifier.predict(map(alter, images))).mean()
 
 
+def mislabelled(classifier: Classifier, part: InspectionSet, draw: int) -> Figures:
+    """With one defective part among the good examples."""
+    wrong, *queries = np.random.default_rng(draw).permutation(part.defective)
+    classifier.add("good", wrong)
+    yield "a bad example: missed", 1 - fails(classifier.predict(queries)).mean()
+
+
 def taught(classifier: Classifier, part: InspectionSet, draw: int) -> Figures:
     random, queries = np.random.default_rng(draw), []
     kinds = sorted({path.parent.name for path in part.defective})
@@ -91,18 +100,18 @@ def taught(classifier: Classifier, part: InspectionSet, draw: int) -> Figures:
     yield "taught: missed", 1 - fails(bad).mean()
     yield "taught: rejected", fails(classifier.predict(part.good_queries)).mean()
     for path, prediction in zip(queries, bad, strict=True):
-        if len(kinds) > 1 and prediction.label != "good":
+        if len(kinds) > 1 and prediction.verdict == "fail":
             yield "taught: named rightly", prediction.label == path.parent.name
 
 
-TABLES = {"good": good_only, "drift": drift, "taught": taught}  # `taught` adds examples, so it is the last
+TABLES = {"good": good_only, "drift": drift, "mislabelled": mislabelled, "taught": taught}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="mobilenet")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[None], help="shuffle the sets with each")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2], help="shuffle the sets with each")
     parser.add_argument("--draws", type=int, choices=range(1, DRAWS + 1), default=DRAWS)
     parser.add_argument("--shots", type=int, default=SHOTS)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
@@ -114,8 +123,9 @@ def main() -> None:
         for draw in range(arguments.draws):
             classifier = Classifier(encoder, normal="good")
             classifier.add("good", part.examples(draw, arguments.shots))
-            for table in (TABLES[name] for name in TABLES if name in arguments.tables):
-                for name, value in table(classifier, part, draw):
+            classifier.prepare()
+            for table in arguments.tables:
+                for name, value in TABLES[table](copy.copy(classifier), part, draw):
                     figures[name][part.name].append(100 * value)
     names, rows = sorted({part.name for part in sets}), []
     for name, by_set in figures.items():

@@ -10,6 +10,7 @@ from edgefsl.images.resize import Size, resize
 
 MAX_SHIFT = 8  # pixels: half a patch, so that the copies cover every way in which patches can cut a part
 MAX_BLUR = 1.0  # pixels
+MAX_NOISE = 2.0  # grey levels
 GAINS = (0.85, 1.15)
 JPEG_QUALITIES = (20, 60)
 
@@ -17,7 +18,7 @@ JPEG_QUALITIES = (20, 60)
 def degraded(
     pixels: np.ndarray, source_size: Size, seed: int, backdrop: np.ndarray | None = None
 ) -> np.ndarray:
-    """A little shifted, softer, brighter or darker, and compressed. The same for the same seed.
+    """A little shifted, softer, brighter or darker, compressed and noisy. The same for the same seed.
 
     An image that was enlarged from `source_size` is degraded at that size, as its camera would do it.
     What the shift uncovers is taken from `backdrop`, the empty scene, or else repeats the image's edge.
@@ -35,7 +36,10 @@ def degraded(
     gain = random.uniform(*GAINS)
     image = image.point(lambda value: min(round(value * gain), 255))
     image.save(stream := io.BytesIO(), "JPEG", quality=int(random.integers(*JPEG_QUALITIES)))
-    return resize(Image.open(stream), (width, height))
+    # Noise comes last, since such strong compression would remove it.
+    noise = random.standard_normal((image.height, image.width, 1), np.float32) * random.uniform(0, MAX_NOISE)
+    noisy = np.rint(np.asarray(Image.open(stream)) + noise).clip(0, 255).astype(np.uint8)
+    return resize(noisy, (width, height))
 
 
 def turned(pixels: np.ndarray, degrees: float) -> np.ndarray:

@@ -93,8 +93,14 @@ class InspectionHead:
             matches, self._score(matches, novelty, is_category), false_rejects
         ).tolist()
         threshold = self.threshold(false_rejects)
+        # A part that fails by its pose alone, or is more wrong overall than in a spot, is wrong all over.
+        overall = self._score.overall(matches) > np.maximum(matches.scores, math.log(threshold))
+        posed = (self._score.pose_anomalies(matches, false_rejects) > 1) & (
+            np.exp(matches.scores) <= threshold
+        )
         return [
-            self._judge(matches[[row]], anomaly, threshold, reject) for row, anomaly in enumerate(anomalies)
+            self._judge(matches[[row]], anomaly, (overall | posed)[row], reject)
+            for row, anomaly in enumerate(anomalies)
         ]
 
     def _anomalies(self, matches: Matches, scores: np.ndarray, false_rejects: float) -> np.ndarray:
@@ -107,7 +113,7 @@ class InspectionHead:
         taught = np.minimum(nearness / TAUGHT_RATIO, TAUGHT_RATIO)
         return np.where(taught > 1, np.maximum(anomalies, taught), anomalies)
 
-    def _judge(self, match: Matches, anomaly: float, threshold: float, reject: bool) -> Judgement:
+    def _judge(self, match: Matches, anomaly: float, all_over: bool, reject: bool) -> Judgement:
         logit = np.array(LOGISTIC_PER_NORMAL * math.log(anomaly) / self._score.spread.deviation)
         failure = float(np.clip(sigmoid(logit), 1 - MAX_CONFIDENCE, MAX_CONFIDENCE))
         distances = np.square(match.overall - self._references.good.overall).sum(axis=1)
@@ -120,8 +126,8 @@ class InspectionHead:
 
         region, [score] = Region(*match.regions[0].tolist()), match.scores
         heatmap = over_region(match.heat[0], match.windows[0], region) * np.float32(anomaly / math.exp(score))
-        if self._score.overall(match)[0] > max(score, math.log(threshold)):
-            heatmap[:] = anomaly  # the whole image is anomalous, and no one spot
+        if all_over:
+            heatmap[:] = anomaly
         boxes = defect_boxes(heatmap, region) if anomaly > 1 else ()
         return Judgement(anomaly, failure, shares, kind, nearest_good, nearest_defect, heatmap, boxes)
 

@@ -31,7 +31,6 @@ ANGLE_CHECK_EXAMPLES, COMPARED_EXAMPLES, CHECKED_ANGLES = 2, 10, range(45, 360, 
 CHANCE_DISTANCE = 0.1  # as a share of how far a turn moves an example
 MAX_TURNED_DISTANCE = 0.8  # as a share of the upright distance, for parts that lie at any angle
 UNSEEN_ANGLE = 180  # a half turn leaves no corners to fill
-CLOSE_UP_ZOOM = 2  # a found object is taken to have this many times fewer pixels across than a close-up
 MIN_GRID = 4  # patches along a side
 
 
@@ -159,8 +158,7 @@ class Learner:
             part = part._replace(pixels=turned(part.pixels, view.degrees), silhouette=np.ones((1, 1), bool))
         if view.seed is None:
             return part
-        zoom = CLOSE_UP_ZOOM if self._alignment and self._alignment.has_close_ups else 1
-        width, height = np.ceil(np.linalg.norm(part.window[:, :2], axis=0) / zoom).astype(int).tolist()
+        width, height = np.ceil(np.linalg.norm(part.window[:, :2], axis=0)).astype(int).tolist()
         return part._replace(pixels=degraded(part.pixels, (width, height), view.seed, self._backdrop))
 
 

@@ -17,6 +17,7 @@ from edgefsl.solvers.novelty import FALSE_REJECTS
 MIN_SAMPLE, MAX_SAMPLE = 10, 32  # examples, whose pixels and patches are held in memory
 SAMPLE_PIXELS = 2**23  # in all, which makes the sample smaller at a high resolution
 MIN_JURY = 5  # examples: among fewer, none can be called an outlier
+SECOND_GAIN = 1.5  # the factor by which an example of the same kind lowers a score, at least
 SAME_KIND = 0.25  # of the squared distance to the example that is least like it overall
 
 
@@ -49,19 +50,27 @@ def _failing(learner: Learner, references: References, rows: Sequence[int]) -> l
 
 def _outliers(learner: Learner, references: References) -> list[int]:
     """The examples that are far from every other, and farther than kinds of good part are from each other."""
-    rows, are_far = np.array(references.rows), _are_far(references)
+    rows, good, are_far = np.array(references.rows), references.good, _are_far(references)
     if not are_far.any():
         return []
+
+    def matches(tests: list[tuple[int, list[int]]]) -> Matches:
+        return Matches.concatenate(learner.each(lambda test: learner.match(references.search, *test), tests))
+
     # Matched without its look-alikes, an ordinary example scores as the only one of its kind would.
-    ordinary, overall = rows[~are_far], references.good.overall[~are_far]
-    tests = []
-    for row, own in zip(ordinary[:MIN_SAMPLE].tolist(), overall, strict=False):
-        distances = np.square(overall - own).sum(axis=1)
-        tests.append((row, ordinary[distances <= SAME_KIND * distances.max()].tolist()))
-    lone = Matches.concatenate(learner.each(lambda test: learner.match(references.search, *test), tests))
-    return sorted(rows[are_far & (strangeness(references.good, lone) > 1)].tolist())
+    ordinary, overall = rows[~are_far], good.overall[~are_far]
+    distances = [np.square(overall - own).sum(axis=1) for own in overall[:MIN_SAMPLE]]
+    kinds = [ordinary[each <= SAME_KIND * each.max()].tolist() for each in distances]
+    is_no_kind = strangeness(good[are_far], matches(list(zip(ordinary.tolist(), kinds, strict=False)))) > 1
+
+    # A far example has a second like it if it scores much worse without the other far ones.
+    far = rows[are_far].tolist()
+    unaided = matches([(row, far) for row in far]).scores
+    is_alone = np.exp(unaided - good.scores[are_far]) < SECOND_GAIN
+    return sorted(rows[are_far][is_no_kind & is_alone].tolist())
 
 
 def _are_far(references: References) -> np.ndarray:
     good = references.good
-    return (strangeness(good, good[: references.sampled]) > 1) & (len(good) >= MIN_JURY)
+    usual = Matches.concatenate([good[: references.sampled], references.degraded])
+    return (strangeness(good, usual) > 1) & (len(good) >= MIN_JURY)

@@ -9,7 +9,7 @@ from edgefsl.solvers.features import Features
 from edgefsl.solvers.heads import PooledHead
 
 TYPICAL_LIKENESS = 0.5  # the cosine between two defects of one kind, where the examples don't show it
-KNOWN_LIKENESS = 0.6  # as a share of that between a kind's examples: a defect with less is not of that kind
+KNOWN_LIKENESS = 0.7  # as a share of that between a kind's examples: a defect with less is not of that kind
 
 
 class DefectNamer:

@@ -18,7 +18,7 @@ from edgefsl.locating.crop import Crop
 
 Part = TypeVar("Part", Alignment, Bank, Matches, Places)
 
-ALIKE_SCORE = -1.6  # frames of one part score less against each other, and few sets of different parts do
+ALIKE = 0.01  # of the squared distance to a degraded copy, overall: frames of one part lie nearer together
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,10 @@ class References:
     @property
     def notes(self) -> list[str]:
         """Warnings for the user."""
-        if np.median(self.good.scores) > ALIKE_SCORE:
+        overall, copies = self.good.overall, self.degraded.overall
+        distances = np.sort([np.square(overall - one).sum(axis=1) for one in overall])
+        degrading = np.median(np.square(overall[: len(copies)] - copies).sum(axis=1))
+        if len(overall) == 1 or np.median(distances[:, 1]) > ALIKE * degrading:
             return []
         return [
             "The good examples are nearly identical, so the threshold is tight. If they are frames of one "

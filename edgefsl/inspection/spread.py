@@ -12,7 +12,7 @@ from edgefsl.solvers.calibration import robust_deviation
 PRIOR_DEVIATION, PRIOR_BROAD_DEVIATION = 0.2, 0.1  # usual for good parts' scores, and their broad scores
 PRIOR_WEIGHT = 4  # in examples
 FAR, BROADLY_FAR = 3.5, 2.5  # robust deviations over the median, at which an example is far from the others
-TAPER = 0.3  # of that way, over which an example's weight falls to 0, so that the threshold never jumps
+TAPER = 0.2  # of that way, over which an example's weight falls to 0, so that the threshold never jumps
 
 
 class Spread(NamedTuple):
@@ -24,11 +24,11 @@ class Spread(NamedTuple):
     @classmethod
     def of(cls, good: Matches, degraded: Matches) -> "Spread":
         """From held-out examples, and degraded copies of the first few. Each set counts for half."""
-        weights = np.clip((1 - strangeness(good, good)) / TAPER, 1e-6, 1)
+        both = Matches.concatenate([good, degraded])
+        weights = np.clip((1 - strangeness(good, both)) / TAPER, 1e-6, 1)
         shares = np.concatenate([part / part.sum() for part in (weights, weights[: len(degraded)])]) / 2
-        scores = np.concatenate([good.scores, degraded.scores])
-        mean = float(shares @ scores)
-        variance = shares @ np.square(scores - mean) / (1 - shares @ shares)
+        mean = float(shares @ both.scores)
+        variance = shares @ np.square(both.scores - mean) / (1 - shares @ shares)
         return cls(
             mean, _shrunk(math.sqrt(variance), len(good), PRIOR_DEVIATION) * math.sqrt(1 + 1 / len(good))
         )

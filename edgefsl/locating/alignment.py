@@ -86,10 +86,6 @@ class Alignment:
     def turns(self) -> bool:
         return bool(self.template.any())
 
-    @property
-    def has_close_ups(self) -> bool:
-        return not np.isnan(self.scene).all()
-
     def place(self, crop: Crop, size: Size) -> Placed:
         """The upright part, at `size`."""
         outline = _on_scene(Outline.of(crop), self.scene)

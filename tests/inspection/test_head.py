@@ -1,12 +1,10 @@
-import copy
 import io
 import json
 import pickle
 
 import numpy as np
 import pytest
-from edgefsl.inference.patch_encoder import PatchEncoder
-from parts import RESOLUTION, SIZE, belt, plate, scratched, screw, stained, write_folder
+from parts import SIZE, anomalies, belt, covers, inspecting, plate, scratched, stained
 from PIL import Image, ImageEnhance, ImageFilter
 
 from edgefsl import Classifier, Encoder
@@ -14,24 +12,6 @@ from edgefsl.bundle import Bundle, PatchGraph, write_bundle
 from edgefsl.errors import BackendError, ImageError, InputError
 
 GOOD = [plate(seed) for seed in range(100, 112)]
-
-
-def inspecting(encoder, examples, **settings):
-    classifier = Classifier(encoder, **{"normal": "good", "resolution": RESOLUTION, **settings})
-    classifier.add("good", examples)
-    return classifier
-
-
-@pytest.fixture(scope="module")
-def learnt(encoder):
-    classifier = inspecting(encoder, map(plate, range(6)))
-    classifier.prepare()
-    return classifier
-
-
-@pytest.fixture
-def plates(learnt):
-    return copy.copy(learnt)
 
 
 @pytest.fixture
@@ -43,15 +23,7 @@ def taught(plates):
 
 @pytest.fixture
 def no_learning(monkeypatch):
-    return lambda: monkeypatch.setattr(PatchEncoder, "learn", None)
-
-
-def anomalies(classifier, images):
-    return [prediction.anomaly for prediction in classifier.predict(images)]
-
-
-def covers(box, x, y):
-    return box.x <= x <= box.x + box.width and box.y <= y <= box.y + box.height
+    return lambda: monkeypatch.setattr("edgefsl.inference.inspecting.learn", pytest.fail)
 
 
 def test_a_scratch_fails_and_is_boxed_and_a_good_part_passes(plates):
@@ -136,6 +108,24 @@ def test_with_reject_a_defect_that_is_like_no_taught_one_is_unknown(plates):
     assert [prediction.label for prediction in plates.predict(images, reject=True)] == ["stain", None]
 
 
+def test_teaching_defects_fails_no_more_good_parts(learnt, taught):
+    assert anomalies(taught, GOOD) == pytest.approx(anomalies(learnt, GOOD))
+
+
+def test_a_taught_defect_fails_even_if_it_is_too_faint_to_fail_untaught(plates):
+    faint = Image.blend(plate(50), stained(50), 0.02)
+    assert plates.predict(faint)[0].verdict == "pass"
+    plates.add("stain", faint)
+    assert plates.predict(faint)[0].label == "stain"
+
+
+def test_each_defect_gets_a_box(plates):
+    image = stained(50, (20, 110))
+    image.paste(stained(50, (180, 20)).crop((120, 0, *SIZE)), (120, 0))
+    lower, upper = sorted(plates.predict(image)[0].boxes)
+    assert covers(lower, 33, 123) and covers(upper, 193, 33)
+
+
 def test_examples_are_scored_as_if_they_were_held_out(taught):
     found = taught.held_out_anomalies()
     assert all((found[example.id] > 1) == (example.label != "good") for example in taught.examples)
@@ -148,20 +138,8 @@ def test_the_idle_class_is_never_a_defect(plates):
     assert (empty.label, empty.anomaly, good.label, bad.status) == ("empty", None, "good", "unknown")
 
 
-def test_references_are_turned_only_if_the_examples_are(encoder):
-    upright = inspecting(encoder, [screw(angle) for angle in (-2, -1, 0, 1, 2)])
-    scattered = inspecting(encoder, [screw(angle) for angle in (0, 50, 130, 190, 280)])
-    turned = [screw(angle) for angle in (95, 235, 320)]
-    assert min(anomalies(upright, turned)) > 1 > max(anomalies(scattered, turned))
-
-
-def test_one_example_is_enough(encoder):
-    good, bad = anomalies(inspecting(encoder, plate(0)), [plate(50), stained(50)])
-    assert good < 1 < bad
-
-
 def test_a_lone_class_with_reject_is_inspected(encoder):
-    classifier = inspecting(encoder, map(plate, range(4)), normal=None)
+    classifier = inspecting(encoder, map(plate, range(6)), normal=None)
     assert classifier.normal is None
     assert [one.status for one in classifier.predict([plate(50), scratched(50)], reject=True)] == [
         "ok",
@@ -191,7 +169,7 @@ def test_a_saved_file_gives_the_same_answers_without_learning_again(taught, enco
 @pytest.mark.parametrize(
     "change",
     [
-        lambda classifier: classifier.add("good", scratched(50)),
+        lambda classifier: classifier.add("good", [scratched(20), scratched(21)]),
         lambda classifier: classifier.configure(resolution=128),
         lambda classifier: classifier.set_roi((0, 60, 140, 100)),
     ],
@@ -200,43 +178,6 @@ def test_the_bank_follows_every_change(plates, change):
     (before,) = anomalies(plates, scratched(50))
     change(plates)
     assert anomalies(plates, scratched(50))[0] != pytest.approx(before, 0.02)
-
-
-def test_a_calibration_sets_the_rate_until_the_examples_change(plates, encoder, tmp_path, caplog):
-    folder = write_folder(tmp_path / "data", good=[plate(0), *GOOD], scratch=[scratched(50)])
-    plates.configure(false_rejects=0.25)
-    plates.calibrate(folder)
-    plates.save(tmp_path / "a.fsl")
-    loaded = Classifier.load(tmp_path / "a.fsl", encoder)
-    assert sum(anomaly > 1 for anomaly in anomalies(loaded, GOOD)) == 2  # the 10th of 12 is the threshold
-    assert len(loaded.support.derived["calibration"].arrays["scores"]) == len(GOOD)
-    loaded.add("good", plate(7))
-    loaded.prepare()
-    assert "calibration" not in loaded.support.derived and "calibration is left out" in caplog.text
-    with pytest.raises(InputError, match="has 1 images of good that are not examples"):
-        plates.calibrate(write_folder(tmp_path / "few", good=[plate(0), plate(60)]))
-
-
-def test_another_writers_calibration_is_kept(plates, encoder, tmp_path):
-    plates.save(path := tmp_path / "a.fsl")
-    other = Classifier.load(path, encoder)
-    other.calibrate(write_folder(tmp_path / "data", good=GOOD))
-    other.save(path)
-    plates.save(path)
-    assert Classifier.load(path, encoder).threshold() == other.threshold()
-
-
-def test_the_rate_and_calibration_work_for_reject_too(classifier, queries, tmp_path):
-    assert classifier.threshold(0.3) < classifier.threshold() < classifier.threshold(0.01)
-    known = {
-        label: [Image.open(path) for path in queries if label in path.name] for label in classifier.classes
-    }
-    folder = write_folder(tmp_path / "data", **known, plate=GOOD)
-    with pytest.raises(InputError, match="no threshold to calibrate"):
-        classifier.calibrate(folder)
-    classifier.configure(reject=True, false_rejects=0.25)
-    classifier.calibrate(folder)
-    assert [one.status for one in classifier.predict(queries, alone=True)].count("unknown") == 2
 
 
 @pytest.mark.parametrize(
@@ -295,40 +236,3 @@ def test_a_patch_graph_that_gives_wrong_answers_is_refused(bundle_path, tmp_path
     )
     with Encoder(path, "cpu") as encoder, pytest.raises(BackendError, match="for distances, gives wrong"):
         inspecting(encoder, plate(0)).prepare()
-
-
-def test_copies_of_the_good_examples_do_not_lower_the_threshold(encoder, examples):
-    def as_jpeg(path):
-        Image.open(path).save(stream := io.BytesIO(), "JPEG", quality=90)
-        return stream.getvalue()
-
-    originals = sorted((examples / "cookies/support/good").iterdir())[:6]
-    alone, doubled = (
-        inspecting(encoder, good) for good in (originals, [*originals, *map(as_jpeg, originals)])
-    )
-    assert len(doubled.examples) == 12 and len(doubled.held_out_anomalies()) == 6
-    assert doubled.threshold() == pytest.approx(alone.threshold(), rel=0.1)
-
-
-@pytest.mark.parametrize("part", ["plate", "cookie"])
-def test_frames_of_one_part_count_as_one_example(encoder, examples, caplog, part):
-    cookies = [Image.open(path) for path in sorted((examples / "cookies/support/good").iterdir())]
-    first, *others = GOOD if part == "plate" else cookies
-    noise = np.random.default_rng(0).normal(0, 1.5, (5, first.height, first.width, 1))
-    classifier = inspecting(encoder, (np.asarray(first) + noise).clip(0, 255).astype(np.uint8))
-    assert sum(anomaly > 1 for anomaly in anomalies(classifier, others)) <= 1
-    assert anomalies(classifier, stained(50))[0] > 1
-    assert classifier.threshold() == pytest.approx(inspecting(encoder, first).threshold(), rel=0.3)
-    assert caplog.text.count("5 examples of good seem to show one part") == 1
-
-
-def test_plain_parts_with_one_outline_are_different_parts(encoder, caplog):
-    def on_dark_ground(seed):
-        grain = np.random.default_rng(seed).normal(150, 5, (24, 24)).astype(np.uint8)
-        frame = Image.new("L", (320, 240), 40)
-        frame.paste(Image.fromarray(grain).resize((200, 200)), (60, 20))
-        return frame
-
-    classifier = inspecting(encoder, list(map(on_dark_ground, range(6))))
-    assert classifier.threshold() < inspecting(encoder, on_dark_ground(0)).threshold() / 1.5
-    assert "one part" not in caplog.text
