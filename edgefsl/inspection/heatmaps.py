@@ -26,7 +26,8 @@ def over_region(heat: np.ndarray, window: np.ndarray, region: Region) -> np.ndar
 
 def defect_boxes(heatmap: np.ndarray, region: Region) -> tuple[Region, ...]:
     """A box for the hottest spot, and for each separate one whose heat is over 1. The worst is first."""
-    boxes, remaining, taken = [], heatmap.copy(), np.zeros(heatmap.shape, bool)
+    boxes: list[Region] = []
+    remaining, taken = heatmap.copy(), np.zeros(heatmap.shape, bool)
     while not boxes or remaining.max() > max(1, MIN_PEAK * heatmap.max()):
         peak = np.unravel_index(remaining.argmax(), heatmap.shape)
         labels, _ = label_areas(heatmap >= SPOT_LEVEL * heatmap[peak])

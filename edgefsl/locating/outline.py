@@ -41,10 +41,10 @@ class Outline:
         """What differs from the colour at the crop's rim. For a found object, within the finder's mask."""
         if crop.mask is not None:
             frame, corner = Region(0, 0, *crop.image.size), np.array(crop.region[:2])
-            return cls._measured(crop, _surroundings(corner, corner + crop.size, frame), frame)
+            return cls._measured(crop, _surroundings(np.array([corner, corner + crop.size]), frame), frame)
         outline = cls._measured(crop, crop.region, crop.region)
         if outline.radius < SMALL_RADIUS * max(crop.size) and outline.stands_out:
-            return cls._measured(crop, _surroundings(*outline.bounds, crop.region), crop.region)
+            return cls._measured(crop, _surroundings(outline.bounds, crop.region), crop.region)
         return outline
 
     @classmethod
@@ -161,7 +161,8 @@ def _rim(grid: np.ndarray) -> np.ndarray:
     return np.concatenate([grid[0], grid[-1], grid[1:-1, 0], grid[1:-1, -1]])
 
 
-def _surroundings(low: np.ndarray, high: np.ndarray, frame: Region) -> Region:
+def _surroundings(corners: np.ndarray, frame: Region) -> Region:
+    low, high = corners
     margin = SURROUND * max(high - low)
     return region_between(low - margin, high + margin, frame)
 
