@@ -8,7 +8,7 @@ import numpy as np
 
 from edgefsl.backends.patch_graph import PatchEncoder
 from edgefsl.inspection.learner import Learner
-from edgefsl.inspection.matches import Matches
+from edgefsl.inspection.matches import PEAK_PATCH, Matches
 from edgefsl.inspection.references import References
 from edgefsl.inspection.spread import strangeness
 from edgefsl.locating.crop import Crop
@@ -63,9 +63,11 @@ def _outliers(learner: Learner, references: References) -> list[int]:
     kinds = [ordinary[each <= SAME_KIND * each.max()].tolist() for each in distances]
     is_no_kind = strangeness(good[are_far], matches(list(zip(ordinary.tolist(), kinds, strict=False)))) > 1
 
-    # A far example has a second like it if it scores much worse without the other far ones.
-    far = rows[are_far].tolist()
-    unaided = matches([(row, far) for row in far]).scores
+    # A far example has a second like it if it scores much worse without the likeliest ones: the other far
+    # examples, and the ordinary one whose worst spot is most like its own.
+    far, spots = rows[are_far].tolist(), good.unit(PEAK_PATCH)
+    closest = ordinary[(spots[are_far] @ spots[~are_far].T).argmax(axis=1)].tolist()
+    unaided = matches([(row, [*far, other]) for row, other in zip(far, closest, strict=True)]).scores
     is_alone = np.exp(unaided - good.scores[are_far]) < SECOND_GAIN
     return sorted(rows[are_far][is_no_kind & is_alone].tolist())
 
