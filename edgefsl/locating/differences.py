@@ -1,15 +1,26 @@
 """Which pixels of a frame differ from the empty scene, by more than light, shake and noise explain."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 BLOCK = 2  # pixels a side that are averaged; all that follows counts blocks
 MIN_STEP = 12  # grey levels, of a colour or an edge
 LINE = 1.5  # times the usual allowance for edges: the empty scene has a line here
+STARK = 1.5  # times the least difference of colour that counts: no shadow or stain gives this
+GAINS = (0.35, 2)  # the changes of exposure that are believed
 CLIPPED = 250
 DARKEST_SHADOW = 0.5  # of the light
 MARGIN = 1.3  # over the 99th percentile of the ground
+
+
+class Differences(NamedTuple):
+    """Masks of blocks."""
+
+    seen: np.ndarray  # another colour, a new edge, or lost texture
+    edges: np.ndarray  # the new edges
+    stark: np.ndarray  # new edges of a colour far from the ground's
 
 
 class Sample:
@@ -23,30 +34,34 @@ class Sample:
         self.edges = _edges(self.colours)
         self.texture = around(self.edges, np.add) / 9
 
-    def differs_from(self, empty: "Sample", ground: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The blocks with another colour, a new edge, or less texture than `empty`; and the new edges.
+    def compare(self, empty: "Sample", ground: np.ndarray) -> Differences | None:
+        """The exposure and the noise are measured on `ground`, the blocks least likely to show an object.
 
-        The exposure and the noise are measured on `ground`, a mask of blocks that show no object.
+        None if even those are not the empty scene in some light.
         """
         spots = np.flatnonzero(ground)[::3]
         ratios = self.light / empty.light
-        gain = _quantile(ratios.take(spots), 0.5)
+        gain = _quantile(ratios.take(spots), 0.5).clip(*GAINS)
         is_clipped = self.colours.max(axis=0) > CLIPPED
-        lit = np.where(is_clipped, gain, ratios.clip(DARKEST_SHADOW * gain, gain))
+        lit = np.where(is_clipped, gain, ratios.clip(max(DARKEST_SHADOW * gain, GAINS[0]), gain))
         colour = np.abs(self.colours - np.minimum(lit * empty.colours, 255)).max(axis=0)
+        colour /= MIN_STEP + gain * empty.texture / 2
+        if _quantile(colour.take(spots), 0.85) > STARK:
+            return None
         # Shake moves the empty scene's own edges, so more is allowed near them.
         allowed = MIN_STEP + gain * around(empty.edges, np.maximum)
         cues = (
-            colour / (MIN_STEP + gain * empty.texture / 2),
+            colour,
             self.edges / allowed,
             ~is_clipped * lit * empty.texture / (2 * self.texture + MIN_STEP / 4),
         )
-        coloured, edges, smooth = (cue > max(1, MARGIN * _quantile(cue.take(spots), 0.99)) for cue in cues)
-        seen = coloured | edges | smooth
+        colour, edge, smooth = (cue / max(1, MARGIN * _quantile(cue.take(spots), 0.99)) for cue in cues)
+        seen = (colour > 1) | (edge > 1) | (smooth > 1)
         # Those edges would cut an object in two, so narrow gaps along them are closed.
         wider = around(around(seen, np.maximum), np.maximum)
         is_line = allowed > LINE * _quantile(allowed.take(spots), 0.5)
-        return seen | (around(around(wider, np.minimum), np.minimum) & is_line), edges
+        seen |= around(around(wider, np.minimum), np.minimum) & is_line
+        return Differences(seen, edge > 1, (colour > STARK) & (edge > 1))
 
 
 def around(values: np.ndarray, combine: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:

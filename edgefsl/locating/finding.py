@@ -13,7 +13,7 @@ from edgefsl.inspection.learner import input_size
 from edgefsl.locating.background import Background, activate
 from edgefsl.locating.crop import Crop
 from edgefsl.locating.differences import BLOCK, Sample
-from edgefsl.locating.outlines import Outline, find_outlines
+from edgefsl.locating.outlines import FAINT, Outline, find_outlines
 
 RESOLUTION_SHARE = 0.66  # an object is much larger than a defect; 448 gives 384×224 for a wide frame
 MAX_TYPICAL = 4  # empty frames that are kept as pixels
@@ -60,7 +60,7 @@ class Finder:
         """A crop for each object in `frame`, from left to right."""
         pixels = frame.pixels(self.size)
         heat = self.background.heat(graph, pixels)
-        if heat.max() <= 1:
+        if heat.max() <= FAINT:
             return []
         outlines = find_outlines(Sample(pixels), self._most_like(pixels), heat)
         return sorted((self._crop(frame, outline) for outline in outlines), key=lambda crop: crop.region)

@@ -8,6 +8,7 @@ import numpy as np
 from edgefsl.locating.areas import label_areas
 from edgefsl.locating.differences import Sample, around
 
+FAINT = 0.75  # the least heat of an object that has a stark outline; any other's is 1
 HALO = 0.55  # the heat below which a patch is ground
 CORE = 0.75  # of the highest heat nearby: what lies above this is inside an object
 MIN_EXPLAINED = 0.7  # the share of a core that outlines must come near, to be trusted without it
@@ -53,20 +54,28 @@ class Outline(NamedTuple):
 
 
 def find_outlines(frame: Sample, empty: Sample, heat: np.ndarray) -> list[Outline]:
-    """The objects of a frame, from its heat (h, w), which is over 1 somewhere in each."""
+    """The objects of a frame, from its heat (h, w)."""
     height, width = frame.light.shape
     patch = height // len(heat)
     down, across = _enlarging(len(heat), height), _enlarging(heat.shape[1], width).T
     fine, highest = down @ heat @ across, around(heat, np.maximum)
-    peaks = ((heat > 1) & (heat == highest)).repeat(patch, axis=0).repeat(patch, axis=1)
-    core = peaks | (fine > CORE * np.maximum(down @ around(highest, np.maximum) @ across, 1))
     # The plain parts of an object can be cool too, so only the cooler half of the ground is measured.
     levels = np.sort(fine[::4, ::4], axis=None)
     ground = fine <= levels[max(np.searchsorted(levels, HALO) // 2, len(levels) // 10)]
-    seen, edges = frame.differs_from(empty, ground)
+    if not (differences := frame.compare(empty, ground)):
+        return [Outline(0, 0, np.ones((height, width), bool))]
+    seen, edges, stark = differences
+    # A backbone can overlook a plain part, whose outline the pixels show at once.
+    outlined = around(stark.reshape(len(heat), patch, -1, patch).sum(axis=(1, 3)), np.add) >= REACH * patch
+    is_peak = (heat == highest) & (heat > np.where(around(outlined, np.maximum), FAINT, 1))
+    if not is_peak.any():
+        return []
+    peaks = is_peak.repeat(patch, axis=0).repeat(patch, axis=1)
+    core = peaks | (fine > CORE * np.maximum(down @ around(highest, np.maximum) @ across, min(heat.max(), 1)))
     labels, _ = label_areas(peaks | (fine > HALO))
     areas = (labels == label for label in np.unique(labels[peaks]))
-    return [one for area in areas for one in _separate(seen & area, edges, core & area, peaks, patch)]
+    strong = peaks & (fine > CORE * heat.max())  # a weaker one beside an object may be part of its halo
+    return [one for area in areas for one in _separate(seen & area, edges, core & area, strong, patch)]
 
 
 def _separate(
@@ -88,7 +97,7 @@ def _separate(
     # An object of the ground's own colour shows only as a peak of heat.
     rest, _ = label_areas(core & ~halos)
     counts = np.bincount(rest[peaks])[1:]
-    return objects + [Outline.of(rest == label) for label in np.flatnonzero(counts >= patch**2) + 1]
+    return objects + [Outline.of(rest == label) for label in np.flatnonzero(counts > patch**2 / 2) + 1]
 
 
 def _joined(pieces: list[Outline], edges: np.ndarray, patch: int) -> list[Outline]:

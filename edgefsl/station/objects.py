@@ -23,7 +23,8 @@ class ObjectTracker:
         self._last: Frame | None = None
         self._after_skip: set[Track] = set()
 
-    def update(self, frame: Frame, views: list[View]) -> list[Event]:
+    def update(self, frame: Frame, views: list[View], after_drop: bool) -> list[Event]:
+        """Take the objects of the next frame. With `after_drop`, frames that were wanted have been lost."""
         is_next = bool(self._last and frame.number == self._last.number + 1)
         self._last, self.glimpsed = frame, False
         expected = {track: self._expected(track, frame, views) for track in self.tracks}
@@ -52,7 +53,7 @@ class ObjectTracker:
             self._after_skip |= {*new, *(track for track in tracks if track.misses == 1)}
         left = [one for one in tracks if one.misses and (one.misses >= MAX_MISSES or not is_next)]
         self.tracks = [track for track in tracks if track not in left] + new
-        return events + self._end(left)
+        return events + self._end([track for track in left if after_drop or not track.only_peeked])
 
     def finish(self, keep_resting: bool = False) -> list[Event]:
         """The events of the objects in view."""
@@ -84,8 +85,10 @@ def _match(expected: dict[Track, np.ndarray], views: list[View]) -> dict[View, l
     # A thin or fast object may clear its own box in one frame.
     near = [(track, view) for track, view in pairs if _steps(expected[track], view.box) < 1]
     near.sort(key=lambda pair: _steps(expected[pair[0]], pair[1].box))
+    # One that has stopped or turned back is where it was.
+    same = [(track, view) for track, view in pairs if _overlap(track.box, view.box) > MIN_OVERLAP]
     matched: dict[Track, View] = {}
-    for track, view in close + near:
+    for track, view in close + same + near:
         if not (track in matched or owners[view]):
             matched[track] = view
             owners[view].append(track)

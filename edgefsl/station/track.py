@@ -17,6 +17,7 @@ BORDER = 0.02  # the side of a cut-off box that lies this near to the view's is 
 WHOLE_WORTH = 1.3  # under 2, so that a part and another that joins it unseen are judged together
 SHARED_WORTH = 0.8  # of a view that shows other objects too
 STILL = 0.1  # of its own size: an object that moves less than this has not moved
+SLIVER = 0.1  # of the view
 REST_SECONDS = 1.0
 SAME_PLACE = 0.5  # intersection over union
 JOINED = 1.5  # growth in area that means a second object
@@ -77,7 +78,13 @@ class Track:
 
     @property
     def has_moved(self) -> bool:
-        return bool(np.abs(self._travel).max() > STILL)
+        return bool(np.abs(self._travel).max() > SLIVER)
+
+    @property
+    def only_peeked(self) -> bool:
+        """Whether no more than a sliver of it showed, in one place at the edge."""
+        sides = self.best.box[1] - self.best.box[0]
+        return bool(not self.has_moved and (sides[self.best.cut.any(axis=0)] < SLIVER).any())
 
     @property
     def answer_at_rest(self) -> Prediction | None:

@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 
 import numpy as np
 
+from edgefsl.images import Region
 from edgefsl.inference.fitted import Fitted
 from edgefsl.inference.scene import Scene
 from edgefsl.prediction import Prediction
@@ -16,6 +17,7 @@ from edgefsl.video.frames import Frame
 __all__ = ["Event", "Gap", "Tracker"]
 
 GAP_SECONDS, MAX_GAP_SECONDS = 0.5, 2.0  # before any object has been timed; and however slow objects are
+JUMP_SECONDS, SAME_OBJECT = 0.15, 0.7  # the same, when boxes overlap by less than this from frame to frame
 GAP_TRAVEL = 0.5  # of the view: objects that move further between two frames can't be followed
 BLIND_AFTER_GAP_SECONDS = 1.0
 NEVER_EMPTY_SECONDS = 5.0
@@ -62,12 +64,15 @@ class Tracker:
             prediction: Of the whole scene, if the caller has it.
         """
         last, self._last, events = self._last, frame, []
+        regions = [crop.region for crop in scene.crops] if fitted.finds else []
         dropped = last if last and frame.number - last.number > self._stride else None
-        is_gap = bool(dropped and frame.seconds - dropped.seconds > self._longest_gap())
+        is_gap = bool(dropped and frame.seconds - dropped.seconds > self._longest_gap(regions))
+        self._regions = regions
         if is_gap or not fitted.finds:
             events += self._objects.finish(keep_resting=fitted.finds)
         if fitted.finds:
-            events += self._objects.update(frame, [View(fitted, frame, scene, crop) for crop in scene.crops])
+            views = [View(fitted, frame, scene, crop) for crop in scene.crops]
+            events += self._objects.update(frame, views, bool(dropped))
         if not fitted.finds or fitted.support.settings.expect is not None:
             events += self._changes(fitted, frame, scene, prediction)
         if last:
@@ -89,6 +94,7 @@ class Tracker:
         self._settlers: dict[str | None, Settler] = defaultdict(Settler)  # by region; None is the whole frame
         self._predicted: tuple[Scene, Prediction] | None = None
         self._last: Frame | None = None
+        self._regions: list[Region] = []  # of the last frame
         self._stride = 1
         self._speeds: deque[tuple[float, float]] = deque()  # (when, views a second), the fastest first
         self._blind_until = -math.inf
@@ -108,11 +114,18 @@ class Tracker:
             for event in self._settlers[name].update(fitted, frame, answer)
         ]
 
-    def _longest_gap(self) -> float:
-        usual = max(GAP_SECONDS, 1.5 * self._interval)
-        if not self._speeds:
-            return usual
-        return min(GAP_TRAVEL / self._speeds[0][1], max(MAX_GAP_SECONDS, usual))
+    def _longest_gap(self, regions: list[Region]) -> float:
+        """The time between two frames over which objects can still be followed."""
+        asked_for = 1.5 * self._interval
+        if self._speeds:
+            return min(GAP_TRAVEL / self._speeds[0][1], max(MAX_GAP_SECONDS, asked_for))
+        # With no speed to go by, an object that has jumped can't be told from the next one.
+        has_jumped = any(
+            all(region.overlap(other) < SAME_OBJECT for other in others)
+            for ones, others in ((regions, self._regions), (self._regions, regions))
+            for region in ones
+        )
+        return JUMP_SECONDS if has_jumped else max(GAP_SECONDS, asked_for)
 
     def _keep_pace(self, last: Frame, frame: Frame, finds: bool) -> None:
         """Note the objects' speed, and from it how many frames may pass before the next look."""
