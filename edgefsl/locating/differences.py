@@ -46,8 +46,9 @@ class Sample:
         lit = np.where(is_clipped, gain, ratios.clip(max(DARKEST_SHADOW * gain, GAINS[0]), gain))
         colour = np.abs(self.colours - np.minimum(lit * empty.colours, 255)).max(axis=0)
         colour /= MIN_STEP + gain * empty.texture / 2
-        if _quantile(colour.take(spots), 0.85) > STARK:
+        if (usual := _quantile(colour.take(spots), 0.5)) > STARK:
             return None
+        spots = spots[colour.take(spots) < STARK + 3 * usual]  # the others lie on an object after all
         # Shake moves the empty scene's own edges, so more is allowed near them.
         allowed = MIN_STEP + gain * around(empty.edges, np.maximum)
         cues = (

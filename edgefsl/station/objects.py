@@ -1,6 +1,7 @@
 """ObjectTracker: matches the objects of each frame with those of the last, by the overlap of their boxes."""
 
 from collections.abc import Callable
+from weakref import WeakSet
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from edgefsl.video.frames import Frame
 
 MIN_OVERLAP = 0.3  # of the smaller box
 MAX_MISSES = 3  # frames for which a track outlives its object
-MIN_LOOKS = 2  # an object or a split that lasts for fewer consecutive frames is a flicker
+MIN_LOOKS = 2  # an object that lasts for fewer consecutive frames is a flicker
 
 
 class ObjectTracker:
@@ -18,55 +19,78 @@ class ObjectTracker:
 
     def __init__(self) -> None:
         self.tracks: list[Track] = []
-        self.glimpsed = False  # an object showed in one frame only, beside frames that were not looked at
+        self.glimpsed = False  # an object has just left that showed in one frame only, beside unseen ones
         self._flow = np.zeros(2)  # the velocity of the last object, which a new one is likely to share
         self._last: Frame | None = None
-        self._after_skip: set[Track] = set()
+        self._judged: WeakSet[View] = WeakSet()
 
     def update(self, frame: Frame, views: list[View], after_drop: bool) -> list[Event]:
         """Take the objects of the next frame. With `after_drop`, frames that were wanted have been lost."""
         is_next = bool(self._last and frame.number == self._last.number + 1)
-        self._last, self.glimpsed = frame, False
+        self._last = frame
         expected = {track: self._expected(track, frame, views) for track in self.tracks}
         owners = _match(expected, views)
+        for tracks in owners.values():
+            self._reunite(tracks)
         events, tracks = [], []
         for track in self.tracks:
             own = [view for view in views if track in owners[view]]
+            tracks += [track] if len(own) < 2 else map(track.piece, own)
             if not own:
                 track.misses += 1
-            elif len(own) > 1 and (track.splits + 1 >= MIN_LOOKS or not is_next):
-                tracks += map(track.piece, own)
-                continue
-            elif len(own) > 1:
-                track.splits += 1
-                corners = np.array([view.box for view in own])
-                box = np.array([corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)])
-                track.move(frame, box, np.any([view.cut for view in own], axis=0))
+                track.beside_unseen |= track.misses == 1 and not is_next
             elif len(owners[own[0]]) > 1:
                 track.share(own[0], expected[track])
-            else:
+            elif len(own) == 1:
                 events += track.see(own[0])
                 self._flow = self._flow if track.velocity is None else track.velocity
-            tracks.append(track)
-        new = [Track(view) for view in views if not owners[view]]
-        if not is_next:
-            self._after_skip |= {*new, *(track for track in tracks if track.misses == 1)}
-        left = [one for one in tracks if one.misses and (one.misses >= MAX_MISSES or not is_next)]
-        self.tracks = [track for track in tracks if track not in left] + new
-        return events + self._end([track for track in left if after_drop or not track.only_peeked])
+        self.tracks = tracks + [Track(view, beside_unseen=not is_next) for view in views if not owners[view]]
+        left = [one for one in self.tracks if one.misses >= (MAX_MISSES if is_next else 1)]
+        return events + self._end(left, keep_slivers=after_drop)
 
     def finish(self, keep_resting: bool = False) -> list[Event]:
         """The events of the objects in view."""
         left = [track for track in self.tracks if not (keep_resting and track.answer_at_rest)]
-        self.tracks = [track for track in self.tracks if track not in left]
-        self._after_skip |= {track for track in left if not track.misses}
-        return self._end(left)
+        for track in left:
+            track.beside_unseen |= not track.misses
+        return self._end(left, keep_slivers=True)
 
-    def _end(self, left: list[Track]) -> list[Event]:
-        real = [track for track in left if track.looks >= MIN_LOOKS or track in self._after_skip]
+    def _end(self, left: list[Track], keep_slivers: bool) -> list[Event]:
+        for track in left:
+            if track.misses and track.is_fragment:
+                self._absorb(track)
+        ended = [track for track in left if track in self.tracks]
+        self.tracks = [track for track in self.tracks if track not in ended]
+        real = [
+            track
+            for track in ended
+            if (track.looks >= MIN_LOOKS or track.beside_unseen) and (keep_slivers or not track.only_peeked)
+        ]
         self.glimpsed = any(track.looks < MIN_LOOKS for track in real)
-        self._after_skip &= set(self.tracks)
-        return [event for track in real for event in track.end()]
+        events = []
+        for track in real:
+            if track.best not in self._judged:  # objects that were only seen touching share one event
+                self._judged.add(track.best)
+                events += track.end()
+        return events
+
+    def _reunite(self, together: list[Track]) -> None:
+        """Pieces that have come together so soon were one object all along."""
+        for track in together[:0:-1]:
+            if track.is_piece and any(one.parent is track.parent for one in together if one is not track):
+                together.remove(track)
+                self._absorb(track)
+            elif track.is_entering:
+                together.remove(track)
+                self.tracks.remove(track)
+
+    def _absorb(self, piece: Track) -> None:
+        """Drop a piece, if others of the same object go on. The last of them is that object again."""
+        others = [track for track in self.tracks if track.parent is piece.parent and track is not piece]
+        if others:
+            self.tracks.remove(piece)
+        if len(others) == 1:
+            others[0].resume()
 
     def _expected(self, track: Track, frame: Frame, views: list[View]) -> np.ndarray:
         if track.velocity is not None:

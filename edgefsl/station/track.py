@@ -18,11 +18,12 @@ WHOLE_WORTH = 1.3  # under 2, so that a part and another that joins it unseen ar
 SHARED_WORTH = 0.8  # of a view that shows other objects too
 STILL = 0.1  # of its own size: an object that moves less than this has not moved
 SLIVER = 0.1  # of the view
+APART_LOOKS = 5  # after which pieces that are still apart are objects
 REST_SECONDS = 1.0
 SAME_PLACE = 0.5  # intersection over union
 JOINED = 1.5  # growth in area that means a second object
 FILLS = 0.8  # of the view's length: an object this long can't be expected to show whole
-MAX_OVERHANG = 0.25  # of the view's length, for such an object
+MAX_OVERHANG = 0.5  # of the view's length, for such an object
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +60,14 @@ class Track:
     The best view is large, whole and central. Choosing by the answers would favour views that hide a defect.
     """
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, beside_unseen: bool = False) -> None:
         self.start = self.last = view.frame
         self.box, self.cut = view.box, view.cut
         self.velocity: np.ndarray | None = None  # (2,) a frame
         self.best, self.is_shared = view, False
-        self.looks, self.misses, self.splits = 1, 0, 0
+        self.looks, self.misses = 1, 0
+        self.beside_unseen = beside_unseen  # the frame before its first or after its last was not looked at
+        self.parent: Track | None = None  # what it has split from
         self._worth = self._worth_of(view, area(view.box))
         self._travel = np.zeros(2)
         self._overhang = np.zeros(2)  # how far it moved while both of its ends were out of view
@@ -79,6 +82,20 @@ class Track:
     @property
     def has_moved(self) -> bool:
         return bool(np.abs(self._travel).max() > SLIVER)
+
+    @property
+    def is_piece(self) -> bool:
+        """Whether it split from another so lately that they may yet prove to be one object."""
+        return bool(self.parent and self.looks - self.parent.looks < APART_LOOKS)
+
+    @property
+    def is_fragment(self) -> bool:
+        """Whether it is a piece that is too small to be taken for an object."""
+        return bool(self.parent and self.is_piece and area(self.box) < area(self.parent.best.box) / 4)
+
+    @property
+    def is_entering(self) -> bool:
+        return self.looks < APART_LOOKS and self.best.crop.cut_off
 
     @property
     def only_peeked(self) -> bool:
@@ -105,8 +122,8 @@ class Track:
         size = area(view.box)
         # A box that is too large for a single frame must not win.
         worth = self._worth_of(view, size if self.cut.any() else min(size, area(self.box)))
-        self.move(view.frame, view.box, view.cut)
-        self.looks, self.splits = self.looks + 1, 0
+        self._move(view.frame, view.box, view.cut)
+        self.looks += 1
         if worth > self._worth:
             self.best, self._worth, self.is_shared = view, worth, False
         return self._rest(view)
@@ -122,15 +139,23 @@ class Track:
     def piece(self, view: View) -> "Track":
         """The track of one of the objects that this one has turned out to be."""
         track = Track(view)
-        track.start, track.velocity, track.looks = self.start, self.velocity, self.looks
-        track._travel = self._travel.copy()
+        track.start, track.velocity, track.looks = self.start, self.velocity, self.looks + 1
+        track.parent, track._travel = self.parent if self.is_piece else self, self._travel.copy()
+        if track.parent is self:
+            self.parent = None  # a chain of parents would hold their frames for ever
         if not self._reported:
             track._offer_shared(self.best)
         elif view.crop.region.overlap(self._reported) > SAME_PLACE:
             track._answers = self._answers
         return track
 
-    def move(self, frame: Frame, box: np.ndarray, cut: np.ndarray) -> None:
+    def resume(self) -> None:
+        """Go on as the object that it split from."""
+        if parent := self.parent:
+            self.parent, self._answers = None, parent._answers
+            self.best, self._worth, self.is_shared = parent.best, parent._worth, parent.is_shared
+
+    def _move(self, frame: Frame, box: np.ndarray, cut: np.ndarray) -> None:
         frames, seen = frame.number - self.last.number, ~(cut | self.cut)
         known = np.zeros(2) if self.velocity is None else self.velocity
         steps = ((box - self.box) * seen).sum(axis=0) / seen.sum(axis=0).clip(1) / max(frames, 1)

@@ -22,7 +22,7 @@ GAP_TRAVEL = 0.5  # of the view: objects that move further between two frames ca
 BLIND_AFTER_GAP_SECONDS = 1.0
 NEVER_EMPTY_SECONDS = 5.0
 MAX_STRIDE = 4  # frames between looks
-LOOK_TRAVEL = 0.25  # of an object's length, or of the room that it has: how far it may move between looks
+LOOK_TRAVEL = 0.25  # how far an object may move between looks, as a share of its length or of the view
 PACE_SECONDS = 30  # for how long the fastest object sets the pace
 
 
@@ -65,7 +65,8 @@ class Tracker:
         """
         last, self._last, events = self._last, frame, []
         regions = [crop.region for crop in scene.crops] if fitted.finds else []
-        dropped = last if last and frame.number - last.number > self._stride else None
+        is_late = last and frame.number - last.number > self._stride and not frame.is_unchanged_since(last)
+        dropped = last if is_late else None
         is_gap = bool(dropped and frame.seconds - dropped.seconds > self._longest_gap(regions))
         self._regions = regions
         if is_gap or not fitted.finds:
@@ -143,7 +144,7 @@ class Tracker:
         elif strides := [_stride_for(track) for track in tracks]:
             self._stride = min(strides)
         elif speeds:
-            self._stride = int(np.clip(LOOK_TRAVEL * GAP_TRAVEL * rate / speeds[0][1], 1, MAX_STRIDE))
+            self._stride = int(np.clip(LOOK_TRAVEL * rate / speeds[0][1], 1, MAX_STRIDE))
         self._stride = max(min(self._stride, int(rate * GAP_SECONDS / 2)), 1)
 
     def _watch_spans(self, frame: Frame) -> None:
@@ -159,8 +160,11 @@ class Tracker:
 
 
 def _stride_for(track: Track) -> int:
-    if track.velocity is None or track.misses or track.splits:
+    if track.velocity is None or track.misses or track.is_piece:
         return 1
-    sides = track.box[1] - track.box[0]
-    frames = LOOK_TRAVEL * np.minimum(sides, 1 - sides) / (np.abs(track.velocity) + 1e-9)
-    return int(np.clip(frames[np.abs(track.velocity).argmax()], 1, MAX_STRIDE))
+    axis = np.abs(track.velocity).argmax()
+    length = np.ptp(track.best.box[:, axis])
+    is_leaving = track.has_moved and (track.box[:, axis].mean() - 0.5) * track.velocity[axis] > 0
+    # Until it has passed the middle, no whole view may be missed, and one that has little room gives few.
+    travel = LOOK_TRAVEL * (length if is_leaving else min(length, 1 - length))
+    return int(np.clip(travel / (track.speed + 1e-9), 1, MAX_STRIDE))

@@ -123,9 +123,9 @@ def test_parts_that_enter_touching_and_then_part_give_an_event_each():
 
 def test_parts_that_are_apart_only_as_they_enter_do_not_pass():
     def parts(number):
-        return [(GOOD, 3 * number - 40, min(20 + number, 28), 40, 30), (BAD, 3 * number - 40, 58, 40, 30)]
+        return [(GOOD, 3 * number - 40, min(16 + number, 28), 40, 30), (BAD, 3 * number - 40, 58, 40, 30)]
 
-    assert verdicts(play(parts, range(90))) == ["fault", "fault"]
+    assert verdicts(play(parts, range(90))) == ["fault"]
 
 
 def test_a_part_that_joins_another_unseen_is_in_the_view_that_is_judged():
