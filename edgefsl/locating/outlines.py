@@ -61,7 +61,7 @@ def find_outlines(frame: Sample, empty: Sample, heat: np.ndarray) -> list[Outlin
     fine, highest = down @ heat @ across, around(heat, np.maximum)
     # The plain parts of an object can be cool too, so only the cooler half of the ground is measured.
     levels = np.sort(fine[::4, ::4], axis=None)
-    ground = fine <= levels[max(np.searchsorted(levels, HALO) // 2, len(levels) // 10)]
+    ground = fine <= levels[max(int(np.searchsorted(levels, HALO)) // 2, len(levels) // 10)]
     if not (differences := frame.compare(empty, ground)):
         return [Outline(0, 0, np.ones((height, width), bool))]
     seen, edges, stark = differences

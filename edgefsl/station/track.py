@@ -72,7 +72,7 @@ class Track:
         self._travel = np.zeros(2)
         self._overhang = np.zeros(2)  # how far it moved while both of its ends were out of view
         self._resting = view  # the first view of the place where it is now
-        self._judged: View | None = None  # the last one at rest
+        self._judged, self._due = view, 0  # the last view at rest, and the frame at which the next is due
         self._answers = Settler()
 
     @property
@@ -200,16 +200,17 @@ class Track:
 
     def _rest(self, view: View) -> list[Event]:
         """An object at rest is judged again and again, since another may take its place unseen."""
-        first, judged = self._resting, self._judged
+        first = self._resting
         if (np.abs(view.box - first.box) > STILL * (first.box[1] - first.box[0]) + BORDER).any():
             self._resting = view
             return []
-        is_due = not judged or view.frame.number - judged.frame.number >= SETTLE - 1
-        if not is_due or view.frame.seconds - first.frame.seconds < REST_SECONDS or self._is_partial(view):
+        has_appeared = first.frame is self.start and not first.crop.cut_off  # in place, so it never moved
+        is_at_rest = has_appeared or view.frame.seconds - first.frame.seconds >= REST_SECONDS
+        if not is_at_rest or view.frame.number < self._due or self._is_partial(view):
             return []
-        self._judged = view
-        if judged and judged.scene is view.scene:  # an unchanged frame
-            vars(view)["prediction"] = judged.prediction
+        self._due = view.frame.number + SETTLE - 1
+        if view.scene is not self._judged.scene:  # an unchanged frame keeps its prediction
+            self._judged = view
         is_first = not self._reported
-        events = self._answers.update(view.fitted, view.frame, self._answer(view))
+        events = self._answers.update(view.fitted, view.frame, self._answer(self._judged))
         return [replace(event, start=self.start) if is_first else event for event in events]

@@ -37,6 +37,17 @@ class Tracker:
         self._interval = interval
         self._start_afresh()
 
+    def _start_afresh(self) -> None:
+        self._objects = ObjectTracker()
+        self._settlers: dict[str | None, Settler] = defaultdict(Settler)  # by region; None is the whole frame
+        self._predicted: tuple[Scene, Prediction] | None = None
+        self._last: Frame | None = None
+        self._regions: list[Region] = []  # of the last frame
+        self._stride = 1
+        self._speeds: deque[tuple[float, float]] = deque()  # (when, views a second), the fastest first
+        self._blind_until = -math.inf
+        self._spanning: dict[Track, tuple[float, np.ndarray]] = {}  # since when, and its box then
+
     @property
     def blindness(self) -> str | None:
         """Why parts may be passing with no event, if they may."""
@@ -90,25 +101,14 @@ class Tracker:
         self._start_afresh()
         return events
 
-    def _start_afresh(self) -> None:
-        self._objects = ObjectTracker()
-        self._settlers: dict[str | None, Settler] = defaultdict(Settler)  # by region; None is the whole frame
-        self._predicted: tuple[Scene, Prediction] | None = None
-        self._last: Frame | None = None
-        self._regions: list[Region] = []  # of the last frame
-        self._stride = 1
-        self._speeds: deque[tuple[float, float]] = deque()  # (when, views a second), the fastest first
-        self._blind_until = -math.inf
-        self._spanning: dict[Track, tuple[float, np.ndarray]] = {}  # since when, and its box then
-
     def _changes(self, fitted: Fitted, frame: Frame, scene: Scene, whole: Prediction | None) -> list[Event]:
         if not whole and self._predicted and self._predicted[0] is scene:
             whole = self._predicted[1]
         whole = whole or fitted.predict([scene], alone=True, keep_going=True)[0]
         self._predicted = scene, whole
-        answers = {region.name: region for region in whole.objects if region.name}
+        answers: dict[str | None, Prediction] = {one.name: one for one in whole.objects if one.name}
         if not answers or fitted.support.settings.expect is not None:  # only the whole holds the count
-            answers |= {None: whole}
+            answers[None] = whole
         return [
             event
             for name, answer in answers.items()

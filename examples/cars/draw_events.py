@@ -1,4 +1,4 @@
-"""Draw each frame's boxes and the running count of events on road.mp4: `python draw_events.py OUTPUT.webp`."""
+"""Draw the boxes and the running count of events on road.mp4: `python draw_events.py OUTPUT.webp`."""
 
 import sys
 from collections import Counter

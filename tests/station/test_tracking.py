@@ -153,6 +153,17 @@ def test_a_bad_part_in_the_place_of_a_good_one_gives_its_own_event():
     ]
 
 
+def test_parts_that_take_turns_in_one_place_with_no_gap_are_told_apart():
+    events = play(lambda number: [((GOOD, BAD, GOOD)[number // 10], 80, 40, 40, 40)], range(30))
+    assert verdicts(events) == ["pass", "fail", "pass"]
+
+
+def test_a_frame_that_is_known_to_be_unchanged_is_no_gap():
+    script, tracker = Script(), Tracker()
+    for frame in (replace(frame_of(number), scene_number=1) for number in (0, 90)):
+        assert tracker.update(script, frame, script.locate(frame.pixels)) == []
+
+
 def test_at_the_end_a_whole_part_is_judged_and_a_half_of_one_is_a_fault():
     whole, half = play(belt([GOOD, GOOD], gap=60), range(25))
     assert verdicts([whole, half]) == ["pass", "fault"]
