@@ -29,7 +29,8 @@ from edgefsl.inference import enrolment
 from edgefsl.inference.calibrating import calibrated
 from edgefsl.inference.encoding import Encoding
 from edgefsl.inference.fitted import Fitted
-from edgefsl.inference.fitting import fit, why_no_patches
+from edgefsl.inference.fitting import fit
+from edgefsl.inference.notes import why_no_patches
 from edgefsl.prediction import Prediction
 from edgefsl.solvers import SolverOptions
 from edgefsl.support.example import Example
@@ -334,10 +335,10 @@ class Classifier:
             frame_size: The (width, height) of the frame that they were drawn on. By default, as before.
         """
         with self._lock:
-            self.configure(roi=roi, frame_size=frame_size or self.frame_size)
+            self.configure(roi=roi, frame_size=self.frame_size if frame_size is None else frame_size)
 
     def configure(self, **settings: Unpack[SettingOptions]) -> None:
-        """Change the settings that are saved: the constructor's, from `roi` on. None clears one."""
+        """Change the settings that are saved: the constructor's, from `roi` on. None is the default."""
         with self._lock:
             self._change(self._support.with_settings(self._support.settings.changed(**settings)))
 
@@ -486,7 +487,7 @@ class Classifier:
         added = [example for example in support.examples if example.id in ids]
         for example in added if are_new else ():
             if example.id not in known:
-                enrolment.check_one_object(example)
+                enrolment.check_one_object(example, support.settings)
         self._support = support
         return added
 

@@ -136,6 +136,8 @@ def test_adding_and_removing_leaves_the_rest_untouched(classifier, queries):
         (lambda it: it.configure(grid=(0, 2)), "a column and a row"),
         (lambda it: it.configure(grid=(100, 100)), "256 regions"),
         (lambda it: it.configure(roi={"a/b": (0, 0, 9, 9)}), "no /"),
+        (lambda it: it.configure(ignore=(0, 0, 9, 9)), "each area to ignore must be four"),
+        (lambda it: it.configure(roi=(0, 0, 9, 9), frame_size=5), "frame_size must be"),
         (lambda it: it.configure(expect=-1), "whole number from 0"),
         (lambda it: it.rename("glass", "Metal"), "metal already"),
         (lambda it: it.add("new", []), "no images"),

@@ -220,8 +220,7 @@ def _threshold(fitted: "Fitted") -> str | None:
     """The threshold, and where it came from."""
     if fitted.obstacle or not (fitted.inspects or fitted.support.settings.reject):
         return None
-    calibration = fitted.support.calibration
-    origin = "calibrated by release 0.2" if calibration and calibration.ratio_of else "from the examples"
+    origin = "calibrated by release 0.2" if fitted.uses_calibration_ratio else "from the examples"
     if fitted.calibrated:
         origin = f"calibrated on {fitted.calibrated} images"
     if len(fitted.inspectors) > 1:

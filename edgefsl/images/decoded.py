@@ -64,6 +64,10 @@ class Region(NamedTuple):
         shared = max(across, 0) * max(down, 0)
         return shared / (self.area + other.area - shared)
 
+    def is_within(self, other: "Region") -> bool:
+        (x, y, width, height), (left, top, across, down) = self, other
+        return left <= x and top <= y and x + width <= left + across and y + height <= top + down
+
     @property
     def area(self) -> int:
         return self.width * self.height

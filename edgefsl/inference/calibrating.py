@@ -11,6 +11,7 @@ from edgefsl.inference.fitted import Fitted
 from edgefsl.inference.fitting import fit
 from edgefsl.solvers.calibration import MIN_CALIBRATION_IMAGES
 from edgefsl.support.calibration import Calibration
+from edgefsl.support.example import count_images
 from edgefsl.support.support_set import distinct
 
 
@@ -37,8 +38,9 @@ def calibrated(fitted: Fitted, folder: StrPath) -> Fitted:
     calibration = Calibration(kept, support.anchors(classes))
     result = fit(replace(support, calibration=calibration), fitted.encoder, fitted.progress)
     if not result.calibrated:
+        count = count_images(result.support.calibration_rows(classes))
         raise InputError(
-            f"{folder} has {len(result.support.calibration_rows(classes))} images of {', '.join(classes)} "
-            f"that are not examples, and calibrating needs {MIN_CALIBRATION_IMAGES}"
+            f"{folder} has {count} images of {', '.join(classes)} that are not examples, "
+            f"and calibrating needs {MIN_CALIBRATION_IMAGES}"
         )
     return result

@@ -1,6 +1,6 @@
 """Classifying crops by their pooled features."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from edgefsl.prediction import Prediction
 from edgefsl.solvers import Features, PooledHead, SolverOptions, adapt
 from edgefsl.solvers.calibration import MIN_CALIBRATION_IMAGES
 from edgefsl.solvers.heads import UNKNOWN
-from edgefsl.support.example import features_of, rows_of
+from edgefsl.support.example import Row, count_images, features_of, rows_of
 
 MAX_AUGMENT = 100
 
@@ -42,10 +42,12 @@ INDUCTIVE = HeadOptions()
 class CropClassifier:
     """Labels crops by a support set's examples. It fits each head once, and works from any thread."""
 
-    def __init__(self, cutter: ExampleCutter, encoder: Encoder) -> None:
+    def __init__(self, cutter: ExampleCutter, encoder: Encoder, left_out: Container[Row]) -> None:
         self._support = support = cutter.support
         examples = support.classified
-        self._rows, self._copies = rows_of(examples), Copies(examples, cutter, encoder)
+        rows = rows_of(examples)
+        self._kept = [index for index, row in enumerate(rows) if row not in left_out]
+        self._rows, self._copies = [rows[index] for index in self._kept], Copies(examples, cutter, encoder)
         self._labels = sorted({example.label for example in examples})
         index = {label: target for target, label in enumerate(self._labels)}
         self._targets = np.array([index[row.example.label] for row in self._rows], np.intp)
@@ -76,9 +78,8 @@ class CropClassifier:
             return [Prediction("", None, "unknown")] * len(queries)
         grey = np.array([one.grey and not one.flat for one in appearances], bool)
         grey &= grey.any() and len(self._grey_classes) < len(self._labels)
-        if (
-            grey.any() and self._grey_classes
-        ):  # being grey may be what marks those classes, so they come first
+        # Being grey may be what marks some classes, so they come first.
+        if grey.any() and self._grey_classes:
             grey &= ~np.isin(self.head().predict(queries).answers, self._grey_classes)
         groups = {
             in_grey: iter(
@@ -114,7 +115,7 @@ class CropClassifier:
 
     def _fit(self, options: HeadOptions, known_novelty: np.ndarray | None) -> PooledHead:
         support, unlabelled = self._support, self._support.unlabelled
-        features = self._copies.in_grey() if options.grey else self._features
+        features = self._copies.in_grey()[self._kept] if options.grey else self._features
         has_idle = support.idle in self._labels and len(self._labels) > 1
         is_adapted = unlabelled is not None and len(self._labels) > 1 and not support.inspects
         return PooledHead(
@@ -124,7 +125,9 @@ class CropClassifier:
             options.solver,
             alone=options.alone,
             adapted=adapt(features.pooled, self._targets, np.asarray(unlabelled)) if is_adapted else None,
-            augmented=[self._copies.augmented(view, options.grey) for view in range(options.augment)],
+            augmented=[
+                self._copies.augmented(view, options.grey)[self._kept] for view in range(options.augment)
+            ],
             kernel=self._kernel,
             idle=self._labels.index(str(support.idle)) if has_idle else None,
             calibration=known_novelty,
@@ -136,20 +139,21 @@ class CropClassifier:
         return features_of(self._rows)
 
     @cached_property
-    def _known_novelty(self) -> np.ndarray | None:
-        """The novelty of the calibration's images, if there are enough of them."""
+    def _accepted(self) -> list[Row]:
+        """The crops of the calibration's images, if they set the threshold of `reject`."""
         support = self._support
-        rows = (
-            support.calibration_rows(self._labels) if support.settings.reject and not support.inspects else []
-        )
-        if len(rows) < MIN_CALIBRATION_IMAGES:
-            return None
-        return self._fit(INDUCTIVE, None).classify(features_of(rows))[1]
+        is_used = support.settings.reject and not support.inspects
+        rows = support.calibration_rows(self._labels) if is_used else []
+        return rows if count_images(rows) >= MIN_CALIBRATION_IMAGES else []
+
+    @cached_property
+    def _known_novelty(self) -> np.ndarray | None:
+        return self._fit(INDUCTIVE, None).classify(features_of(self._accepted))[1] if self._accepted else None
 
     @property
     def calibrated(self) -> int:
         """The number of calibration images that set the threshold."""
-        return 0 if self._known_novelty is None else len(self._known_novelty)
+        return count_images(self._accepted)
 
     @cached_property
     def _grey_classes(self) -> list[int]:

@@ -20,8 +20,9 @@ from edgefsl.inference.cache import DerivedCache
 from edgefsl.inference.example_crops import ExampleCutter
 from edgefsl.inference.scene import NetworkInput, Scene
 from edgefsl.solvers.features import Features
-from edgefsl.support.example import Embedding, Example, Measurement
+from edgefsl.support.example import Embedding, Example, Measurement, embedding_of
 from edgefsl.support.packing import Spool
+from edgefsl.support.settings import Settings
 from edgefsl.support.support_set import SupportSet, distinct
 
 log = logging.getLogger(__name__)
@@ -94,8 +95,12 @@ def enrolled(support: SupportSet, arrivals: Sequence[Arrival]) -> SupportSet:
     return support.with_examples(kept.values())
 
 
-def check_one_object(example: Example) -> None:
-    """Refuse a new example if the finder can't tell which object its label is for."""
+def check_one_object(example: Example, settings: Settings) -> None:
+    """Refuse a new example if it is not clear which object its label is for."""
+    if example.region and settings.has_regions and not embedding_of(example).crops[0].name:
+        raise ImageError(
+            example.name, f"{example.region} is none of the regions: give one as a prediction does"
+        )
     found = example.embedding and example.embedding.found
     if found is None or found == 1:
         return

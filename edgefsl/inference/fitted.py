@@ -51,7 +51,7 @@ class Fitted:
 
     @property
     def gives_verdict(self) -> bool:
-        return Rules(self.support).gives_verdict
+        return self._rules.gives_verdict
 
     @property
     def finds(self) -> bool:
@@ -73,10 +73,16 @@ class Fitted:
 
     @property
     def calibrated(self) -> int:
-        """The number of calibration images, or of their crops, that set the threshold."""
-        if not self.inspects:
-            return self.classifier.calibrated
-        return sum(len(one.calibration) for one in self.inspectors.values() if one.calibration)
+        """The number of calibration images that set the threshold."""
+        return max((one.calibrated for one in self.inspectors.values()), default=self.classifier.calibrated)
+
+    @property
+    def uses_calibration_ratio(self) -> bool:
+        """Whether a format 2 calibration, which has no images, sets the threshold."""
+        support = self.support
+        if support.normal:
+            return bool(support.calibration_ratio("anomaly", [support.normal]))
+        return support.settings.reject and bool(support.calibration_ratio("novelty", support.classes))
 
     @cached_property
     def wanted(self) -> Size | None:
@@ -152,7 +158,7 @@ class Fitted:
             raise InputError("inspection predicts each image on its own, and takes no solver options")
         if not self.inspects:
             self.classifier.check(options)  # before any image is read
-        encoding, rules = self.encode(images, keep_going), Rules(self.support)
+        encoding, rules = self.encode(images, keep_going), self._rules
         answers = self._inspect(encoding) if self.inspects else iter(self._classify(encoding, options))
         scenes, predictions = iter(encoding.scenes), []
         for position, source in enumerate(encoding.sources):
@@ -196,6 +202,10 @@ class Fitted:
     def _may_be_idle(self) -> bool:
         """Whether a crop can show the empty scene, which the finder's never do."""
         return bool(self.support.idle) and not self.finds
+
+    @cached_property
+    def _rules(self) -> Rules:
+        return Rules(self.support)
 
     @cached_property
     def _night_filter(self) -> NightFilter:

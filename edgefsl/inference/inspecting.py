@@ -14,7 +14,7 @@ from edgefsl.inspection.learning import learn
 from edgefsl.inspection.matches import Matches
 from edgefsl.inspection.references import References
 from edgefsl.solvers.calibration import MIN_CALIBRATION_IMAGES
-from edgefsl.support.example import Example, Row, digest, rows_of
+from edgefsl.support.example import Example, Row, count_images, digest
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,15 @@ class InspectorFitter:
     cache: DerivedCache
     progress: bool
 
-    def fit(self, accepted: Sequence[Row]) -> dict[str, Inspector]:
-        """An inspector for each bank that has good examples. `accepted` are the calibration's parts."""
+    def fit(self, taught: Sequence[Row], accepted: Sequence[Row]) -> dict[str, Inspector]:
+        """An inspector for each bank that has good crops among `taught`. `accepted` are the calibration's."""
         support = self.cutter.support
         calibration = self._by_bank(accepted)
         inspectors = {
             bank: self._fit(bank, rows, calibration.get(bank, []))
-            for bank, rows in self._by_bank(rows_of(support.examples)).items()
-            if any(row.example.label == support.normal for row in rows)
+            for bank, rows in self._by_bank(taught).items()
+            if (bank or not support.settings.regions)
+            and any(row.example.label == support.normal for row in rows)
         }
         defects = _worst_crops(list(inspectors.values()))
         return {bank: inspector.with_defects(defects) for bank, inspector in inspectors.items()}
@@ -56,10 +57,10 @@ class InspectorFitter:
 
             return self.cache.get(f"{name}/{bank}", digest(key, self._key(rows)), Matches.from_arrays, match)
 
-        calibration = matches("calibration", accepted) if len(accepted) >= MIN_CALIBRATION_IMAGES else None
-        return Inspector(
-            support, good, references, defects, matches("defects", defects) if defects else None, calibration
-        )
+        calibrated = count_images(accepted) if count_images(accepted) >= MIN_CALIBRATION_IMAGES else 0
+        calibration = matches("calibration", accepted) if calibrated else None
+        defect_matches = matches("defects", defects) if defects else None
+        return Inspector(support, good, references, defects, defect_matches, calibration, calibrated)
 
     def _by_bank(self, rows: Sequence[Row]) -> dict[str, list[Row]]:
         """In the order of their ids, so that renaming a class changes nothing."""
@@ -75,7 +76,7 @@ class InspectorFitter:
 def _worst_crops(inspectors: Sequence[Inspector]) -> list[Row]:
     """The crop that shows each defect example's defect. Its other regions or objects are probably good."""
     rows = [row for inspector in inspectors for row in inspector.defects]
-    if len({row.example for row in rows}) == len(rows):
+    if count_images(rows) == len(rows):
         return rows
     anomalies = {
         row: value for inspector in inspectors for row, value in inspector.untaught_anomalies().items()

@@ -13,7 +13,7 @@ from edgefsl.locating.image_check import Appearance, ImageCheck
 from edgefsl.prediction import Prediction
 from edgefsl.solvers import Features, PooledHead
 from edgefsl.solvers.novelty import typical_spread
-from edgefsl.support.example import Row, features_of
+from edgefsl.support.example import Row, count_images, features_of
 from edgefsl.support.support_set import SupportSet
 
 MIN_GOOD_EXAMPLES = 5  # fewer can't show how much good parts vary
@@ -32,6 +32,7 @@ class Inspector:
     defects: Sequence[Row]
     defect_matches: Matches | None
     calibration: Matches | None
+    calibrated: int  # the images that those came from
 
     @cached_property
     def head(self) -> InspectionHead:
@@ -48,7 +49,7 @@ class Inspector:
     @cached_property
     def doubt(self) -> str | None:
         """Why no part can pass, if none can."""
-        lacking = MIN_GOOD_EXAMPLES - len(self._trusted)
+        lacking = MIN_GOOD_EXAMPLES - count_images(self._trusted)
         if lacking <= 0 or self.calibration or self._ratio:
             return None
         return (

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from edgefsl._util.labels import class_for
 from edgefsl.inference.encoding import EncodedScene
-from edgefsl.locating.image_check import Flaw
+from edgefsl.locating.image_check import Flaw, ImageCheck
 from edgefsl.prediction import Prediction, Verdict
-from edgefsl.support.example import CropInfo
+from edgefsl.support.example import CropInfo, rows_of
 from edgefsl.support.support_set import SupportSet
 
 SEVERITY = {None: 0, "pass": 0, "fault": 1, "fail": 2}  # a part that has failed needs no second look
@@ -50,7 +51,15 @@ class Rules:
     def _for_crop(self, answer: Prediction, path: str, scene: EncodedScene, crop: CropInfo) -> Prediction:
         is_whole = crop.region[2:] == scene.size and not (self.support.empty_frames or crop.name)
         answer = replace(answer, path=path, region=None if is_whole else crop.region, name=crop.name)
-        return self._judged(answer, scene.flaw)
+        flaw = scene.flaw
+        if self.gives_verdict and crop.name and answer.label and answer.label == self.support.idle:
+            flaw = flaw or self._empty_check.flaw(crop.appearance)  # a covered region is not an empty one
+        return self._judged(answer, flaw)
+
+    @cached_property
+    def _empty_check(self) -> ImageCheck:
+        rows = rows_of(self.support.of_class(str(self.support.idle)))
+        return ImageCheck([row.info.appearance for row in rows], self.support.window, strict=True)
 
     def _empty(self, path: str, flaw: Flaw | None) -> Prediction:
         """For a scene in which the finder sees nothing."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from edgefsl.support.example import Example, digest
 
+MIN_ANCHORS = 2  # a lone one among another product's examples would be left out as an outlier
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
@@ -27,10 +29,10 @@ class Calibration:
         return digest(images, sorted(self.anchors.items()), self.ratio, self.ratio_of)
 
     def classes_among(self, examples: Iterable[Example]) -> dict[str, str]:
-        """For each calibrated label, the class that holds half of its anchors or more, if one does."""
+        """For each calibrated label, the class that holds most of its anchors, if enough are left."""
         labels, classes = {example.id: example.label for example in examples}, {}
         for label, ids in self.anchors.items():
             for heir, count in Counter(sorted(labels[key] for key in ids if key in labels)).most_common(1):
-                if 2 * count >= len(ids):
+                if count >= min(MIN_ANCHORS, len(ids)):
                     classes[label] = heir
         return classes

@@ -114,6 +114,11 @@ def rows_of(examples: Iterable[Example]) -> list[Row]:
     return [Row(one, number) for one in examples for number in range(len(embedding_of(one).crops))]
 
 
+def count_images(rows: Iterable[Row]) -> int:
+    """The crops of one image share its light and focus, so together they count as one."""
+    return len({row.example for row in rows})
+
+
 def features_of(rows: Sequence[Row]) -> Features:
     """Of one row or more."""
     return Features.concatenate([embedding_of(one).features[number : number + 1] for one, number in rows])

@@ -1,7 +1,7 @@
 """The choices that are saved with a classifier."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, TypedDict
@@ -54,10 +54,9 @@ class Settings:
     def __post_init__(self) -> None:
         checked = {
             "roi": Region.of(self.roi),
-            "regions": tuple((checked_name(name), _region(region)) for name, region in self.regions),
+            "regions": tuple((checked_name(name), _region(name, region)) for name, region in self.regions),
             "grid": None if self.grid is None else checked_grid(self.grid),
-            "ignore": tuple(map(_region, self.ignore or ())),
-            "frame_size": _region((0, 0, *self.frame_size))[2:] if self.frame_size and self.areas else None,
+            "ignore": tuple(_region("each area to ignore", area) for area in _items("ignore", self.ignore)),
             "find": _flag("find", self.find),
             "reject": _flag("reject", self.reject),
             "expect": _expected(self.expect),
@@ -72,6 +71,9 @@ class Settings:
             ),
         }
         vars(self).update(checked)
+        vars(self)["frame_size"] = (
+            _size(self.frame_size) if self.frame_size is not None and self.areas else None
+        )
         self._check_regions()
         normal, idle = (None if label is None else class_for(label, ()) for label in (self.normal, self.idle))
         if normal and idle and class_for(normal, [idle]) == idle:
@@ -81,7 +83,7 @@ class Settings:
     def areas(self) -> list[Region]:
         """Every region that is given in pixels."""
         named = [region for _, region in self.regions]
-        return [region for region in (self.roi, *named, *(self.ignore or ())) if region is not None]
+        return [region for region in (self.roi, *named, *self.ignore) if region is not None]
 
     @property
     def has_regions(self) -> bool:
@@ -92,6 +94,8 @@ class Settings:
         if unknown := given.keys() - {field.name for field in fields(self)}:
             known = ", ".join(SettingOptions.__annotations__)
             raise InputError(f"there is no setting named {min(unknown)}: the settings are {known}")
+        defaults = vars(Settings())
+        given = {name: defaults[name] if value is None else value for name, value in given.items()}
         if isinstance(roi := given.get("roi"), Mapping):
             given |= {"roi": None, "regions": tuple(roi.items())}
         elif "roi" in given:
@@ -118,17 +122,34 @@ class Settings:
             raise InputError(
                 f"there may be {MAX_REGIONS} regions or cells, not {max(count, len(self.ignore))}"
             )
-        try:
-            for area in self.areas if self.frame_size else ():
-                area.box_within(self.frame_size or area[2:])
-        except ValueError as error:
-            raise InputError(f"the frame is too small: {error}") from None
+        if not self.frame_size:
+            return
+        frame = Region(0, 0, *self.frame_size)
+        if outside := [area for area in self.areas if not area.is_within(frame)]:
+            size = "{}×{}".format(*self.frame_size)
+            raise InputError(f"the frame is too small: roi {outside[0]} reaches outside its {size} pixels")
+        for region in dict(self.regions).values() or [self.roi or frame]:
+            if any(map(region.is_within, self.ignore)):
+                raise InputError(f"all of {region} is ignored, so nothing there would be seen")
 
 
-def _region(numbers: Sequence[int]) -> Region:
-    if (region := Region.of(numbers)) is None:
-        raise InputError("a region must be four whole numbers (x, y, width, height), not None")
+def _items(name: str, value: Any) -> list[Any]:
+    if not isinstance(value, Iterable):
+        raise InputError(f"{name} must be a list, not {value!r}")
+    return list(value)
+
+
+def _region(name: str, numbers: Any) -> Region:
+    if not isinstance(numbers, Iterable) or (region := Region.of(tuple(numbers))) is None:
+        raise InputError(f"{name} must be four whole numbers (x, y, width, height), not {numbers!r}")
     return region
+
+
+def _size(numbers: Any) -> Size:
+    sides = _items("frame_size", numbers)
+    if len(sides) != 2 or not all(isinstance(side, Integral) and int(side) > 0 for side in sides):
+        raise InputError(f"frame_size must be two whole numbers (width, height), not {numbers!r}")
+    return int(sides[0]), int(sides[1])
 
 
 def _flag(name: str, value: object) -> bool:

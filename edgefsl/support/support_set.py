@@ -152,13 +152,13 @@ class SupportSet:
 
     @cached_property
     def area_key(self) -> str:
-        return digest(self.settings.roi, self.settings.frame_size)
+        return digest(self.settings.roi, self.settings.frame_size, self.settings.ignore)
 
     @cached_property
     def layout_key(self) -> str:
         """Of the model, and of how every image is cut."""
         model, settings = self.model, self.settings
-        layout = self.area_key, settings.regions, settings.grid, settings.ignore
+        layout = self.area_key, settings.regions, settings.grid
         return digest(model.weights, model.preprocessing, layout, bool(self.empty_frames))
 
     @cached_property

@@ -88,6 +88,7 @@ def test_a_second_class_ends_a_lone_classs_inspection_whatever_was_done_before(e
     classifier.add(second, stained(30))
     assert classifier.normal is None and classifier.predict(plate(50))[0].verdict is None
     assert ends_inspection(before, classifier.support)
+    assert ends_inspection(before, classifier.support.renamed(first, "renamed"))
     classifier.configure(normal=first)
     assert not ends_inspection(before, classifier.support)
 

@@ -111,7 +111,7 @@ def test_objects_can_be_taught_one_by_one_from_an_empty_scene_alone(encoder, tmp
 
 def test_a_grids_cells_share_a_bank_and_the_worst_answers_for_the_image(encoder):
     classifier = Classifier(encoder, normal="good", grid=(2, 1), resolution=RESOLUTION)
-    classifier.add("good", [side_by_side(plate(seed), plate(seed + 10)) for seed in range(3)])
+    classifier.add("good", [side_by_side(plate(seed), plate(seed + 10)) for seed in range(5)])
     classifier.add("stain", side_by_side(plate(30), stained(31)))
     [prediction] = classifier.predict(side_by_side(stained(50), plate(0)))
     assert [(one.name, one.verdict) for one in prediction.objects] == [("r1c1", "fail"), ("r1c2", "pass")]
@@ -136,7 +136,7 @@ def test_each_named_region_has_its_own_bank(encoder):
 
 def test_an_empty_region_fails_unless_the_count_allows_it(encoder):
     classifier = Classifier(encoder, normal="good", idle="empty", grid=(2, 1), resolution=RESOLUTION)
-    classifier.add("good", [side_by_side(plate(seed), plate(seed + 10)) for seed in range(3)])
+    classifier.add("good", [side_by_side(plate(seed), plate(seed + 10)) for seed in range(5)])
     classifier.add("empty", side_by_side(belt(0), belt(1)))
     half = side_by_side(plate(0), belt(2))
     assert [(one.verdict, one.count) for one in classifier.predict(half)] == [("fail", 1)]
@@ -149,3 +149,53 @@ def test_an_ignored_area_changes_nothing(encoder):
     classifier.add("good", map(plate, range(5)))
     plain, ignored, seen = classifier.predict([plate(50), scratched(50), scratched(50, at=(40, 100))])
     assert ignored.anomaly == plain.anomaly and seen.verdict == "fail"
+
+
+def test_a_frame_of_another_shape_cannot_be_counted(shapes):
+    shapes.configure(expect=1)
+    [prediction] = shapes.predict([table().crop((0, 0, 480, 360))], keep_going=True)
+    assert prediction.verdict == "fault" and "the empty scene is 640×360" in prediction.reason
+
+
+def test_regions_cannot_be_counted_without_an_empty_scene(classifier, queries):
+    classifier.configure(grid=(2, 1), expect=2, idle="misspelt")
+    with pytest.raises(InputError, match="nothing to count"):
+        classifier.predict(queries)
+
+
+def test_a_good_trays_empty_pocket_is_no_good_part_and_a_covered_one_is_not_empty(encoder, caplog):
+    classifier = Classifier(
+        encoder, normal="good", idle="empty", grid=(2, 1), expect=1, resolution=RESOLUTION
+    )
+    classifier.add("good", [side_by_side(plate(seed), belt(seed)) for seed in range(5)])
+    classifier.add("empty", side_by_side(belt(8), belt(9)))
+    trays = [(plate(0), belt(7)), (belt(6), belt(7)), (plate(0), belt(7).point(lambda value: value // 4))]
+    verdicts = [one.verdict for one in classifier.predict([side_by_side(*tray) for tray in trays])]
+    assert verdicts[:2] == ["pass", "fail"] and verdicts[2] != "pass" and "r1c2 of" in caplog.text
+
+
+def test_the_cells_of_one_image_count_as_one_example(encoder):
+    classifier = Classifier(encoder, normal="good", grid=(3, 2), resolution=128)
+    classifier.add("good", plate(0))
+    assert "add 4 more" in classifier.prepare().doubt
+
+
+def test_nothing_that_is_wholly_ignored_gets_an_answer(classifier, queries):
+    with pytest.raises(InputError, match="all of 0,0,240,320 is ignored"):
+        classifier.configure(ignore=np.array([(0, 0, 240, 320)]))
+    classifier.configure(grid=(2, 1), ignore=[(0, 0, 120, 320)])
+    assert [one.name for one in classifier.predict(queries[0])[0].objects] == ["r1c2"]
+
+
+def test_an_ignored_area_does_not_sway_the_intensity_window(encoder):
+    frames = np.random.default_rng(0).integers(3000, 3400, (2, 64, 64), np.uint16)
+    frames[:, :16, :16] = 60_000
+    classifier = Classifier(encoder, ignore=[(0, 0, 16, 16)])
+    classifier.add("a", list(frames))
+    assert classifier.support.window.white < 4000
+
+
+def test_an_object_must_be_one_of_the_regions(classifier, queries):
+    classifier.configure(grid=(2, 1))
+    with pytest.raises(ImageError, match="none of the regions"):
+        classifier.add_object("glass", queries[0], (0, 0, 20, 20))
