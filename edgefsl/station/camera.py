@@ -1,6 +1,5 @@
 """One camera of a station: its newest frame, its parts, and whether it can see."""
 
-import logging
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,8 +11,6 @@ from edgefsl.station.serving import Served
 from edgefsl.station.tracking import Event, Gap, Tracker
 from edgefsl.video.feeds import Feed, State
 from edgefsl.video.frames import Frame, Still
-
-log = logging.getLogger(__name__)
 
 MAX_REUSES = 120  # of a look, so that a change too faint to measure is still seen
 # A flaw in every frame for this long is the camera's. A briefer one, such as a hand, faults only its frames.
@@ -78,7 +75,7 @@ class Camera:
     def reason(self) -> str | None:
         """Why it keeps the station from being ready."""
         if problem := PROBLEMS.get(self.state):
-            return f"{self.name} {problem}"
+            return f"{self.name} {problem}" + (f" ({self.feed.error})" if self.feed.error else "")
         return (error := self.error) and f"{self.name}: {error}"
 
     def wants(self, frame: Frame) -> bool:
@@ -87,13 +84,8 @@ class Camera:
 
     def look_at(self, frame: Frame, served: Served) -> Look:
         """A new look, or the last one if neither the scene nor the classifier has changed."""
-        last = self._reusable
-        if (
-            last
-            and last.look.served is served
-            and frame.is_unchanged_since(last.frame)
-            and self._reuses < MAX_REUSES
-        ):
+        last = self._reusable if self._reuses < MAX_REUSES else None
+        if last and last.look.served is served and frame.is_unchanged_since(last.frame):
             self._reuses += 1
         else:
             last = Seen(frame, Look.at(frame.query(), served))
@@ -122,8 +114,6 @@ class Camera:
         if state in (self._reported, "starting", "ended"):
             return None
         self._reported = state
-        if state == "dead" and self.feed.error:
-            log.warning("%s", self.feed.error)
         return CameraNotice(self.name, self.number, state)
 
     def _track(self, frame: Frame, look: Look) -> Iterator[Result | GapNotice]:
@@ -133,11 +123,10 @@ class Camera:
                 yield self._part(Event(frame, prediction, frame, frame, fitted))
         elif look.scene:
             for event in self._tracker.update(fitted, frame, look.scene, prediction):
-                yield (
-                    GapNotice(self.number, event.start, event.end)
-                    if isinstance(event, Gap)
-                    else self._part(event)
-                )
+                if isinstance(event, Gap):
+                    yield GapNotice(self.number, event.start, event.end)
+                else:
+                    yield self._part(event)
 
     def _part(self, event: Event) -> Result:
         return Result(
@@ -165,9 +154,7 @@ class Camera:
         since, count = self._flawed or (seconds, 0)
         self._flawed = (min(since, seconds), count + 1) if flaw else None
         if not flaw or (count + 1 >= FLAW_FRAMES and seconds - since >= FLAW_SECONDS):
-            self._flaw = flaw and (
-                self._flaw or flaw
-            )  # its first wording stays, so that it is announced once
+            self._flaw = flaw and (self._flaw or flaw)  # the first wording stays, so it is announced once
 
 
 def _is_empty(look: Look) -> bool:

@@ -90,9 +90,8 @@ class Recipes:
     def _switch(self, wanted: str, turn: int) -> Recipe:
         self.on_change()
         try:
-            self._memory.unlink(
-                missing_ok=True
-            )  # or after a full disk, a restart would bring the last one back
+            # Or on a full disk, a restart would bring the previous product back.
+            self._memory.unlink(missing_ok=True)
             with atomic_write(self._memory) as stream:
                 stream.write(wanted.encode("utf-8", "surrogatepass"))
             self._list_folder()

@@ -10,20 +10,20 @@ from functools import partial
 from edgefsl._util.parallel import core_count
 from edgefsl._util.text import one_line
 from edgefsl.classifier import Classifier
-from edgefsl.errors import ImageError, InputError
+from edgefsl.errors import InputError
 from edgefsl.images import NamedImage
 from edgefsl.inference.fitted import Fitted
 from edgefsl.prediction import Prediction
 from edgefsl.station import looks
-from edgefsl.station.batching import Batcher
 from edgefsl.station.camera import Camera
 from edgefsl.station.looks import Look, OnBatch
 from edgefsl.station.loop import FrameLoop, OnFrame
 from edgefsl.station.publishing import Publisher
 from edgefsl.station.recipes import Recipes
 from edgefsl.station.results import ClassifierNotice, Readiness, Result, Sink
-from edgefsl.station.serving import ClassifierFile, NotReady, Served
+from edgefsl.station.serving import ClassifierFile, Served
 from edgefsl.station.trigger import Trigger
+from edgefsl.station.uploads import Uploads
 from edgefsl.station.views import ShownFrames, View
 from edgefsl.video.frames import Frame
 from edgefsl.video.sources import VideoSource
@@ -63,14 +63,14 @@ class Station:
         self.recipes = classifiers if isinstance(classifiers, Recipes) else None
         self.revision = 0  # the number of changes to the classifier
         self.on_batch: OnBatch = lambda predictions: None
-        self.decoders = ThreadPoolExecutor(
-            core_count(), "edgefsl decoder"
-        )  # few, to bound the pixels in memory
+        # Few threads decode images, which bounds the pixels in memory.
+        self.decoders = ThreadPoolExecutor(core_count(), "edgefsl decoder")
         self._classifiers, self._keep_trying, self._whole_frames = classifiers, keep_trying, whole_frames
         self._loop = FrameLoop(sources, events, keep_trying)
         self.cameras = self._loop.cameras
         self._publisher = Publisher(lambda: self.readiness)
-        self._batcher = Batcher(self._predict_batch, self.fitted.encoder.backend.batch_size)
+        max_batch = self.fitted.encoder.backend.batch_size
+        self._uploads = Uploads(self.decoders, self._publisher, self._count, max_batch)
         self._triggers = [Trigger(one, self._publisher, self._count, trigger_seconds) for one in self.cameras]
         self._shown = ShownFrames()
         self._threads: list[threading.Thread] = []
@@ -89,7 +89,7 @@ class Station:
     @property
     def waiting(self) -> int:
         """The number of clients' images that wait for the network."""
-        return len(self._batcher.waiting)
+        return self._uploads.waiting
 
     @property
     def readiness(self) -> Readiness:
@@ -97,9 +97,9 @@ class Station:
         cameras = self.cameras
         if not self._keep_trying:  # such a run gives nothing before its first frame, and ends on a failure
             cameras = [one for one in cameras if one.state != "starting" and not one.feed.failure]
-        reasons = filter(None, [self._stoppage, served.reason, *(camera.reason for camera in cameras)])
+        reasons = tuple(filter(None, [self._stoppage, served.reason, *(one.reason for one in cameras)]))
         is_healthy = served.healthy and not self._stoppage and all(camera.healthy for camera in cameras)
-        return Readiness(tuple(reasons), is_healthy)
+        return Readiness(reasons, is_healthy or not reasons)
 
     def start(self, sinks: Sequence[Sink]) -> None:
         """Watch the cameras on a thread. `sinks` get each message in turn, so put the most urgent first."""
@@ -126,8 +126,8 @@ class Station:
         self.stop()
         for thread in self._threads:
             thread.join(CLOSE_SECONDS)
+        self._uploads.close()
         self.decoders.shutdown()
-        self._batcher.close()
         self._publisher.sinks = ()
 
     def changing(self) -> AbstractContextManager[Classifier]:
@@ -139,33 +139,7 @@ class Station:
 
         The future may raise ImageError or NotReady.
         """
-        answer: Future[Prediction] = Future()
-        answer.set_running_or_notify_cancel()
-
-        def locate() -> None:
-            try:
-                look = Look.at(image, self.served)
-                if not look.scene:
-                    raise ImageError(image.name, look.error) if look.error else NotReady(look.served.reason)
-                self._batcher.submit(look).add_done_callback(settle)
-            except Exception as error:
-                answer.set_exception(error)
-
-        def settle(done: Future[Look]) -> None:
-            try:
-                look = done.result()
-                prediction = self.readiness.guard(look.answer(image.name))
-                if prediction.error:
-                    raise ImageError(image.name, prediction.error)
-                if keep:
-                    result = look.served.result(prediction, type="part", source="upload", upload=image)
-                    self._publisher.publish([result])
-                answer.set_result(prediction)
-            except Exception as error:
-                answer.set_exception(error)
-
-        self.decoders.submit(locate)
-        return answer
+        return self._uploads.submit(image, self.served, keep)
 
     def trigger(
         self, serial: str | None = None, camera: int = 0, number: int | None = None
@@ -191,7 +165,7 @@ class Station:
             looks.predict([current], self.on_batch)
             return current.prediction and self.readiness.guard(current.prediction)
 
-        return View(self._shown.keep(frame), frame, chosen.is_hung, predict)
+        return View(self._shown.keep(frame), frame, chosen.is_hung or bool(self._crash), predict)
 
     def shown(self, view_id: str) -> Frame | None:
         """The frame of a recent view."""
@@ -205,10 +179,6 @@ class Station:
     def _count(self, predictions: list[Prediction]) -> None:
         self.on_batch(predictions)
 
-    def _predict_batch(self, batch: list[Look]) -> list[Look]:
-        looks.predict(batch, self.on_batch)
-        return batch
-
     def _open(self, sinks: Sequence[Sink]) -> None:
         self._publisher.sinks = sinks
         self._classifiers.on_change = partial(self._announce_classifier, 1)
@@ -220,11 +190,7 @@ class Station:
 
     def _watch_to_the_end(self) -> None:
         self._watch(lambda *frame: None)
-        if (
-            self.cameras
-            and all(camera.state == "ended" for camera in self.cameras)
-            and not self._closing.is_set()
-        ):
+        if {camera.state for camera in self.cameras} == {"ended"} and not self._closing.is_set():
             self._stoppage = self._stoppage or "every source has ended: --loop plays a clip for ever"
             self._publisher.publish([])
 
@@ -250,10 +216,8 @@ class Station:
             try:
                 work()
             except Exception as error:
-                self._crash, self._stoppage = (
-                    error,
-                    f"the station has stopped: {one_line(error) or repr(error)}",
-                )
+                self._crash = error
+                self._stoppage = f"the station has stopped: {one_line(error) or repr(error)}"
                 self.stop()
                 self._publisher.publish([])
 

@@ -151,3 +151,23 @@ def test_an_unchanged_scene_is_predicted_again_only_for_a_new_classifier(saved, 
     clip = write_clip(tmp_path / "still.mp4", [pixels_of(queries[0])] * 40, crf="0")
     parts, predicted = watched(shutil.copy(saved, tmp_path / "waste.fsl"), encoder, clip, teach)
     assert ([part["label"] for part in parts], predicted) == (["cardboard", "box"], 2)
+
+
+def test_uploads_that_wait_for_the_network_are_not_all_decoded(start, monkeypatch):
+    monkeypatch.setattr("edgefsl.station.uploads.core_count", lambda: 1)
+    monkeypatch.setattr("edgefsl.station.uploads.MAX_HELD_PIXELS", 2 * SIZE[0] * SIZE[1])
+    station, release, decoded = start(), threading.Event(), set()
+
+    class Counted(NamedImage):
+        def decoded(self, *arguments):
+            decoded.add(self.name)
+            return super().decoded(*arguments)
+
+    station.on_batch = lambda _: release.wait()
+    futures = [station.predict(Counted(str(number), plate(0))) for number in range(6)]
+    wait_until(lambda: len(decoded) >= 2)
+    station.decoders.submit(int).result()
+    seen = len(decoded)
+    release.set()
+    assert seen == 2
+    assert [future.result(60).path for future in futures] == list("012345")
