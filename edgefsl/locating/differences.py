@@ -30,7 +30,6 @@ class Sample:
         planes = np.moveaxis(pixels, 2, 0).astype(np.int16, order="C")
         rows = planes[:, ::BLOCK] + planes[:, 1::BLOCK]
         self.colours = (rows[..., ::BLOCK] + rows[..., 1::BLOCK]) * np.float32(1 / BLOCK**2)
-        self.light = self.colours.sum(axis=0) + 3  # never zero
         self.edges = _edges(self.colours)
         self.texture = around(self.edges, np.add) / 9
 
@@ -40,9 +39,11 @@ class Sample:
         None if even those are not the empty scene in some light.
         """
         spots = np.flatnonzero(ground)[::3]
-        ratios = self.light / empty.light
+        # A clipped channel says nothing about the light, unless all of them are.
+        weights = (self.colours < CLIPPED) + np.float32(1e-3)
+        ratios = (weights * (self.colours + 1)).sum(axis=0) / (weights * (empty.colours + 1)).sum(axis=0)
         gain = _quantile(ratios.take(spots), 0.5).clip(*GAINS)
-        is_clipped = self.colours.max(axis=0) > CLIPPED
+        is_clipped = self.colours.min(axis=0) >= CLIPPED
         lit = np.where(is_clipped, gain, ratios.clip(max(DARKEST_SHADOW * gain, GAINS[0]), gain))
         colour = np.abs(self.colours - np.minimum(lit * empty.colours, 255)).max(axis=0)
         colour /= MIN_STEP + gain * empty.texture / 2
@@ -54,7 +55,7 @@ class Sample:
         cues = (
             colour,
             self.edges / allowed,
-            ~is_clipped * lit * empty.texture / (2 * self.texture + MIN_STEP / 4),
+            weights.min(axis=0) * lit * empty.texture / (2 * self.texture + MIN_STEP / 4),
         )
         colour, edge, smooth = (cue / max(1, MARGIN * _quantile(cue.take(spots), 0.99)) for cue in cues)
         seen = (colour > 1) | (edge > 1) | (smooth > 1)

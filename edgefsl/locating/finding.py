@@ -16,6 +16,7 @@ from edgefsl.locating.differences import BLOCK, Sample
 from edgefsl.locating.outlines import FAINT, Outline, find_outlines
 
 RESOLUTION_SHARE = 0.66  # an object is much larger than a defect; 448 gives 384×224 for a wide frame
+SMALL = 64  # pixels of the finder's input
 MAX_TYPICAL = 4  # empty frames that are kept as pixels
 
 
@@ -78,8 +79,10 @@ class Finder:
         near = BLOCK * np.array([outline.left, outline.top])
         far = near + mask.shape[::-1]
         cut_off = bool((near == 0).any() or (far == self.size).any())
-        if min(mask.shape) > BLOCK:  # an edge marks the ground's block too, and half of that is margin enough
-            mask, near, far = mask[1:-1, 1:-1], near + 1, far - 1
+        # An edge marks the ground's block too. That would be much of a small object's crop, so it is trimmed.
+        trim = 1 if max(mask.shape) > SMALL else BLOCK
+        if min(mask.shape) > 4 * trim:
+            mask, near, far = mask[trim:-trim, trim:-trim], near + trim, far - trim
         near, far = near * frame.size // self.size, -(-far * frame.size // self.size)
         region = Region(*(near + frame.region[:2]).tolist(), *(far - near).tolist())
         return replace(frame, region=region, mask=mask, cut_off=cut_off)

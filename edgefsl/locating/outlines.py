@@ -55,7 +55,7 @@ class Outline(NamedTuple):
 
 def find_outlines(frame: Sample, empty: Sample, heat: np.ndarray) -> list[Outline]:
     """The objects of a frame, from its heat (h, w)."""
-    height, width = frame.light.shape
+    height, width = frame.edges.shape
     patch = height // len(heat)
     down, across = _enlarging(len(heat), height), _enlarging(heat.shape[1], width).T
     fine, highest = down @ heat @ across, around(heat, np.maximum)
