@@ -20,9 +20,11 @@ export function ago(milliseconds) {
   return seconds < 7200 ? `${Math.round(seconds / 60)} min ago` : `${Math.round(seconds / 3600)} h ago`;
 }
 
-/** One of the station's messages, without its advice for the command line. A name keeps its case. */
+/** One of the station's messages, without frames' ids and advice for the command line. */
 export function sentence(message) {
-  const text = message.replace(/[:;] [^:;]*(?<![\w-])--[a-z][^:;]*$/, "");
+  const text = message
+    .replace(/^(frame \d+ of .*? UTC|event \w+): it /, "that frame ")
+    .replace(/[:;] [^:;]*(?<![\w-])--[a-z][^:;]*$/, "");
   const start = /^(the|a|an|no|there|it|its|this|that|only|with|under|too|every)\s/.test(text);
   return (start ? text[0].toUpperCase() + text.slice(1) : text).replace(/([^.?!])$/, "$1.");
 }

@@ -29,7 +29,8 @@ export function scenePanel() {
         : checkbox("Find each object against the empty scene", find, (isOn) =>
             changeSettings({ find: isOn }),
           ),
-    (finds || hasRegions || settings.expect !== null) && countForm(settings.expect),
+    (finds || (hasRegions && settings.idle !== null) || settings.expect !== null) &&
+      countForm(settings.expect),
   );
 }
 
