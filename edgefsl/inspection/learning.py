@@ -12,11 +12,13 @@ from edgefsl.inspection.matches import PEAK_PATCH, Matches
 from edgefsl.inspection.references import References
 from edgefsl.inspection.spread import strangeness
 from edgefsl.locating.crop import Crop
+from edgefsl.solvers.calibration import MAX_BAD_SHARE
 from edgefsl.solvers.novelty import FALSE_REJECTS
 
 MIN_SAMPLE, MAX_SAMPLE = 10, 32  # examples, whose pixels and patches are held in memory
 SAMPLE_PIXELS = 2**23  # in all, which makes the sample smaller at a high resolution
 MIN_JURY = 5  # examples: among fewer, none can be called an outlier
+GROSS = 2  # times as far as an outlier must be
 SECOND_GAIN = 1.5  # the factor by which an example of the same kind lowers a score, at least
 SAME_KIND = 0.25  # of the squared distance to the example that is least like it overall
 
@@ -75,4 +77,7 @@ def _outliers(learner: Learner, references: References) -> list[int]:
 def _are_far(references: References) -> np.ndarray:
     good = references.good
     usual = Matches.concatenate([good[: references.sampled], references.degraded])
-    return (strangeness(good, usual) > 1) & (len(good) >= MIN_JURY)
+    distances = strangeness(good, usual) * (len(good) >= MIN_JURY)
+    # Many examples that are only just far are the way that good parts vary.
+    is_tail = np.sum((distances > 1) & (distances <= GROSS)) > max(MAX_BAD_SHARE * len(good), 1)
+    return distances > (GROSS if is_tail else 1)

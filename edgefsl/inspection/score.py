@@ -35,7 +35,7 @@ class AnomalyScore:
         self, queries: Matches, novelty: np.ndarray | None = None, is_category: bool = False
     ) -> np.ndarray:
         """Scores (N,). `novelty` is that of the pooled features, as a multiple of its threshold."""
-        mean, deviation = self.spread
+        mean, deviation = self.spread.mean, self.spread.deviation
         excess = np.maximum(queries.scores, self.overall(queries)) - mean
         if novelty is not None:
             excess -= deviation * CATEGORY_DISCOUNT * is_category
