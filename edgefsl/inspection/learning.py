@@ -18,7 +18,7 @@ from edgefsl.solvers.novelty import FALSE_REJECTS
 MIN_SAMPLE, MAX_SAMPLE = 10, 32  # examples, whose pixels and patches are held in memory
 SAMPLE_PIXELS = 2**23  # in all, which makes the sample smaller at a high resolution
 MIN_JURY = 5  # examples: among fewer, none can be called an outlier
-GROSS = 2  # times as far as an outlier must be
+GROSS = 2  # the strangeness beyond which an example is far, however many others are
 SECOND_GAIN = 1.5  # the factor by which an example of the same kind lowers a score, at least
 SAME_KIND = 0.25  # of the squared distance to the example that is least like it overall
 

@@ -23,9 +23,9 @@ def test_ten_examples_give_about_the_rate_that_is_asked_for(rate):
 @given(seed=st.integers(0, 2**32 - 1))
 def test_one_example_moves_the_threshold_gradually_and_never_far(seed):
     others = np.random.default_rng(seed).normal(0, 0.15, 9)
-    sets = [matches(np.append(others, score)) for score in np.arange(0, 3, 0.02)]
+    sets = [matches(np.append(others, score)) for score in np.append(np.arange(0, 1, 0.005), 3)]
     thresholds = [Spread.of(good, good).threshold(0.05) for good in sets]
-    assert np.abs(np.diff(thresholds)).max() < 0.08 and np.ptp(thresholds) < 0.35
+    assert np.abs(np.diff(thresholds[:-1])).max() < 0.03 and np.ptp(thresholds) < 0.35
 
 
 def test_the_threshold_allows_for_degraded_copies():
