@@ -57,9 +57,8 @@ class Gate:
 
         try:
             check_request(request, self._token)
-            if request.method not in ("GET", "HEAD") and _has_body(
-                request
-            ):  # so no upload holds up a trigger
+            # A request with no body counts against no limit, so uploads cannot hold up a trigger.
+            if request.method not in ("GET", "HEAD") and _has_body(request):
                 body = await asyncio.wait_for(self._read_body(request), limits.MAX_BODY_SECONDS)
                 unread.append({"type": "http.request", "body": body})
         except HTTPException as error:

@@ -1,12 +1,13 @@
 """One camera of a station: its newest frame, its parts, and whether it can see."""
 
 import math
+import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from edgefsl.station.looks import Look
-from edgefsl.station.results import CameraNotice, GapNotice, Readiness, Result
+from edgefsl.station.results import SWITCHED, CameraNotice, GapNotice, Result
 from edgefsl.station.serving import Served
 from edgefsl.station.tracking import Event, Gap, Tracker
 from edgefsl.video.feeds import Feed, State
@@ -28,7 +29,7 @@ class Seen(NamedTuple):
 
 
 class Camera:
-    """What the frame loop knows of one source. Only that thread changes it, and any may read it.
+    """What the frame loop knows of one source. Any thread may read it, or call `clear_flaw`.
 
     Args:
         number: Its place among the station's sources.
@@ -47,7 +48,9 @@ class Camera:
         self._checked = -math.inf  # when a frame was last checked for a flaw
         self._flawed: tuple[float, int] | None = None  # when a run of flawed frames began, and their number
         self._flaw: str | None = None  # one that has lasted
-        self._blindness: str | None = None
+        self._flaw_lock = threading.Lock()
+        self._unreadable: str | None = None  # why the last frame was
+        self._blindness: str | None = None  # the tracker's
 
     @property
     def state(self) -> State:
@@ -60,7 +63,9 @@ class Camera:
     @property
     def error(self) -> str | None:
         """Why the frames that it gives cannot be judged."""
-        return "its frames are not being looked at" if self.feed.overdue else self._blindness
+        if self.feed.overdue:
+            return "its frames are not being looked at"
+        return self._unreadable or self._flaw or self._blindness
 
     @property
     def is_hung(self) -> bool:
@@ -96,8 +101,7 @@ class Camera:
         """Take the next frame, and give the parts that it completes."""
         messages: list[Result | GapNotice] = []
         if self.latest and self.latest.look.served.path != look.served.path:
-            switch = Readiness(("the recipe changed while the part was in view",))
-            messages += (replace(part, prediction=switch.guard(part.prediction)) for part in self.finish())
+            messages += (replace(part, prediction=SWITCHED.guard(part.prediction)) for part in self.finish())
         self.latest = Seen(frame, look)
         if self._events:
             messages += self._track(frame, look)
@@ -107,6 +111,11 @@ class Camera:
     def finish(self) -> list[Result]:
         """Give the parts that are still in view, and track afresh."""
         return [self._part(event) for event in self._tracker.finish()]
+
+    def clear_flaw(self) -> None:
+        """A new frame has passed the image check."""
+        with self._flaw_lock:
+            self._flawed = self._flaw = None
 
     def change_of_state(self) -> CameraNotice | None:
         """A notice, once, when it has died or frozen, or works again."""
@@ -147,14 +156,18 @@ class Camera:
         # Predicting a whole frame checks it anyway. Otherwise the check costs as much as finding does.
         if look.prediction or abs(frame.seconds - self._checked) >= FLAW_SECONDS / FLAW_FRAMES:
             self._checked = frame.seconds
-            self._check_flaw(look.flaw, frame.seconds)
-        self._blindness = look.error or self._flaw or (self._tracker.blindness if look.scene else None)
+            if flaw := look.flaw:
+                self._note_flaw(flaw, frame.seconds)
+            else:
+                self.clear_flaw()
+        self._unreadable, self._blindness = look.error, self._tracker.blindness if look.scene else None
 
-    def _check_flaw(self, flaw: str | None, seconds: float) -> None:
-        since, count = self._flawed or (seconds, 0)
-        self._flawed = (min(since, seconds), count + 1) if flaw else None
-        if not flaw or (count + 1 >= FLAW_FRAMES and seconds - since >= FLAW_SECONDS):
-            self._flaw = flaw and (self._flaw or flaw)  # the first wording stays, so it is announced once
+    def _note_flaw(self, flaw: str, seconds: float) -> None:
+        with self._flaw_lock:
+            since, count = self._flawed or (seconds, 0)
+            self._flawed = min(since, seconds), count + 1
+            if count + 1 >= FLAW_FRAMES and seconds - since >= FLAW_SECONDS:
+                self._flaw = self._flaw or flaw  # the first wording stays, so it is announced once
 
 
 def _is_empty(look: Look) -> bool:

@@ -111,14 +111,14 @@ class Recipes:
 
     def _find(self, wanted: str) -> ClassifierFile | Served:
         files = self._files
-        names = [wanted] if wanted in files else [name for name in files if str(_number_of(name)) == wanted]
+        if wanted in files:
+            return files[wanted]
+        names = [name for name in files if wanted.isdigit() and str(_number_of(name)) == wanted]
+        if not names:
+            return self._failure(f"there is no recipe {printable(wanted)} in {self._folder}")
         if len(names) > 1:
             return self._failure(f"the recipes {' and '.join(sorted(names))} share a number: rename one")
-        return (
-            files[names[0]]
-            if names
-            else self._failure(f"there is no recipe {printable(wanted)} in {self._folder}")
-        )
+        return files[names[0]]
 
     def _failure(self, reason: str) -> Served:
         return replace(self._blank, fault=reason, healthy=False)

@@ -96,26 +96,26 @@ class Readiness(Notice):
 
     @property
     def summary(self) -> str:
-        return (
-            f"the station is not ready: {'; '.join(self.reasons)}" if self.reasons else "the station is ready"
-        )
+        return "the station is " + ("ready" if self.ready else f"not ready: {'; '.join(self.reasons)}")
 
     def guard(self, prediction: Prediction) -> Prediction:
         """A prediction as the station gives it out: while it is not ready, every verdict is a fault."""
         if self.ready or prediction.verdict is None:
             return prediction
+        # The status changes too, since a program may read only that.
         return replace(
             prediction,
             verdict="fault",
-            status="review"
-            if prediction.status == "ok"
-            else prediction.status,  # a program may read only that
+            status="review" if prediction.status == "ok" else prediction.status,
             reason=prediction.reason if prediction.verdict == "fault" else self.summary,
             objects=tuple(map(self.guard, prediction.objects)),
         )
 
     def to_dict(self) -> dict[str, Any]:
         return {"type": "readiness", "ready": self.ready, "reasons": list(self.reasons), **super().to_dict()}
+
+
+SWITCHED = Readiness(("the recipe changed while the part was in view",))
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ class Station:
         self._classifiers, self._keep_trying, self._whole_frames = classifiers, keep_trying, whole_frames
         self._loop = FrameLoop(sources, events, keep_trying)
         self.cameras = self._loop.cameras
-        self._publisher = Publisher(lambda: self.readiness)
+        self._publisher = Publisher(lambda: self.readiness, lambda: self.served.recipe)
         max_batch = self.fitted.encoder.backend.batch_size
         self._uploads = Uploads(self.decoders, self._publisher, self._count, max_batch)
         self._triggers = [Trigger(one, self._publisher, self._count, trigger_seconds) for one in self.cameras]
@@ -129,6 +129,7 @@ class Station:
         self._uploads.close()
         self.decoders.shutdown()
         self._publisher.sinks = ()
+        self._stoppage = "the station is closed"  # Modbus and MQTT outlive it, and read its readiness
 
     def changing(self) -> AbstractContextManager[Classifier]:
         """A draft of the classifier to change in the block. It is then fitted, saved and served."""
@@ -163,7 +164,7 @@ class Station:
         def predict() -> Prediction | None:
             current = look if look.served is self.served else Look.at(frame.query(), self.served)
             looks.predict([current], self.on_batch)
-            return current.prediction and self.readiness.guard(current.prediction)
+            return current.prediction and self._publisher.guard(current.prediction, current.served.recipe)
 
         return View(self._shown.keep(frame), frame, chosen.is_hung or bool(self._crash), predict)
 

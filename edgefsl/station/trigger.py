@@ -10,7 +10,7 @@ from edgefsl.station import looks
 from edgefsl.station.camera import Camera
 from edgefsl.station.looks import Look, OnBatch
 from edgefsl.station.publishing import Publisher
-from edgefsl.station.results import Result
+from edgefsl.station.results import Readiness, Result
 from edgefsl.station.serving import Served
 from edgefsl.video.frames import Frame
 
@@ -41,8 +41,9 @@ class Trigger:
             serial=serial,
             trigger=number,
         )
-        if not (readiness := self._publisher.readiness()).ready:
-            self._publisher.answer(answer, result(looks.fault("", readiness.summary)))
+        # Any other reason to be not ready may be over by the time of the frame, and `answer` checks them all.
+        if reason := served.reason or (camera.state != "ok" and camera.reason):
+            self._publisher.answer(answer, result(looks.fault("", Readiness((reason,)).summary)))
             return answer
         fresh, deadline = camera.feed.fresh_frame(), time.perf_counter() + self._timeout
 
@@ -51,7 +52,10 @@ class Trigger:
             frame = None if fresh.cancel() or fresh.result().clock > deadline else fresh.result()
             self._publisher.answer(answer, result(self._judge(frame, served), frame=frame))
 
-        self._worker.submit(settle)
+        try:
+            self._worker.submit(settle)
+        except RuntimeError:  # a PLC goes on triggering while the station closes
+            self._publisher.answer(answer, result(looks.fault("", "the station is closed")))
         return answer
 
     def close(self) -> None:
@@ -64,6 +68,8 @@ class Trigger:
         try:
             look = Look.at(frame.query(), served)
             looks.predict([look], self._on_batch)
+            if look.scene and not look.flaw:  # the frame loop may not have seen the part arrive yet
+                self._camera.clear_flaw()
         except Exception as error:  # a PLC waits for this answer, whatever has gone wrong
             return looks.fault(frame.name, one_line(error) or repr(error))
         return look.answer(frame.name)

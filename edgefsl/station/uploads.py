@@ -52,7 +52,7 @@ class Uploads:
         if served.fitted.obstacle:
             raise NotReady(served.reason)
         prediction = self._look_at(image, served).answer(image.name)
-        prediction = self._publisher.readiness().guard(prediction)
+        prediction = self._publisher.guard(prediction, served.recipe)
         if prediction.error:
             raise ImageError(image.name, prediction.error)
         if keep:

@@ -8,7 +8,9 @@ from stations import Camera
 
 from edgefsl import Classifier
 from edgefsl.errors import InputError
+from edgefsl.images import NamedImage
 from edgefsl.station.serving import NotReady
+from edgefsl.video.sources import VideoSource
 
 
 @pytest.fixture
@@ -35,7 +37,7 @@ def test_none_is_served_until_one_is_chosen_and_the_choice_outlasts_a_restart(st
     assert start(recipes=folder).recipes.current.name == "01-plates"
 
 
-@pytest.mark.parametrize("wanted", [3, 4, 0, "../served", "", "\ud800"], ids=ascii)
+@pytest.mark.parametrize("wanted", [3, 4, 0, "../served", "", "None", "\ud800"], ids=ascii)
 def test_a_failed_switch_never_leaves_the_previous_product(start, folder, wanted):
     station = start(Camera().show(plate(0)), recipes=folder)
     station.recipes.switch(1).result(60)
@@ -60,6 +62,35 @@ def test_a_trigger_during_a_switch_is_a_fault(start, folder, monkeypatch):
     may_go_on.set()
     assert (prediction.verdict, prediction.label) == ("fault", None)
     assert switches[1].result(60) == station.recipes.current
+
+
+def test_an_answer_that_a_switch_overtakes_is_a_fault(start, folder, plates_file, tmp_path):
+    shutil.copy(plates_file, folder / "2-other.fsl")
+    (incoming := tmp_path / "incoming").mkdir()
+    station = start(Camera().show(plate(0)), recipes=folder)
+
+    def switch_during(thread, recipe):
+        def on_batch(_):
+            if thread in threading.current_thread().name:
+                station.recipes.switch(recipe).result(60)
+
+        station.on_batch = on_batch
+
+    station.recipes.switch(1).result(60)
+    switch_during("trigger", 2)
+    trigger = station.trigger().result(60).prediction
+    switch_during("batcher", 1)
+    upload = station.predict(NamedImage("part", plate(0))).result(60)
+    for prediction in trigger, upload:
+        assert (prediction.verdict, "the recipe changed" in prediction.reason) == ("fault", True)
+
+    station = start(VideoSource(str(incoming)), recipes=folder)
+    switch_during("frame loop", 2)
+    plate(0).save(incoming / "1.png")
+    wait_until(lambda: station.sent.records("part"))
+    assert [(one["recipe"], one["verdict"]) for one in station.sent.records("part")] == [
+        ("01-plates", "fault")
+    ]
 
 
 def test_recipes_come_and_go_and_teaching_changes_only_the_chosen_one(start, folder, saved, encoder):

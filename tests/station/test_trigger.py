@@ -2,7 +2,8 @@ import threading
 import time
 
 import pytest
-from parts import plate, scratched
+from parts import SIZE, plate, scratched
+from PIL import Image
 from receivers import wait_until
 from stations import Camera
 
@@ -33,6 +34,25 @@ def test_a_camera_that_has_just_hung_gives_a_fault_and_not_its_last_frame(start)
     result = station.trigger().result(60)
     assert (result.prediction.verdict, result.frame) == ("fault", None)
     assert "no new frame within 0.2 s" in result.prediction.reason
+
+
+def test_a_part_that_arrives_on_a_featureless_belt_passes_before_the_frame_loop_sees_it(start):
+    camera = Camera().show(Image.new("RGB", SIZE, (6, 6, 6)))
+    station = start(camera)
+    wait_until(lambda: not station.readiness.ready)
+    station.cameras[0].wants = lambda frame: False
+    assert station.trigger().result(60).prediction.verdict == "fault"
+    camera.show(plate(0))
+    result = station.trigger().result(60)
+    assert result.prediction.verdict == "pass"
+    wait_until(lambda: station.sent[-1] is result)
+    assert station.sent[-2].ready
+
+
+def test_a_closed_station_is_not_ready_and_its_triggers_are_faults(start):
+    station = start(Camera().show(plate(0)))
+    station.close()
+    assert (station.readiness.ready, station.trigger().result(60).prediction.verdict) == (False, "fault")
 
 
 def test_the_answer_comes_before_the_sinks_and_does_not_wait_for_teaching(start, monkeypatch):

@@ -18,9 +18,7 @@ from edgefsl.station.results import ClassifierNotice, Message, Result
 
 EVENT_ID = re.compile("[0-7][0-9a-f]{15}")
 MAX_RECENT = 1000
-CLASS_MEMBERS = (
-    8  # examples that stand for a class: it is followed through a rename while one of them is left
-)
+CLASS_MEMBERS = 8  # examples that stand for a class, which is followed through a rename while one is left
 READ_WAIT_SECONDS = 10  # for the events that were sent before the read
 
 

@@ -122,9 +122,7 @@ class Writer:
 
     def _write(self) -> str | None:
         """Write the rows that wait, and one result's images. Returns why images are left out, if they are."""
-        if (
-            self.store and not (self.store.folder / FILE_NAME).exists()
-        ):  # it was deleted, or its card taken out
+        if self.store and not (self.store.folder / FILE_NAME).exists():  # deleted, or its card taken out
             self.store.close()
             self.store = None
         store = self.store or self._open()
