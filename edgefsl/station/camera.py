@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from edgefsl.video.frames import Frame, Still
 MAX_REUSES = 120  # of a look, so that a change too faint to measure is still seen
 # A flaw in every frame for this long is the camera's. A briefer one, such as a hand, faults only its frames.
 FLAW_SECONDS, FLAW_FRAMES = 1.0, 3
+TRIGGERED_SECONDS = 60.0  # after a trigger, for which a camera counts as triggered
 PROBLEMS = {
     "starting": "has given no frame yet",
     "dead": "gives no frames",
@@ -29,7 +31,7 @@ class Seen(NamedTuple):
 
 
 class Camera:
-    """What the frame loop knows of one source. Any thread may read it, or call `clear_flaw`.
+    """What the frame loop knows of one source. Any thread may read it; triggers change it too.
 
     Args:
         number: Its place among the station's sources.
@@ -40,6 +42,7 @@ class Camera:
     def __init__(self, number: int, feed: Feed, events: bool) -> None:
         self.number, self.name, self.feed = number, feed.name, feed
         self.latest: Seen | None = None
+        self.triggered_at = -math.inf  # on `time.perf_counter`
         self._events = events
         self._tracker = Tracker(feed.source.interval)
         self._reported: State = "ok"
@@ -65,7 +68,10 @@ class Camera:
         """Why the frames that it gives cannot be judged."""
         if self.feed.overdue:
             return "its frames are not being looked at"
-        return self._unreadable or self._flaw or self._blindness
+        # With an interval the tracker cannot follow parts, and need not while triggers tell of each one.
+        is_triggered = time.perf_counter() - self.triggered_at < TRIGGERED_SECONDS
+        needs_tracker = not (is_triggered and self.feed.source.interval)
+        return self._unreadable or self._flaw or (self._blindness if needs_tracker else None)
 
     @property
     def is_hung(self) -> bool:

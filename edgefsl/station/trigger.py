@@ -33,6 +33,7 @@ class Trigger:
         """As for `Station.trigger`."""
         camera, answer = self._camera, Future[Result]()
         answer.set_running_or_notify_cancel()  # a part is logged even if its client has gone
+        camera.triggered_at = time.perf_counter()
         result = partial(
             served.result,
             type="trigger",

@@ -39,6 +39,7 @@ class Video:
             self._open(address)
             self.live = not (address.startswith("file:") or self._container.duration)
         self.on_demand = self.live and self._is_image
+        self.intra_only: bool = self._stream.codec_context.codec.intra_only
 
     @property
     def _is_image(self) -> bool:

@@ -1,6 +1,7 @@
 """Reading a source on its own thread: every frame of a clip, and always the newest of a camera."""
 
 import logging
+import math
 import threading
 import time
 import zlib
@@ -23,6 +24,7 @@ RECONNECT_SECONDS = 1.0
 DEAD_SECONDS = 5.0  # without a frame
 START_SECONDS = 10.0  # without a first frame; a stream must connect, and wait for a key frame
 FROZEN_SECONDS = 10.0  # of identical frames; a sensor's noise changes even a still scene
+NOISY_FRAMES = 25  # in a row that all differ, which show that a source has such noise
 POLL_SECONDS = 0.25  # between looks at a silent source's state
 READ_AHEAD = 8  # frames of a clip; predicting them in one call is quicker
 
@@ -60,6 +62,7 @@ class Feed:
         self._next_number, self._due = 0, 0.0
         self._freshness, self._scenes, self._compare = Freshness(), SceneCounter(), compare
         self._checksum: int | None = None
+        self._differing = 0  # frames in a row that differed; never reset once it reaches NOISY_FRAMES
         self._arrived = self._moved = self._waiting_since = time.perf_counter()
         self._thread = threading.Thread(target=self._run, name=f"edgefsl {self.name}", daemon=True)
 
@@ -208,8 +211,10 @@ class Feed:
                     self._scenes.interrupt()
                 frame.number, frame.position = first_number + frame.number, None
                 self._next_number = frame.number + 1
-                self._offer(frame)
                 self._note_arrival(frame)
+                if self._is_repeat(clip):
+                    frame.taken_after = -math.inf
+                self._offer(frame)
                 if self._is_due(frame.clock):
                     self._queue(frame)
 
@@ -254,3 +259,11 @@ class Feed:
             checksum = zlib.crc32(plane[::7, ::7].tobytes(), checksum)
         if checksum != self._checksum:
             self._checksum, self._moved = checksum, self._arrived
+            self._differing += 1
+        elif self._differing < NOISY_FRAMES:
+            self._differing = 0
+
+    def _is_repeat(self, clip: Clip) -> bool:
+        """Whether the last frame was an old one again. Video compression may repeat a still scene exactly."""
+        keeps_noise = clip.intra_only or self.source.kind in ("camera", "csi")
+        return keeps_noise and self._differing >= NOISY_FRAMES and self._moved < self._arrived

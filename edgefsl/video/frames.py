@@ -125,3 +125,4 @@ class Clip:
     frames: Generator[Frame, None, None]
     live: bool = False  # frames keep coming when nobody reads them
     on_demand: bool = False  # a camera's current image, which it takes when the clip is opened
+    intra_only: bool = False  # each frame is coded on its own, so only a stuck camera repeats one exactly

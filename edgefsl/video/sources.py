@@ -144,4 +144,4 @@ def _open_video(location: Path | str, name: str, side: int | None) -> Clip:
                 uri = location.resolve().as_uri() if isinstance(location, Path) else location
                 return cameras.open_hardware_decoder(uri, name, size, side, live=probe.live)
     video = Video(address, name)
-    return Clip(video.frames(), video.live, video.on_demand)
+    return Clip(video.frames(), video.live, video.on_demand, video.intra_only)

@@ -8,6 +8,7 @@ from receivers import wait_until
 from stations import Camera
 
 from edgefsl.station.station import NoCamera
+from edgefsl.video.feeds import NOISY_FRAMES
 from edgefsl.video.frames import utc_now
 
 
@@ -34,6 +35,28 @@ def test_a_camera_that_has_just_hung_gives_a_fault_and_not_its_last_frame(start)
     result = station.trigger().result(60)
     assert (result.prediction.verdict, result.frame) == ("fault", None)
     assert "no new frame within 0.2 s" in result.prediction.reason
+
+
+def test_a_camera_that_has_just_frozen_on_a_good_part_gives_a_fault(start):
+    camera = Camera().show(plate(0))
+    station = start(camera, trigger_seconds=0.5)
+    feed = station.cameras[0].feed
+    wait_until(lambda: feed.latest.number > NOISY_FRAMES)
+    camera.show(plate(0), noise=0)
+    frozen = feed.latest.number + 3
+    wait_until(lambda: feed.latest.number > frozen)
+    result = station.trigger().result(60)
+    assert (result.prediction.verdict, result.frame) == ("fault", None)
+
+
+@pytest.mark.parametrize(("interval", "verdict"), [(0, "fault"), (0.1, "pass")])
+def test_a_triggered_camera_with_an_interval_need_not_follow_parts(start, monkeypatch, interval, verdict):
+    monkeypatch.setattr("edgefsl.station.tracking.Tracker.blindness", "parts can slip by")
+    station = start(Camera(interval=interval).show(plate(0)))
+    wait_until(lambda: not station.readiness.ready)
+    assert station.trigger().result(60).prediction.verdict == verdict
+    monkeypatch.setattr("edgefsl.station.camera.TRIGGERED_SECONDS", 0)
+    assert not station.readiness.ready
 
 
 def test_a_part_that_arrives_on_a_featureless_belt_passes_before_the_frame_loop_sees_it(start):
