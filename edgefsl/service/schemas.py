@@ -31,9 +31,12 @@ class ClassEdit(NewClass):
     merge: bool = Field(True, description="False refuses a name that another class has.")
 
 
-class Capture(Labelling):
-    frame: str | None = Field(None, description="The `frame` of a view. By default, the newest frame.")
+class ObjectLabelling(Labelling):
     region: Box | None = Field(None, description="The one object or region to teach.")
+
+
+class Capture(ObjectLabelling):
+    frame: str | None = Field(None, description="The `frame` of a view. By default, the newest frame.")
 
 
 class ImageLabelling(Labelling):

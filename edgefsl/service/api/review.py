@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
+from edgefsl.images import read_image
 from edgefsl.service.api.common import Json, TheStation, TheTeacher
 from edgefsl.service.api.results import Filters, LoggedEvent, logged_events
 from edgefsl.service.outputs import TheOutputs
@@ -40,4 +41,8 @@ def least_certain(
 
 @router.get("/review/results/{event_id}", response_model=LoggedEvent)
 def one_result(station: TheStation, outputs: TheOutputs, event_id: str) -> Json:
-    return Json(logged_events(station, [outputs.log.entry(event_id)])[0])
+    """With several objects and a kept frame, it also has that frame's `size`, to draw their boxes by."""
+    [event] = logged_events(station, [outputs.log.entry(event_id)])
+    if event["has_image"] and len(event.get("objects", ())) > 1:
+        event["size"] = read_image(outputs.log.image(event_id), 1).size
+    return Json(event)

@@ -123,7 +123,7 @@ async def hold_frame(teacher: TheTeacher, frame_id: str) -> None:
 
 @router.post("/events/{event_id}/label", response_model=ChangeInfo)
 async def label_event(
-    changes: Changes, outputs: TheOutputs, event_id: str, body: Labelling
+    changes: Changes, outputs: TheOutputs, event_id: str, body: schemas.ObjectLabelling
 ) -> ChangeInfo | Json:
     """Add a result's frame, or its one object, to a class; or move it there."""
     log = outputs.log
@@ -133,7 +133,7 @@ async def label_event(
         has_objects = support.wants_finding or support.settings.has_regions
         is_scene = support.wants_finding and body.label == support.idle
         region = object_region(log.entry(event_id).record) if has_objects and not is_scene else None
-        outcome = draft.add(body.label, [image], region)
+        outcome = draft.add(body.label, [image], body.region or region)
         log.mark_taught(event_id, outcome.examples[0].id)
         return outcome
 

@@ -45,7 +45,7 @@ export function fitsRegions(size) {
 export const haveOneShape = (first, second) =>
   Math.abs((first[0] * second[1]) / (first[1] * second[0]) - 1) <= 0.01;
 
-function objectBox(object, index, size, onPick) {
+export function objectBox(object, index, size, onPick) {
   const { region, name, label, status, verdict } = object;
   const answer = status && (label ?? (status === "unknown" ? noClass() : "not judged"));
   const text = [name, answer].filter(Boolean).join(": ");

@@ -4,11 +4,25 @@ import { change, outbox } from "./changes.js";
 import { closingAfter, openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { moment, sentence } from "./format.js";
-import { badge, button, nameField, picture, score, submit, tag, thumbnail, verdictBadge } from "./parts.js";
+import { frame, objectBox, over } from "./frame.js";
+import {
+  badge,
+  button,
+  checkbox,
+  nameField,
+  picture,
+  score,
+  submit,
+  tag,
+  thumbnail,
+  verdictBadge,
+} from "./parts.js";
 import { labels, query, store } from "./store.js";
 
-export function teachResult({ id }, label) {
-  return change("POST", `events/${id}/label`, { json: { label }, label, result: id });
+export const hasSeveralObjects = ({ objects }) => objects?.length > 1;
+
+export function teachResult({ id }, label, region) {
+  return change("POST", `events/${id}/label`, { json: { label, region }, label, result: id });
 }
 
 export function resultHeading(result) {
@@ -38,23 +52,44 @@ export function nearestExample({ nearest }, side) {
   return h("figure", image, h("figcaption", "Nearest: ", tag(nearest.label)));
 }
 
+const frameLink = (id) => h("a", { href: `events/${id}/image`, target: "_blank" }, "Open the whole frame");
+
+/** The frame with a button on each object. The one that gave the answer is chosen at first. */
+function objectChoice({ id, size, objects, region, name }, draft) {
+  draft.object ??= { region, name };
+  const pick = (object) => Object.assign(draft, { object, isWhole: false });
+  const layers = [
+    !draft.isWhole && h("div.box.roi", over(draft.object.region, size)),
+    objects.flatMap(({ boxes }) => boxes).map((box) => h("div.box.defect", over(box, size))),
+    objects.map((object, index) => objectBox(object, index, size, pick)),
+  ];
+  return [
+    h("div.stage", frame({ image: `events/${id}/image`, size }, layers, { id: null })),
+    h("div.heading.hint", "Click a box to choose it.", frameLink(id)),
+    name && checkbox("Teach every region alike", Boolean(draft.isWhole), (isOn) => (draft.isWhole = isOn)),
+  ];
+}
+
 export function openResult(id) {
   const draft = {};
   openDialog("A result", () => {
     const { data: result, error } = query("open result", `review/results/${id}`, store.status.version);
     if (result?.id !== id) return h("p.hint", error?.message ?? "Loading…");
-    const teach = (label) => closingAfter(() => teachResult(result, label ?? draft.name));
-    const whole = h("a", { href: `events/${id}/image`, target: "_blank" }, "Open the whole frame");
+    const choice = result.size && objectChoice(result, draft);
+    const object = draft.isWhole ? null : draft.object;
+    const subject = choice ? (object ? (object.name ?? "that object") : "every region") : "it";
+    const teach = (label) => closingAfter(() => teachResult(result, label ?? draft.name, object?.region));
     return [
       h("div.row.wrap", resultHeading(result), resultTime(result)),
       result.reason && h("p", sentence(result.reason)),
       result.serial && h("p", `Serial ${result.serial}`),
-      h(
-        "div.pair.wide",
-        h("figure", picture(`events/${id}/thumbnail`, "What was judged"), h("figcaption", whole)),
-        nearestExample(result, 480),
-      ),
-      h("h3", "Teach it as"),
+      choice ??
+        h(
+          "div.pair.wide",
+          h("figure", picture(`events/${id}/thumbnail`, "What was judged"), h("figcaption", frameLink(id))),
+          nearestExample(result, 480),
+        ),
+      h("h3", `Teach ${subject} as`),
       h(
         "div.row.wrap",
         labels().map((label) => button("button", tag(label), teach(label), { key: label })),
