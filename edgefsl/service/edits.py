@@ -85,9 +85,8 @@ class Draft:
                     refused.append(str(error))
         examples = list({example.id: example for example in examples}.values())
         copies = len(images) - len(refused) - len(examples)
-        arrivals = [Arrival(label, earlier.get(one.id)) for one in examples] + copies * [
-            Arrival(label, label)
-        ]
+        arrivals = [Arrival(label, earlier.get(one.id)) for one in examples]
+        arrivals += copies * [Arrival(label, label)]
         return Outcome(describe_arrivals(arrivals), label, examples, arrivals, refused)
 
     def add_class(self, label: str, role: Role | None) -> Outcome:

@@ -82,9 +82,8 @@ def review(served: Served, log: Log, rechecks: Rechecks) -> Review:
         unjudged=events[None] - unknown,
         removed=events.total() - events[None] - sum(one.events for one in classes),
         for_review=sum(row.count for row in counts if row.status == "review"),
-        doubts=[]
-        if fitted.inspects
-        else doubts(support),  # to pooled features, good and bad parts look alike
+        # To pooled features, good and bad parts look alike.
+        doubts=[] if fitted.inspects else doubts(support),
         held_out=answers,
         event_confidences=[one.confidence for one in rechecked if one.confidence is not None],
         event_scores=[one.score for one in rechecked],

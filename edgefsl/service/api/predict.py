@@ -72,9 +72,8 @@ def _view(fitted: Fitted, source: NamedImage, prediction: Prediction | None, hea
     if heatmap and prediction:
         overlays.paint_heat(image, prediction, Region(0, 0, *decoded.size))
     regions = [one.region for one in prediction.objects] if prediction else []
-    if (
-        fitted.obstacle and fitted.locator.has_objects
-    ):  # the first objects are taught before any has an answer
+    # The first objects are taught before any has an answer.
+    if fitted.obstacle and fitted.locator.has_objects:
         with suppress(ImageError):
             regions = [crop.region for crop in fitted.locate(source).crops]
     return {

@@ -70,14 +70,13 @@ export function drawingLayer() {
     h(
       area.isIgnored ? "div.box.area.ignored" : "div.box.area.cells",
       {
-        ...{
-          key: area.key,
-          id: `area-${area.key}`,
-          tabindex: 0,
-          role: "group",
-          "aria-label": captionOf(area),
-        },
-        ...{ ...over(area.box, WHOLE), ...cells },
+        key: area.key,
+        id: `area-${area.key}`,
+        tabindex: 0,
+        role: "group",
+        "aria-label": captionOf(area),
+        ...over(area.box, WHOLE),
+        ...cells,
         onpointerdown: (event) => dragToMove(event, area),
         onkeydown: (event) => (event.key === "Enter" ? save() : pressToMove(event, area)),
       },
