@@ -17,7 +17,7 @@ def test_an_empty_station_is_led_through_inspection(serve, visit, examples, quer
     page.get_by_role("button", name="Inspect parts").click()
     choose_files(page, "Add images to good", good[:3])
     expect(page.locator("#guide")).to_contain_text("3 of 10")
-    expect(page.locator("#warnings .notice").first).to_contain_text(client.station.fitted.doubt[1:20])
+    expect(page.locator("#warnings .notice").first).to_have_text(re.compile(r"^Nothing .* add 2 more\.$"))
     expect(page.locator("#state")).to_have_text("Not ready")
 
     choose_files(page, "Add images to good", [*good[3:], queries[0]])

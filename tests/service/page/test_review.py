@@ -34,6 +34,30 @@ def test_the_log_is_paged_filtered_and_taught_from(client, visit, queries):
     assert counts_on_disk(client)["tin"] == 1
 
 
+def test_one_region_of_a_result_is_taught_unless_all_are_asked_for(client, visit, queries):
+    client.patch("/settings", json={"grid": [2, 1]})
+    [answer] = keep(client, queries[:1])
+    page = visit(client, "review")
+    press(page, "Choose what to teach…")
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("Teach r1c1 as")
+    press(dialog, "Teach r1c2")
+    expect(dialog).to_contain_text("Teach r1c2 as")
+    press(dialog, "glass")
+    expect(toast(page)).to_have_text("Added 1 image to glass")
+
+    press(page, "Choose what to teach…")
+    dialog.get_by_label("Teach every region alike").check()
+    expect(dialog).to_contain_text("Teach every region as")
+    press(dialog, "paper")
+    expect(toast(page)).to_have_text("Added 1 image to paper")
+    taught = [one for one in client.station.fitted.support.examples if one.name.startswith("event")]
+    assert {one.label: one.region for one in taught} == {
+        "glass": tuple(answer["objects"][1]["region"]),
+        "paper": None,
+    }
+
+
 def test_the_confidence_slider_is_near_and_does_what_it_shows(client, visit, queries):
     keep(client, queries)
     page = visit(client, "review")

@@ -1,5 +1,6 @@
 """The page never shows old state as current, and recovers by itself."""
 
+import re
 import shutil
 
 from pages import expect, hold_requests, press
@@ -16,6 +17,41 @@ def test_a_station_that_hangs_is_offline_and_shows_no_answer(station, visit):
     expect(page.locator("#verdict strong")).to_have_text("Offline")
     release()
     expect(page.locator("#state")).to_have_text("Ready")
+
+
+def test_answers_that_were_held_up_on_their_way_back_are_not_current(station, visit):
+    page, held = visit(station, "run"), []
+    expect(page.locator("#frame")).to_be_visible()
+    page.route(re.compile("/status|/view"), lambda route: held.append((route, route.fetch())))
+    expect(page.locator("#state")).to_have_text("Offline")
+    expect(page.locator("#verdict")).to_contain_text(re.compile("[5-9] s ago"))
+    with page.expect_request("**/status"):  # the next one, so the page has drawn the late answer
+        for route, response in held[:]:
+            route.fulfill(response=response)
+    assert page.locator("#state").text_content() == "Offline"
+    page.unroute_all(behavior="ignoreErrors")
+
+
+def test_the_latest_parts_go_when_they_cannot_be_renewed(client, visit, jpeg):
+    page = visit(client, "run")
+    expect(parts := page.locator(".rejects")).to_contain_text("None so far")
+    page.route("**/results?*", lambda route: route.abort())
+    client.post("/predict?keep=true", content=jpeg)
+    expect(parts).to_contain_text("did not answer")
+    expect(parts).not_to_contain_text("None so far")
+    page.unroute("**/results?*")
+    expect(parts.locator(".result")).to_have_count(1)
+
+
+def test_teach_says_in_its_own_words_why_the_station_is_not_ready(station, visit):
+    page = visit(station)
+    station.patch("/settings", json={"expect": 2})
+    expect(warnings := page.locator("#warnings")).to_have_text("There is nothing to count.")
+    expect(page.get_by_label("The scene")).to_contain_text("clear the number")
+    station.patch("/settings", json={"expect": None})
+    for label in "paper", "metal", "glass":
+        station.delete(f"/classes/{label}")
+    expect(warnings).to_have_text(re.compile(r"is the only class: add a second class\.$"))
 
 
 def test_a_damaged_file_or_a_dead_camera_is_shown_with_its_reason(serve, visit, queries, monkeypatch):

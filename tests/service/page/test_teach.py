@@ -87,7 +87,8 @@ def test_odd_and_empty_classes_keep_their_keys_through_renames_and_reloads(stati
     for name in "..", MARKUP:
         page.get_by_label("Name of a new class").fill(name)
         page.keyboard.press("Enter")
-        expect(button(page, f"Capture into {name}")).to_be_focused()
+        expect(button(page, f"Capture into {name}")).to_be_visible()
+    page.keyboard.press("Tab")
     page.keyboard.press("5")
     expect(examples_in(page, "..")).to_have_count(1)
     for old, new in ("..", "."), ("cardboard", "zinc"):
@@ -103,6 +104,28 @@ def test_odd_and_empty_classes_keep_their_keys_through_renames_and_reloads(stati
     expect(card(page, ".")).to_have_count(0)
     assert page.evaluate("document.activeElement.tagName") == "BUTTON"
     assert page.title() == "edgefsl"
+
+
+def test_the_letters_of_a_second_name_are_not_taken_for_keys(station, visit):
+    page = visit(station)
+    page.get_by_label("Name of a new class").focus()
+    for name in "nut", "cup 1":
+        page.keyboard.type(f"{name}\n", delay=50)
+        expect(toast(page)).to_have_text(f"Added the class {name}")
+    expect(page.get_by_role("article")).to_have_count(6)
+
+
+def test_a_slow_photo_does_not_replace_a_later_one(station, visit, queries):
+    page, held = visit(station), []
+    page.route("**/preview*", lambda route: held.append(route), times=1)
+    choose_files(page, "Try a photo", queries[0])
+    choose_files(page, "Try a photo", queries[6])
+    expect(answer(page)).to_have_text("metal")
+    with page.expect_request_finished(lambda request: request == held[0].request):
+        held[0].continue_()
+    press(page, "Capture into paper")
+    expect(toast(page)).to_have_text("Added 1 image to paper")
+    assert queries[6].name in [one["name"] for one in station.get("/classes/paper/examples").json()]
 
 
 def test_dropped_folders_make_classes_and_one_undo_takes_them_back(station, visit, queries, tmp_path):

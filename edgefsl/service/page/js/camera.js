@@ -3,7 +3,7 @@
 import { address, get, pause } from "./api.js";
 import { redraw } from "./dom.js";
 import { checkbox, select } from "./parts.js";
-import { isOnline, STALE_MS, store } from "./store.js";
+import { dateOfAnswer, isOnline, STALE_MS, store } from "./store.js";
 
 const FRAME_INTERVAL_MS = 80;
 const RETRY_MS = 500;
@@ -13,7 +13,7 @@ export const viewing = { camera: 0, heatmap: true };
 let newest = null;
 let isFetching = false;
 
-export const cameraNumber = () => Math.min(viewing.camera, store.status.cameras.length - 1);
+const cameraNumber = () => Math.min(viewing.camera, store.status.cameras.length - 1);
 
 /** The newest view that there is of the camera, or null. `isStale` marks one that is no longer true. */
 export function cameraView() {
@@ -28,10 +28,11 @@ export function cameraView() {
 /** One frame at a time, so that a slow network lowers the rate and builds up no delay. */
 async function fetchFrame(camera) {
   isFetching = true;
+  const askedAt = performance.now();
   try {
     const view = await get(address(`cameras/${camera}/view`, { heatmap: viewing.heatmap }));
     await Object.assign(new Image(), { src: view.image }).decode(); // so it shows together with its answer
-    newest = { ...view, camera, heardAt: performance.now() };
+    newest = { ...view, camera, heardAt: dateOfAnswer(askedAt) };
     redraw();
     await pause(FRAME_INTERVAL_MS);
   } catch {

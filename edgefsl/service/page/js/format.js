@@ -20,11 +20,15 @@ export function ago(milliseconds) {
   return seconds < 7200 ? `${Math.round(seconds / 60)} min ago` : `${Math.round(seconds / 3600)} h ago`;
 }
 
-/** One of the station's messages, without frames' ids and advice for the command line. */
+const CLAUSE = /(?=[:;] |, (?:or|so) )/;
+const NOT_FOR_THE_PAGE = /\s--[a-z]|^(:|, or) (calibrate|adapt)( again)?$|^: the classes are /;
+// Any other first word may be the name of a class or a file, whose case matters.
+const OPENING = /^(the|a|an|no|nothing|objects|regions|there|it|its|this|that|only|with|under|too|every)\s/;
+
+/** One of the station's messages, without frames' ids, and up to its advice for the command line. */
 export function sentence(message) {
-  const text = message
-    .replace(/^(frame \d+ of .*? UTC|event \w+): it /, "that frame ")
-    .replace(/[:;] [^:;]*(?<![\w-])--[a-z][^:;]*$/, "");
-  const start = /^(the|a|an|no|there|it|its|this|that|only|with|under|too|every)\s/.test(text);
-  return (start ? text[0].toUpperCase() + text.slice(1) : text).replace(/([^.?!])$/, "$1.");
+  const clauses = message.replace(/^(frame \d+ of .*? UTC|event \w+): it /, "that frame ").split(CLAUSE);
+  const end = clauses.findIndex((clause, index) => index > 0 && NOT_FOR_THE_PAGE.test(clause));
+  const text = (end < 0 ? clauses : clauses.slice(0, end)).join("");
+  return (OPENING.test(text) ? text[0].toUpperCase() + text.slice(1) : text).replace(/([^.?!])$/, "$1.");
 }

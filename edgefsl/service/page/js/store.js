@@ -24,15 +24,19 @@ export const isOnline = () => performance.now() - store.heardAt < STALE_MS;
 export const labels = () => store.status.classes.map(({ label }) => label);
 export const examplesOf = (label) => store.examples.get(label) ?? [];
 
+/** The time that an answer is taken to date from. One that took long may have been held up on its way back. */
+export const dateOfAnswer = (askedAt) =>
+  performance.now() - askedAt < STALE_MS ? performance.now() : askedAt;
+
 /** The station's clock, which may differ from this device's. */
 export const stationTime = () => Date.parse(store.status.time) + performance.now() - store.heardAt;
 
 /** Load the state, and say whether that worked. An answer that a newer one has overtaken is dropped. */
 export async function refresh() {
-  const turn = ++asked;
+  const [turn, askedAt] = [++asked, performance.now()];
   try {
     const status = await get("status");
-    const heardAt = performance.now();
+    const heardAt = dateOfAnswer(askedAt);
     const classes = status.version === store.status?.version ? null : await get("classes");
     if (turn < newestAnswered) return true;
     newestAnswered = turn;
@@ -65,7 +69,8 @@ export async function follow() {
 
 /**
  * More of the station's state, which a view asks for as it draws. It is loaded again whenever `inputs` or
- * the path differ, and after a failure. Meanwhile `data` is the last answer, and `isCurrent` is false.
+ * the path differ, and after a failure. Meanwhile `data` is the last answer, and `isCurrent` is false;
+ * `latest` is that answer too, unless it was for another path or could not be renewed.
  */
 export function query(name, path, inputs, load = (path) => get(path, { timeout: QUERY_TIMEOUT_MS })) {
   if (!queries.has(name)) queries.set(name, { retryAt: 0 });
@@ -81,6 +86,8 @@ export function query(name, path, inputs, load = (path) => get(path, { timeout: 
         redraw();
       });
   }
-  const { data, error } = entry;
-  return { data, error, path: entry.path, inputs: entry.inputs, isCurrent: entry.loaded === wanted };
+  const isCurrent = entry.loaded === wanted;
+  const error = isCurrent ? null : entry.error;
+  const latest = entry.path === path && !error ? entry.data : null;
+  return { data: entry.data, latest, error, inputs: entry.inputs, isCurrent };
 }

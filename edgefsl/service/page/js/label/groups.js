@@ -28,7 +28,7 @@ export function groupsView(onDone) {
   const images = query("labels", "unlabelled/labels", [version, revision]);
   const groups = query("groups", "unlabelled/groups", [revision, file, regroupings], loadGroups);
   const error = images.error ?? groups.error;
-  if (!groups.isCurrent || !images.data)
+  if (!groups.isCurrent || !images.latest)
     return error ? notice(error.message, "bad") : invitation("Grouping…");
 
   const known = new Map(images.data.map((image) => [image.id, image]));

@@ -46,6 +46,7 @@ export function labelView() {
         isReady && button("button.primary", "Get the labels", offerLabels),
       ),
     ),
+    notice(error?.message, "bad"),
     isReady &&
       h("div.segments", { role: "group", "aria-label": "Step" }, Object.entries(STEPS).map(stepButton)),
     waiting + unsent > 0 &&

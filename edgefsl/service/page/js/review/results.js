@@ -6,6 +6,7 @@ import { download } from "../download.js";
 import { count } from "../format.js";
 import { button, invitation, noClass, notice, select, tag } from "../parts.js";
 import {
+  hasSeveralObjects,
   nearestExample,
   openResult,
   resultHeading,
@@ -70,13 +71,12 @@ function loadPage() {
     filters.order === "newest"
       ? filtered("results", { before: cursors.at(-1), limit: PAGE_SIZE })
       : filtered("review/results", { offset: cursors.at(-1), limit: PAGE_SIZE });
-  const answer = query("results", path, store.status.version);
-  return { ...answer, page: answer.path === path ? answer.data : null };
+  return query("results", path, store.status.version);
 }
 
 export function resultsSection() {
   if (!start) startAgain();
-  const { page, error } = loadPage();
+  const { latest: page, error } = loadPage();
   const hasNew = store.status.last_result?.id !== start.id;
   if (hasNew && page?.results.length === 0) startAgain(); // there is no card to move
   const saveCsv = () => download(filtered("results", { format: "csv", limit: MAX_CSV_ROWS }), "results.csv");
@@ -163,6 +163,16 @@ function card(result) {
         title: `Teach it as ${label}`,
       },
     );
+  const open = () => openResult(result.id);
+  const choices = hasSeveralObjects(result)
+    ? button("button", "Choose what to teach…", open)
+    : [
+        h("span.hint", "Teach as"),
+        labels()
+          .filter((label) => likeliest.includes(label))
+          .map(choice),
+        button("button", "Other…", open),
+      ];
   return h(
     "article.panel.result",
     { key: result.id, class: result.taught !== null && "taught" },
@@ -172,14 +182,6 @@ function card(result) {
       h("figure", resultImage(result), h("figcaption", resultTime(result))),
       nearestExample(result),
     ),
-    result.has_image &&
-      h(
-        "div.row.wrap.choices",
-        h("span.hint", "Teach as"),
-        labels()
-          .filter((label) => likeliest.includes(label))
-          .map(choice),
-        button("button", "Other…", () => openResult(result.id)),
-      ),
+    result.has_image && h("div.row.wrap.choices", choices),
   );
 }

@@ -9,10 +9,11 @@ const sumOf = (rows, field) => rows.reduce((sum, row) => sum + row[field], 0);
 
 export function figures({ accuracy, classes, events, for_review: forReview }) {
   const figure = (value, caption) => h("p.panel.figure", h("b", value.toLocaleString("en")), caption);
+  const examples = sumOf(classes, "examples");
   return [
     figure(share(accuracy), "held-out accuracy"),
-    figure(sumOf(classes, "examples"), "examples"),
-    figure(events, "results in the log"),
+    figure(examples, examples === 1 ? "example" : "examples"),
+    figure(events, `${events === 1 ? "result" : "results"} in the log`),
     figure(forReview, "marked for review"),
   ];
 }

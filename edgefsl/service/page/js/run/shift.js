@@ -26,7 +26,7 @@ export function shiftPanel() {
   const minutes = (stationTime() - Date.parse(since)) / 60_000;
   const step = STEP_MINUTES.find((length) => length * BARS > minutes) ?? STEP_MINUTES.at(-1);
   const path = address("results/yield", { since, step: 60 * step, recipe });
-  const { data, error } = query("yield", path, [last?.id, Math.floor(minutes / step)], loadPeriods);
+  const { latest: data, error } = query("yield", path, [last?.id, Math.floor(minutes / step)], loadPeriods);
   const types = Object.keys(data ?? {}).filter((type) => data[type].some(totalOf));
   const type = types.length > 1 ? chosenType : (types[0] ?? "part");
   const options = types.map((one) => [one, `Count ${one}s`]);

@@ -118,7 +118,7 @@ async function switchRecipe(name) {
 function rejects() {
   const { gives_verdict: givesVerdict, last_result: last, recipe, version } = store.status;
   const filters = { verdict: givesVerdict ? ["fail", "fault"] : null, recipe, limit: SHOWN_REJECTS };
-  const results = query("rejects", address("results", filters), [last?.id, version]).data?.results;
+  const { latest, error } = query("rejects", address("results", filters), [last?.id, version]);
   const title = givesVerdict ? "Latest rejects" : "Latest parts";
   const card = (result) =>
     h(
@@ -132,6 +132,7 @@ function rejects() {
     "section.stack.rejects",
     { "aria-label": title },
     h("div.heading", h("h2", title), h("a", { href: "#review" }, "See all")),
-    results?.length === 0 ? h("p.hint", "None so far.") : h("div.results", results?.map(card)),
+    error && h("p.hint", error.message),
+    latest?.results.length === 0 ? h("p.hint", "None so far.") : h("div.results", latest?.results.map(card)),
   );
 }

@@ -16,11 +16,11 @@ const MAX_THUMBNAILS = 15;
 const draft = {};
 const unfolded = new Set();
 
-/** Make a class with no examples, and put the focus on its first button. */
+/** Make a class with no examples. The focus never leaves a field, or the next name's letters would be keys. */
 export async function addClass(label, role) {
   const answer = await change("POST", "classes", { json: { label, role } });
-  const isTyping = document.activeElement.matches("input") && document.activeElement.value;
-  if (!isTyping) focusSoon(`.class-card[aria-label="${CSS.escape(answer.label)}"] button`);
+  if (document.activeElement.matches("input")) return;
+  focusSoon(`.class-card[aria-label="${CSS.escape(answer.label)}"] button`);
 }
 
 async function addTypedClass() {

@@ -43,12 +43,14 @@ export function guide() {
   return next && h("ol.panel.steps", { id: "guide", "aria-label": "Steps" }, all.map(item));
 }
 
+/** With what a taught station still lacks, which the header leaves to this view. */
 export function warnings() {
-  const { doubt, notes } = store.status;
+  const { doubt, notes, healthy, reasons } = store.status;
+  const lacks = healthy && store.examples.size > 0 ? reasons : [];
   return h(
     "div.stack",
     { id: "warnings" },
-    [doubt, ...notes].map((text) => notice(text, "warn")),
+    [...new Set([...lacks, doubt, ...notes])].map((text) => notice(text, "warn")),
   );
 }
 

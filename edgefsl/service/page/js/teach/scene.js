@@ -11,6 +11,7 @@ let typedCount = null;
 export function scenePanel() {
   if (!labels().length) return null;
   const { finds, has_regions: hasRegions, settings } = store.status;
+  const canCount = finds || (hasRegions && settings.idle !== null);
   const find = [...outbox].findLast(({ json }) => json?.find !== undefined)?.json.find ?? settings.find;
   return h(
     "section.panel.stack",
@@ -29,8 +30,10 @@ export function scenePanel() {
         : checkbox("Find each object against the empty scene", find, (isOn) =>
             changeSettings({ find: isOn }),
           ),
-    (finds || (hasRegions && settings.idle !== null) || settings.expect !== null) &&
-      countForm(settings.expect),
+    (canCount || settings.expect !== null) && countForm(settings.expect),
+    !canCount &&
+      typeof settings.expect === "number" &&
+      h("p.hint", "Counting needs objects found against the empty scene. Or clear the number."),
   );
 }
 

@@ -16,6 +16,7 @@ import { addFolders } from "./uploads.js";
 const MAX_BARS = 6;
 
 let photo = null; // the file on the stage, and its view with no heat map
+let turns = 0; // a photo that is slow to load must not replace what was chosen after it
 
 const preview = (file, heatmap) => request("POST", address("preview", { heatmap }), { files: [file] });
 
@@ -31,9 +32,14 @@ export function stagedView() {
 
 async function tryPhoto(files) {
   if (files.some(({ path }) => path.includes("/"))) return addFolders(files);
-  const view = await retrying(() => preview(files[0], false)); // a file that is refused leaves the stage as it was
-  photo = { file: files[0], view, number: performance.now() };
+  const number = ++turns;
+  const view = await retrying(() => preview(files[0], false)); // a refused file leaves the stage as it was
+  if (number === turns) photo = { file: files[0], view, number };
   redraw();
+}
+
+function clearPhoto() {
+  [photo, turns] = [null, turns + 1];
 }
 
 export function stage(view) {
@@ -67,7 +73,7 @@ export function stageTools(view) {
       "div.row.wrap",
       !photo && cameraChoice(),
       button("button", "Try a photo", () => pickFiles(tryPhoto)),
-      photo && button("button", hasCamera ? "Back to the camera" : "Clear the photo", () => (photo = null)),
+      photo && button("button", hasCamera ? "Back to the camera" : "Clear the photo", clearPhoto),
       view && button("button", "Regions", () => editRegions(view), { id: "regions" }),
       heatmapSwitch(),
     ),
