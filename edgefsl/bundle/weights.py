@@ -95,12 +95,8 @@ def _download(weights: Weights) -> bytes:
                 bar.update(len(chunk))
                 if len(content) > weights.size:
                     break
-    except (
-        httpx.HTTPError,
-        httpx.InvalidURL,
-        ImportError,
-        ValueError,
-    ) as error:  # the last two: a proxy's URL
+    # The last two come from a proxy's URL.
+    except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
         raise ConnectionError(one_line(error) or type(error).__name__) from error
     if not weights.matches(content):
         raise ConnectionError("what arrived is damaged, or is another file")

@@ -60,9 +60,7 @@ def propagate(graph: Graph, ridge: np.ndarray, constants: Constants) -> tuple[np
         The queries' labels P, their neighbours' votes V, and the crowds C, each (..., K, Q).
     """
     task = graph.task
-    shots = float(
-        1 / (1 / task.shots).mean()
-    )  # n: the harmonic mean of the shots, which weights the examples
+    shots = float(1 / (1 / task.shots).mean())  # n: their harmonic mean, which weights the examples
     pulls = constants.neighbour_pull * graph.affinities
     from_examples, from_queries = np.split(pulls, [task.examples], axis=-2)
     anchors = shots * (task.onehot @ from_examples + constants.ridge_pull * ridge)

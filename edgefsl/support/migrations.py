@@ -37,9 +37,7 @@ def with_stored_work(support: SupportSet, archive: Archive) -> SupportSet:
         if (statistics := entry.get("statistics") or entry.get("extent"))
     }
     support = support.updated(measured)
-    whole_frames = support.with_settings(
-        replace(support.settings, find=False)
-    )  # as those formats read images
+    whole_frames = support.with_settings(replace(support.settings, find=False))  # older formats had no finder
     if manifest["adapted"]:
         unlabelled = read_rows(archive, "unlabelled", None, support.model.dimension)
         support = replace(support, adaptation=Adaptation(whole_frames.layout_key, unlabelled))
