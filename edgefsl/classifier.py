@@ -295,7 +295,7 @@ class Classifier:
         with self._lock:
             given = list(examples)
             labels = classes_for({example.label for example in given}, self._support.classes)
-            arrivals = [enrolment.Arrival(replace(one, label=labels[one.label])) for one in given]
+            arrivals = [enrolment.NewExample(replace(one, label=labels[one.label])) for one in given]
             return self._enroll(arrivals, are_new=False)
 
     def move(self, examples: StrPath | Iterable[StrPath], label: str) -> None:
@@ -477,17 +477,17 @@ class Classifier:
 
     def _read(
         self, labelled: Sequence[tuple[str, NamedImage]], region: Region | None = None
-    ) -> list[enrolment.Arrival]:
+    ) -> list[enrolment.NewExample]:
         with enrolment.reading_examples(labelled, self._support, self._progress, region) as arrivals:
             return enrolment.received(arrivals, self.encoder)
 
-    def _enroll(self, arrivals: Sequence[enrolment.Arrival], are_new: bool = True) -> list[Example]:
+    def _enroll(self, arrivals: Sequence[enrolment.NewExample], are_new: bool = True) -> list[Example]:
         ids, known = {one.example.id for one in arrivals}, {one.id for one in self._support.examples}
         support = self._embedded(enrolment.enrolled(self._support, arrivals))
         added = [example for example in support.examples if example.id in ids]
         for example in added if are_new else ():
             if example.id not in known:
-                enrolment.check_one_object(example, support.settings)
+                enrolment.check_one_object(example, support)
         self._support = support
         return added
 

@@ -34,7 +34,7 @@ def altered(owner: Any, name: str, change: Callable[[Any], Any]) -> AbstractCont
     return patch.object(owner, name, lambda *arguments: change(original(*arguments)))
 
 
-def without_examples(built: graph.Graph) -> graph.Graph:
+def without_examples(built: graph.CudaGraph) -> graph.CudaGraph:
     built.affinities[..., : built.task.examples, :] = 0
     return built
 

@@ -9,7 +9,7 @@ from tabulate import tabulate
 from benchmarks.accuracy.cases import FIVE_WAY, Case
 from benchmarks.accuracy.pools import Pool, load_pools, parser
 from edgefsl.evaluation.episodes import Episodes
-from edgefsl.evaluation.metrics import Estimate, Scores, Tally
+from edgefsl.evaluation.metrics import AccuracyScores, Estimate, Tally
 from edgefsl.evaluation.solving import EpisodeSolver
 from edgefsl.solvers import SolverOptions
 
@@ -21,7 +21,7 @@ OURS = {
 PEERS = ("TIM", "PTMAP", "LaplacianShot")
 
 
-def own_scores(pool: Pool, solver: EpisodeSolver, case: Case, episodes: int) -> dict[str, Scores]:
+def own_scores(pool: Pool, solver: EpisodeSolver, case: Case, episodes: int) -> dict[str, AccuracyScores]:
     tallies = {name: Tally(pool.labels.max() + 1) for name in OURS}
     for batch in case.draw(pool, episodes, seed=0):
         for name, tally in tallies.items():

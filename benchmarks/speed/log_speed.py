@@ -14,7 +14,7 @@ import click
 
 from edgefsl import Classifier
 from edgefsl.station.log import Log, Query
-from edgefsl.station.log.rows import Review, Row
+from edgefsl.station.log.rows import LogRow, ReviewData
 from edgefsl.station.log.store import Store
 from edgefsl.station.results import Result, new_id
 
@@ -29,11 +29,11 @@ def fill(folder: Path, part: Result, rows: int) -> None:
     """One part a second until now, each with a serial. The recipe changes every eight hours."""
     record, choose = part.to_dict(), random.Random(0).choice
 
-    def row(number: int) -> Row:
+    def row(number: int) -> LogRow:
         fields = dict(zip(("verdict", "label", "status"), choose(ANSWERS), strict=True))
         fields |= {"id": new_id(), "serial": f"SN{number:08}", "recipe": str(number // 28_800 % RECIPES)}
-        return Row.of(
-            record | fields, part.time - timedelta(seconds=rows - number), Review("0" * 16, 0.05), []
+        return LogRow.of(
+            record | fields, part.time - timedelta(seconds=rows - number), ReviewData("0" * 16, 0.05), []
         )
 
     with closing(Store(folder, MAX_BYTES)) as store:

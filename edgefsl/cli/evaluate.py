@@ -21,7 +21,7 @@ from edgefsl.reporting.records import write_rows
 if TYPE_CHECKING:
     import numpy as np
 
-    from edgefsl.evaluation.accuracy import Result
+    from edgefsl.evaluation.accuracy import ProtocolResult
     from edgefsl.evaluation.scorecard import Scorecard
     from edgefsl.images.datasets import Classes
     from edgefsl.solvers import SolverOptions
@@ -122,7 +122,7 @@ def _run_episodes(classes: "Classes", chosen: dict[str, Any]) -> int:
     for protocol in protocols:
         protocol.check({name: len(paths) for name, paths in classes.items()})
 
-    results: list[tuple[str, Result]] = []
+    results: list[tuple[str, ProtocolResult]] = []
     with open_output(chosen["output"]) as stream:
         for name in dict.fromkeys(chosen["model"] or [DEFAULT_MODEL]):
             with open_encoder(name, chosen["backend"], chosen["precision"]) as encoder:
@@ -210,7 +210,7 @@ def _solvers(chosen: dict[str, Any]) -> list["SolverOptions"]:
     return solvers
 
 
-def _write(results: Sequence[tuple[str, "Result"]], output_format: str, stream: TextIO) -> None:
+def _write(results: Sequence[tuple[str, "ProtocolResult"]], output_format: str, stream: TextIO) -> None:
     records = [{"model": model, **result.record()} for model, result in results]
     if output_format == "json":
         print(json.dumps(records, indent=2), file=stream)

@@ -15,7 +15,7 @@ from edgefsl._util.text import printable
 from edgefsl.encoder import Encoder
 from edgefsl.errors import ImageError
 from edgefsl.evaluation.episodes import Protocol, draw_episodes
-from edgefsl.evaluation.metrics import Scores, Tally
+from edgefsl.evaluation.metrics import AccuracyScores, Tally
 from edgefsl.evaluation.solving import EpisodeSolver
 from edgefsl.images import Framing, as_sources, shared_window
 from edgefsl.images.datasets import Classes, flatten
@@ -26,10 +26,10 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Result:
+class ProtocolResult:
     protocol: Protocol
     options: SolverOptions
-    scores: Scores
+    scores: AccuracyScores
 
     @property
     def solver_name(self) -> str:
@@ -80,7 +80,7 @@ def evaluate(
     *,
     kernel: Kernel | None = None,
     progress: bool = False,
-) -> Iterator[Result]:
+) -> Iterator[ProtocolResult]:
     """Score each solver on the same episodes of each protocol.
 
     Args:
@@ -99,10 +99,10 @@ def evaluate(
             for options, tally in zip(solvers, tallies, strict=True):
                 tally.add(episodes, solver.solve(episodes, options, protocol.episodes))
         for options, tally in zip(solvers, tallies, strict=True):
-            yield Result(protocol, options, tally.scores())
+            yield ProtocolResult(protocol, options, tally.scores())
 
 
-def plot_by_shots(results: Sequence[tuple[str, Result]], path: StrPath) -> None:
+def plot_by_shots(results: Sequence[tuple[str, ProtocolResult]], path: StrPath) -> None:
     """Save a plot of (model, result) pairs, with a line for each model, solver, mix and number of ways."""
     lines = defaultdict(list)
     for model, result in results:

@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scores:
+class AccuracyScores:
     """Shares, from 0 to 1."""
 
     accuracy: Estimate
@@ -55,10 +55,10 @@ class Tally:
         answered = np.take_along_axis(episodes.classes, answers, 1)
         np.add.at(self._confusion.ravel(), (truth * len(self._confusion) + answered).ravel(), 1)
 
-    def scores(self) -> Scores:
+    def scores(self) -> AccuracyScores:
         right, confidence = np.concatenate(self._right), np.concatenate(self._confidence).ravel()
         doubtful = int(DOUBTFUL_SHARE * right.size)
-        return Scores(
+        return AccuracyScores(
             Estimate.of(right.mean(axis=1)),
             Estimate.of(np.concatenate(self._recall)),
             calibration_error(confidence, right.ravel()),

@@ -35,7 +35,7 @@ class Column(NamedTuple):
     cells: tuple[str, ...]
 
 
-class Entry(NamedTuple):
+class LabelledLine(NamedTuple):
     line: int
     image: str
     label: str
@@ -70,7 +70,7 @@ def read_labels(table: StrPath, folder: StrPath, only_training: bool = False) ->
     return classes
 
 
-def read_entries(table: StrPath, is_id: Callable[[str], bool]) -> list[Entry]:
+def read_entries(table: StrPath, is_id: Callable[[str], bool]) -> list[LabelledLine]:
     """The rows that give a label. `is_id` says whether a cell names an image without its suffix."""
     rows, names_image = _rows(table, is_id)
     header, body = _split_header(rows, names_image)
@@ -91,7 +91,7 @@ def read_entries(table: StrPath, is_id: Callable[[str], bool]) -> list[Entry]:
         if label is not None:
             folders = [part for part in name.split("/")[-2::-1] if part != label]
             roles = map(split_role, [split.cells[row]] if split else folders)
-            entries.append(Entry(line, name, normal_label(label), next(filter(None, roles), None)))
+            entries.append(LabelledLine(line, name, normal_label(label), next(filter(None, roles), None)))
     return entries
 
 

@@ -22,7 +22,6 @@ from edgefsl.inference.scene import NetworkInput, Scene
 from edgefsl.solvers.features import Features
 from edgefsl.support.example import Embedding, Example, Measurement, embedding_of
 from edgefsl.support.packing import Spool
-from edgefsl.support.settings import Settings
 from edgefsl.support.support_set import SupportSet, distinct
 
 log = logging.getLogger(__name__)
@@ -30,7 +29,7 @@ log = logging.getLogger(__name__)
 READ_AHEAD = 64  # examples
 
 
-class Arrival(NamedTuple):
+class NewExample(NamedTuple):
     """An example on its way to the network."""
 
     example: Example
@@ -38,7 +37,7 @@ class Arrival(NamedTuple):
     replaces: Sequence[str] = ()  # the ids that the same image has if it comes from a format 1 file
 
 
-Arrivals = Iterator[Inputs[Arrival] | ImageError]
+Arrivals = Iterator[Inputs[NewExample] | ImageError]
 
 
 def labelled_sources(found: Classes, classes: Sequence[str]) -> list[tuple[str, NamedImage]]:
@@ -60,12 +59,12 @@ def reading_examples(
     # Otherwise how to cut an example depends on the others, and it is decoded again once they are known.
     can_cut = not (settings.idle and settings.find) and bool(settings.frame_size or not settings.areas)
 
-    def read(pair: tuple[str, NamedImage]) -> Inputs[Arrival]:
+    def read(pair: tuple[str, NamedImage]) -> Inputs[NewExample]:
         label, source = pair
         with errors_named(source.name):
             example, image = Example.of(label, source, spool, region)
         pixels: Sequence[np.ndarray] = []
-        arrival = Arrival(example)
+        arrival = NewExample(example)
         if can_cut and example.id not in enrolled and not example.is_high_bit_depth:
             pixels, arrival = _network_inputs(cutter.scene(example, image), support)
         with suppress(ImageError):  # a roi in another frame's pixels
@@ -75,7 +74,7 @@ def reading_examples(
     return read_each(labelled, read, READ_AHEAD, "Embedding examples" if progress else None)
 
 
-def received(arrivals: Arrivals, encoder: Encoder) -> list[Arrival]:
+def received(arrivals: Arrivals, encoder: Encoder) -> list[NewExample]:
     """Run the network on the examples as they are read."""
     try:
         pooled, arrived, _ = encoder.run(arrivals)
@@ -84,7 +83,7 @@ def received(arrivals: Arrivals, encoder: Encoder) -> list[Arrival]:
     return list(_with_features(arrived, pooled))
 
 
-def enrolled(support: SupportSet, arrivals: Sequence[Arrival]) -> SupportSet:
+def enrolled(support: SupportSet, arrivals: Sequence[NewExample]) -> SupportSet:
     """The set with more examples. One that it has already takes its new label."""
     replaced = {key for arrival in arrivals for key in arrival.replaces}
     kept = {one.id: one for one in support.examples if one.id not in replaced}
@@ -95,9 +94,13 @@ def enrolled(support: SupportSet, arrivals: Sequence[Arrival]) -> SupportSet:
     return support.with_examples(kept.values())
 
 
-def check_one_object(example: Example, settings: Settings) -> None:
+def check_one_object(example: Example, support: SupportSet) -> None:
     """Refuse a new example if it is not clear which object its label is for."""
-    if example.region and settings.has_regions and not embedding_of(example).crops[0].name:
+    if example.region and support.wants_finding and example.label == support.idle:
+        raise ImageError(
+            example.name, "one object cannot teach the empty scene: add a whole frame with no part in it"
+        )
+    if example.region and support.settings.has_regions and not embedding_of(example).crops[0].name:
         raise ImageError(
             example.name, f"{example.region} is none of the regions: give one as a prediction does"
         )
@@ -130,7 +133,7 @@ def embedded(support: SupportSet, encoder: Encoder, progress: bool) -> ExampleCu
     find = partial(finder.find, encoder.patches) if finder else None
     cutter = ExampleCutter(support, find)
 
-    def read(example: Example) -> Inputs[Arrival]:
+    def read(example: Example) -> Inputs[NewExample]:
         return _network_inputs(cutter.scene(example), support)
 
     with read_each(
@@ -153,17 +156,17 @@ def _measured(support: SupportSet) -> SupportSet:
     return support.updated(dict(zip(lacking, map_on_threads(measured, lacking), strict=True)))
 
 
-def _network_inputs(scene: Scene, support: SupportSet) -> Inputs[Arrival]:
+def _network_inputs(scene: Scene, support: SupportSet) -> Inputs[NewExample]:
     example = scene.content
     inputs: Sequence[NetworkInput] = scene.inputs() or [scene.area_input]
     pixels, thumbnails, crops = zip(*inputs, strict=True)
     features = Features(np.empty((len(inputs), 0), np.float32), np.stack(thumbnails))
     found = len(scene.crops) if support.is_searched(example) else None
     embedding = Embedding(support.key_of(example), features, crops, scene.area_input.info.appearance, found)
-    return pixels, Arrival(example, embedding)
+    return pixels, NewExample(example, embedding)
 
 
-def _with_features(arrivals: Iterable[Arrival], pooled: np.ndarray) -> Iterator[Arrival]:
+def _with_features(arrivals: Iterable[NewExample], pooled: np.ndarray) -> Iterator[NewExample]:
     start = 0
     for arrival in arrivals:
         if embedding := arrival.embedding:

@@ -34,7 +34,7 @@ UNSEEN_ANGLE = 180  # a half turn leaves no corners to fill
 MIN_GRID = 4  # patches along a side
 
 
-class View(NamedTuple):
+class Variant(NamedTuple):
     """A good example, perhaps turned or degraded."""
 
     row: int
@@ -67,21 +67,21 @@ class Learner:
         self._size = input_size(sizes, resolution, graph.layout)
         self._backdrop = scene.pixels(self._size) if scene else None
         self._parts = dict(zip(sample, map_on_threads(self._placed, sample), strict=True))
-        self._patches: dict[View, np.ndarray] = {}
+        self._patches: dict[Variant, np.ndarray] = {}
         self._normalisation, self._any_angle = self._normalisation_and_pose()
 
     def references(self, extra: Sequence[int] = ()) -> References:
         """From the sample and some `extra` examples, each matched as if it were not among them."""
         sample, rows = self._sample, [*self._sample, *extra]
         self._parts.update(zip(extra, map_on_threads(self._placed, extra), strict=True))
-        copies = [View(sample[seed % len(sample)], seed=seed) for seed in range(DEGRADED_VIEWS)]
-        search = self._search([*map(View, rows), *copies])
+        copies = [Variant(sample[seed % len(sample)], seed=seed) for seed in range(DEGRADED_VIEWS)]
+        search = self._search([*map(Variant, rows), *copies])
         # For parts at any angle, one that the bank lacks is a harder test than their own.
         degrees = UNSEEN_ANGLE if self._any_angle else 0
-        tests = [View(row, degrees) for row in rows]
-        tests += [View(row, degrees, DEGRADED_VIEWS + n) for n, row in enumerate(sample[:DEGRADED_VIEWS])]
+        tests = [Variant(row, degrees) for row in rows]
+        tests += [Variant(row, degrees, DEGRADED_VIEWS + n) for n, row in enumerate(sample[:DEGRADED_VIEWS])]
 
-        def held_out(view: View) -> Matches:
+        def held_out(view: Variant) -> Matches:
             return search.match(self._graph, self._part(view), [view.row] if len(rows) > 1 else [])
 
         found = Matches.concatenate(self.each(held_out, tests))
@@ -91,19 +91,19 @@ class Learner:
 
     def match(self, search: Search, row: int, without: Sequence[int]) -> Matches:
         """One example, with the examples `without` out of reach."""
-        return search.match(self._graph, self._part(View(row)), without)
+        return search.match(self._graph, self._part(Variant(row)), without)
 
     def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """`map`, on every core and with a progress bar."""
         results = map_on_threads(function, items)
         return progress_bar(results, total=len(items), description="Learning", enabled=self._progress)
 
-    def _search(self, views: list[View]) -> Search:
+    def _search(self, views: list[Variant]) -> Search:
         size = TURNED_BANK_SIZE if self._any_angle else FIXED_BANK_SIZE
         inputs = Bank.empty(self._normalisation, size).inputs
         self._graph.activate(self._size, inputs)
 
-        def patches(view: View) -> np.ndarray:
+        def patches(view: Variant) -> np.ndarray:
             return self._graph.run(self._part(view).pixels, inputs, "patches")["patches"]
 
         new = [view for view in views if view not in self._patches]
@@ -114,7 +114,7 @@ class Learner:
             yield from ((row, grid.reshape(-1, grid.shape[2])) for row, grid in grids)
             # Each example has its own angles, so together they cover the circle finely.
             turns = [
-                View(self._sample[turn % len(self._sample)], 360 * (turn + 0.5) / TURNED_VIEWS)
+                Variant(self._sample[turn % len(self._sample)], 360 * (turn + 0.5) / TURNED_VIEWS)
                 for turn in range(TURNED_VIEWS if self._any_angle else 0)
             ]
             for view, grid in zip(turns, self.each(patches, turns), strict=True):
@@ -132,19 +132,21 @@ class Learner:
         inputs = Bank.empty(Normalisation(np.zeros(width), np.ones(width)), FIXED_BANK_SIZE).inputs
         self._graph.activate(self._size, inputs)
 
-        def moments(views: list[View]) -> np.ndarray:
-            def run(view: View) -> np.ndarray:
+        def moments(views: list[Variant]) -> np.ndarray:
+            def run(view: Variant) -> np.ndarray:
                 return self._graph.run(self._part(view).pixels, inputs, "moments")["moments"]
 
             return np.stack(list(map_on_threads(run, views)))
 
         is_upright = len(sample) == 1 or (self._alignment and self._alignment.turns)
-        given = moments(list(map(View, sample[: NORMALISING_EXAMPLES if is_upright else COMPARED_EXAMPLES])))
+        given = moments(
+            list(map(Variant, sample[: NORMALISING_EXAMPLES if is_upright else COMPARED_EXAMPLES]))
+        )
         normalisation = Normalisation.of(given, channels)
         if is_upright:
             return normalisation, False
         turns = moments(
-            [View(row, angle) for row in sample[:ANGLE_CHECK_EXAMPLES] for angle in CHECKED_ANGLES]
+            [Variant(row, angle) for row in sample[:ANGLE_CHECK_EXAMPLES] for angle in CHECKED_ANGLES]
         )
         means, turned_means = (found[:, 0] * normalisation.scales for found in (given, turns))
         return normalisation, lie_at_any_angle(means, turned_means.reshape(ANGLE_CHECK_EXAMPLES, -1, width))
@@ -152,7 +154,7 @@ class Learner:
     def _placed(self, row: int) -> Placed:
         return placed(self._good[row], self._size, self._alignment)
 
-    def _part(self, view: View) -> Placed:
+    def _part(self, view: Variant) -> Placed:
         part = self._parts.get(view.row) or self._placed(view.row)
         if view.degrees:
             part = part._replace(pixels=turned(part.pixels, view.degrees), silhouette=np.ones((1, 1), bool))

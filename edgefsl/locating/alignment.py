@@ -11,7 +11,7 @@ from PIL import Image
 from edgefsl.images import Region
 from edgefsl.images.resize import Size
 from edgefsl.locating.crop import Crop
-from edgefsl.locating.outline import ANGLES, Outline, region_between
+from edgefsl.locating.silhouette import ANGLES, Silhouette, region_between
 
 MAX_FIXED_SHIFT = 0.05  # of the crop's side: parts that move less are within the search's reach as they lie
 MIN_CORRELATION = 0.7  # with the template: parts that match it less have no angle of their own
@@ -56,7 +56,7 @@ class Alignment:
         """None if the parts have no outline, or keep one pose."""
         outlines, scene = [], np.full(3, np.nan)
         for crop in good:
-            outlines.append(Outline.of(crop))
+            outlines.append(Silhouette.of(crop))
             if empty and crop.mask is None and crop.image.size != empty.image.size:
                 scene = np.median(empty.pixels((8, 8)), axis=(0, 1))
         # Objects that are found may lie anywhere, whatever the examples show.
@@ -88,7 +88,7 @@ class Alignment:
 
     def place(self, crop: Crop, size: Size) -> Placed:
         """The upright part, at `size`."""
-        outline = _on_scene(Outline.of(crop), self.scene)
+        outline = _on_scene(Silhouette.of(crop), self.scene)
         angle, frame = _angle(outline, self.template), outline.frame
         window = _window(outline, _axes(outline, angle, self.radii), self.box)
         place = np.full(2, np.nan) if outline.is_found else (outline.centre - frame[:2]) / frame[2:]
@@ -106,7 +106,7 @@ def cell_centres(window: np.ndarray, grid: Size) -> np.ndarray:
     return np.dstack([across, down]) @ window[:, :2].T + window[:, 2]
 
 
-def _on_scene(outline: Outline, scene: np.ndarray) -> Outline:
+def _on_scene(outline: Silhouette, scene: np.ndarray) -> Silhouette:
     """A close-up that does not show the part on the empty scene's ground is all part."""
     if outline.is_found or np.isnan(scene).all():
         return outline
@@ -115,14 +115,14 @@ def _on_scene(outline: Outline, scene: np.ndarray) -> Outline:
     return replace(outline, ground=scene, fills=True)
 
 
-def _angle(outline: Outline, template: np.ndarray) -> float:
+def _angle(outline: Silhouette, template: np.ndarray) -> float:
     """How far the part is turned from upright, clockwise in radians."""
     return (
         2 * math.pi * int(_correlations(outline.polar, template).argmax()) / ANGLES if template.any() else 0
     )
 
 
-def _axes(outline: Outline, angle: float, radii: np.ndarray) -> np.ndarray:
+def _axes(outline: Silhouette, angle: float, radii: np.ndarray) -> np.ndarray:
     """The matrix from the upright part's radii to source pixels.
 
     An outline's own size jitters, so it gives the scale only where no example does: after close-ups.
@@ -132,22 +132,22 @@ def _axes(outline: Outline, angle: float, radii: np.ndarray) -> np.ndarray:
     return np.array([[cos, -sin], [sin, cos]]) * (outline.radius if math.isnan(usual) else usual)
 
 
-def _window(outline: Outline, axes: np.ndarray, box: np.ndarray) -> np.ndarray:
+def _window(outline: Silhouette, axes: np.ndarray, box: np.ndarray) -> np.ndarray:
     return np.column_stack([axes * (box[1] - box[0]), outline.centre + axes @ box[0]])
 
 
-def _relative_radius(outline: Outline) -> np.ndarray:
+def _relative_radius(outline: Silhouette) -> np.ndarray:
     """As a share of its frame: first for a part that was given, second for one that was found. One is NaN."""
     return np.where(np.arange(2) == outline.is_found, outline.radius / math.sqrt(outline.frame.area), np.nan)
 
 
-def _shift(outlines: Sequence[Outline]) -> float:
+def _shift(outlines: Sequence[Silhouette]) -> float:
     """How far the parts move, as a share of the frame's side."""
     places = np.array([(one.bounds.mean(axis=0) - one.frame[:2]) / one.frame[2:] for one in outlines])
     return float(np.median(np.linalg.norm(places - np.median(places, axis=0), axis=1)))
 
 
-def _template(outlines: Sequence[Outline]) -> np.ndarray:
+def _template(outlines: Sequence[Silhouette]) -> np.ndarray:
     """The parts' mean, with its long axis upright. Zeros if turning does not bring them together."""
     polars = np.stack([outline.polar for outline in outlines[:TEMPLATE_PARTS]])
     pairs = np.stack([_correlations(polars, polar) for polar in polars])

@@ -23,7 +23,7 @@ class Differences(NamedTuple):
     stark: np.ndarray  # new edges of a colour far from the ground's
 
 
-class Sample:
+class BlockImage:
     """A frame (H, W, 3) uint8, ready to be compared."""
 
     def __init__(self, pixels: np.ndarray) -> None:
@@ -33,7 +33,7 @@ class Sample:
         self.edges = _edges(self.colours)
         self.texture = around(self.edges, np.add) / 9
 
-    def compare(self, empty: "Sample", ground: np.ndarray) -> Differences | None:
+    def compare(self, empty: "BlockImage", ground: np.ndarray) -> Differences | None:
         """The exposure and the noise are measured on `ground`, the blocks least likely to show an object.
 
         None if even those are not the empty scene in some light.

@@ -12,7 +12,7 @@ from edgefsl.images.resize import Size
 from edgefsl.inspection.learner import input_size
 from edgefsl.locating.background import Background, activate
 from edgefsl.locating.crop import Crop
-from edgefsl.locating.differences import BLOCK, Sample
+from edgefsl.locating.differences import BLOCK, BlockImage
 from edgefsl.locating.outlines import FAINT, Outline, find_outlines
 
 RESOLUTION_SHARE = 0.66  # an object is much larger than a defect; 448 gives 384×224 for a wide frame
@@ -63,14 +63,14 @@ class Finder:
         heat = self.background.heat(graph, pixels)
         if heat.max() <= FAINT:
             return []
-        outlines = find_outlines(Sample(pixels), self._most_like(pixels), heat)
+        outlines = find_outlines(BlockImage(pixels), self._most_like(pixels), heat)
         return sorted((self._crop(frame, outline) for outline in outlines), key=lambda crop: crop.region)
 
     @cached_property
-    def _empty_frames(self) -> list[Sample]:
-        return [Sample(pixels) for pixels in self.typical]
+    def _empty_frames(self) -> list[BlockImage]:
+        return [BlockImage(pixels) for pixels in self.typical]
 
-    def _most_like(self, pixels: np.ndarray) -> Sample:
+    def _most_like(self, pixels: np.ndarray) -> BlockImage:
         differences = np.abs(self.typical[:, ::8, ::8].astype(np.int16) - pixels[::8, ::8])
         return self._empty_frames[differences.sum(axis=(1, 2, 3)).argmin()]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgefsl.locating.areas import label_areas
-from edgefsl.locating.differences import Sample, around
+from edgefsl.locating.differences import BlockImage, around
 
 FAINT = 0.75  # the least heat of an object that has a stark outline; any other's is 1
 HALO = 0.55  # the heat below which a patch is ground
@@ -19,7 +19,7 @@ THICK = 0.75  # patches; a thinner piece may be just one side of an outline
 
 
 class Outline(NamedTuple):
-    """An object or a piece of one, in the blocks of a Sample."""
+    """An object or a piece of one, in the blocks of a BlockImage."""
 
     left: int
     top: int
@@ -53,7 +53,7 @@ class Outline(NamedTuple):
         return max(max(one.start - two.stop, two.start - one.stop) for one, two in pairs)
 
 
-def find_outlines(frame: Sample, empty: Sample, heat: np.ndarray) -> list[Outline]:
+def find_outlines(frame: BlockImage, empty: BlockImage, heat: np.ndarray) -> list[Outline]:
     """The objects of a frame, from its heat (h, w)."""
     height, width = frame.edges.shape
     patch = height // len(heat)

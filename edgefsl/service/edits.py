@@ -12,7 +12,7 @@ from edgefsl.errors import ImageError, InputError
 from edgefsl.images import NamedImage
 from edgefsl.images.framing import same_shape
 from edgefsl.service.roster import Roster
-from edgefsl.service.wording import Arrival, describe_arrivals, describe_settings, plural
+from edgefsl.service.wording import AddedImage, describe_arrivals, describe_settings, plural
 from edgefsl.support.example import Example
 from edgefsl.support.support_set import SupportSet
 
@@ -39,7 +39,7 @@ class Outcome:
     description: str
     label: str | None = None  # the class that it was about
     examples: Sequence[Example] = ()  # those that it added, moved or put back
-    arrivals: Sequence[Arrival] = ()
+    arrivals: Sequence[AddedImage] = ()
     refused: Sequence[str] = ()
 
 
@@ -85,8 +85,8 @@ class Draft:
                     refused.append(str(error))
         examples = list({example.id: example for example in examples}.values())
         copies = len(images) - len(refused) - len(examples)
-        arrivals = [Arrival(label, earlier.get(one.id)) for one in examples]
-        arrivals += copies * [Arrival(label, label)]
+        arrivals = [AddedImage(label, earlier.get(one.id)) for one in examples]
+        arrivals += copies * [AddedImage(label, label)]
         return Outcome(describe_arrivals(arrivals), label, examples, arrivals, refused)
 
     def add_class(self, label: str, role: Role | None) -> Outcome:
@@ -132,7 +132,7 @@ class Draft:
         label, example = self._class_for(label), example_in(self.classifier.support, example_id)
         self.classifier.move(example.id, label)
         moved = self.classifier.support.find(example.id)
-        return Outcome(describe_arrivals([Arrival(label, example.label)]), label, [moved])
+        return Outcome(describe_arrivals([AddedImage(label, example.label)]), label, [moved])
 
     def remove_example(self, example_id: str) -> Outcome:
         example = example_in(self.classifier.support, example_id)

@@ -12,17 +12,19 @@ from edgefsl.images.metadata import PNG_SIGNATURE
 from edgefsl.images.sorting import label_folder
 from edgefsl.inference.fitted import Fitted
 from edgefsl.reporting.records import write_rows
-from edgefsl.service.unlabelled import Entry, Unlabelled
+from edgefsl.service.unlabelled import Unlabelled, UnlabelledImage
 
 
-class Row(NamedTuple):
-    entry: Entry
+class ExportRow(NamedTuple):
+    entry: UnlabelledImage
     label: str | None
     is_guess: bool
 
 
-def labelled_rows(unlabelled: Unlabelled, fitted: Fitted, with_guesses: bool) -> list[Row]:
-    rows = [Row(unlabelled.entry(one.id), one.guess, one.label is None) for one in unlabelled.labelled()]
+def labelled_rows(unlabelled: Unlabelled, fitted: Fitted, with_guesses: bool) -> list[ExportRow]:
+    rows = [
+        ExportRow(unlabelled.entry(one.id), one.guess, one.label is None) for one in unlabelled.labelled()
+    ]
     given, guessed = [row for row in rows if not row.is_guess], [row for row in rows if row.is_guess]
     if with_guesses and guessed and fitted.inspects:  # the nearest class of a defect would be the good one
         predictions = fitted.predict([row.entry.path for row in guessed], alone=True, keep_going=True)
@@ -31,7 +33,7 @@ def labelled_rows(unlabelled: Unlabelled, fitted: Fitted, with_guesses: bool) ->
     return sorted(given + guessed if with_guesses else given, key=lambda row: row.entry.info.name)
 
 
-def as_csv(rows: Iterable[Row]) -> str:
+def as_csv(rows: Iterable[ExportRow]) -> str:
     cells = (
         (entry.info.name if entry.is_upload else str(entry.path), label, "model" if is_guess else "user")
         for entry, label, is_guess in rows
@@ -40,7 +42,7 @@ def as_csv(rows: Iterable[Row]) -> str:
     return stream.getvalue()
 
 
-def as_zip(rows: Iterable[Row]) -> Iterator[bytes]:
+def as_zip(rows: Iterable[ExportRow]) -> Iterator[bytes]:
     """The file's bytes, an image at a time. A name that is taken gets a number, as in `photo-2.jpg`."""
     pipe, taken = _Pipe(), set()
     with zipfile.ZipFile(pipe, "w") as archive:
@@ -57,7 +59,7 @@ def as_zip(rows: Iterable[Row]) -> Iterator[bytes]:
     yield pipe.drained()
 
 
-def _file_name(entry: Entry, content: bytes) -> str:
+def _file_name(entry: UnlabelledImage, content: bytes) -> str:
     name = label_folder(printable(Path(entry.info.name).name) or "image")
     was_converted = (
         entry.is_upload and content.startswith(PNG_SIGNATURE) and not name.lower().endswith(".png")

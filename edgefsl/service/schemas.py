@@ -52,7 +52,7 @@ class Roi(Body):
     frame_size: tuple[int, int] | None = Field(None, description="Of the frame that the box was drawn on.")
 
 
-class Settings(Body):
+class SettingsBody(Body):
     """What is saved with the classifier. A change leaves out the fields that are to stay."""
 
     roi: Roi | None = None
@@ -95,7 +95,7 @@ class Record(BaseModel):
     objects: list["Record"]
 
 
-class View(BaseModel):
+class Preview(BaseModel):
     """An image to show, together with its own prediction."""
 
     image: str = Field(description="A data URL of the whole image, downscaled.")
@@ -106,7 +106,7 @@ class View(BaseModel):
     regions: list[Box] = Field(description="Where its objects or regions are, even with no prediction.")
 
 
-class CameraView(View):
+class CameraView(Preview):
     frame: str = Field(description="Its id, with which a capture takes this very frame.")
     captured: str
     stale: bool = Field(description="The camera has hung, so this may no longer be what is there.")
@@ -157,7 +157,7 @@ class Counts(BaseModel):
     uploads: int
 
 
-class Group(BaseModel):
+class GroupInfo(BaseModel):
     size: int
     label: str | None = Field(description="The class that it seems to be. Null for a new kind of object.")
     members: list[ImageInfo] = Field(description="The most typical few.")

@@ -18,8 +18,8 @@ from edgefsl.images import Framing, NamedImage, as_sources
 from edgefsl.labelling.pool import Pool
 from edgefsl.service import limits
 from edgefsl.service.edits import Draft, Outcome
-from edgefsl.service.schemas import Counts, Group, ImageInfo, LabelledImage, Question
-from edgefsl.service.uploads import Uploads, original_name
+from edgefsl.service.schemas import Counts, GroupInfo, ImageInfo, LabelledImage, Question
+from edgefsl.service.uploads import UploadFolder, original_name
 from edgefsl.station.station import Station
 from edgefsl.support.example import example_id
 from edgefsl.support.support_set import SupportSet
@@ -32,7 +32,7 @@ SHOWN_MEMBERS = 8
 
 
 @dataclass(eq=False)
-class Entry:
+class UnlabelledImage:
     """One image. It has a label for as long as an example that was made of it exists."""
 
     path: Path
@@ -68,8 +68,10 @@ class Unlabelled:
     ) -> None:
         if (count := len(paths)) > limits.MAX_UNLABELLED:
             raise InputError(f"{count:,} unlabelled images are over the limit of {limits.MAX_UNLABELLED:,}")
-        self._station, self._uploads, self._announce = station, Uploads(folder, max_bytes), announce
-        entries = [Entry(path, False) for path in paths] + [Entry(path, True) for path in self._uploads.sizes]
+        self._station, self._uploads, self._announce = station, UploadFolder(folder, max_bytes), announce
+        entries = [UnlabelledImage(path, False) for path in paths] + [
+            UnlabelledImage(path, True) for path in self._uploads.sizes
+        ]
         self._entries = {entry.info.id: entry for entry in entries}
         self.revision = 0  # rises when images are embedded or removed
         self._pool: tuple[object, Pool] | None = None
@@ -86,7 +88,7 @@ class Unlabelled:
     def disk_bytes(self) -> int:
         return self._uploads.disk_bytes
 
-    def entry(self, image_id: str) -> Entry:
+    def entry(self, image_id: str) -> UnlabelledImage:
         if (entry := self._entries.get(image_id)) is None:
             raise HTTPException(404, f"there is no unlabelled image with the id {image_id}")
         return entry
@@ -108,7 +110,7 @@ class Unlabelled:
         if len(self._entries) >= limits.MAX_UNLABELLED:
             raise HTTPException(507, f"the limit is {limits.MAX_UNLABELLED:,} unlabelled images")
         self._support.example_framing.read(upload, 1)
-        entry = Entry(self._uploads.keep(upload), is_upload=True)
+        entry = UnlabelledImage(self._uploads.keep(upload), is_upload=True)
         is_new = self._entries.setdefault(entry.info.id, entry) is entry
         self._wanted.set()
         return entry.info, is_new
@@ -128,12 +130,12 @@ class Unlabelled:
         rows = zip(entries, labels, pool.guesses(labels), strict=False)  # the pool's other rows are examples
         return [LabelledImage(**dict(one.info), label=label, guess=guess) for one, label, guess in rows]
 
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[GroupInfo]:
         if not (entries := self._ready()):
             return []
         pool, labels = self._pool_of(entries)
         return [
-            Group(
+            GroupInfo(
                 size=len(rows),
                 label=label,
                 members=[entries[row].info for row in rows[:SHOWN_MEMBERS]],
@@ -172,16 +174,16 @@ class Unlabelled:
         self.revision += 1
         self._announce({"type": "unlabelled"})
 
-    def _waiting(self) -> list[Entry]:
+    def _waiting(self) -> list[UnlabelledImage]:
         framing = self._support.example_framing
         return [entry for entry in list(self._entries.values()) if entry.framing != framing]
 
-    def _ready(self) -> list[Entry]:
+    def _ready(self) -> list[UnlabelledImage]:
         framing = self._support.example_framing
         entries = list(self._entries.values())
         return [entry for entry in entries if entry.framing == framing and entry.pooled is not None]
 
-    def _pool_of(self, entries: list[Entry]) -> tuple[Pool, list[str | None]]:
+    def _pool_of(self, entries: list[UnlabelledImage]) -> tuple[Pool, list[str | None]]:
         """The pool of `entries` and then of the other examples, with a label or None for each row."""
         support = self._support
         ids, labels = _example_ids(entries, support), {one.id: one.label for one in support.examples}
@@ -207,7 +209,7 @@ class Unlabelled:
                 if start % PROGRESS_STEP == 0 or start + CHUNK >= len(waiting):
                     self._note_change()
 
-    def _embed(self, entries: list[Entry]) -> None:
+    def _embed(self, entries: list[UnlabelledImage]) -> None:
         fitted = self._station.fitted
         framing, sources = fitted.support.example_framing, as_sources([entry.path for entry in entries])
         pooled = {}
@@ -222,7 +224,7 @@ class Unlabelled:
             entry.pooled, entry.framing = pooled.get(index), framing
 
 
-def _example_ids(entries: list[Entry], support: SupportSet) -> list[str | None]:
+def _example_ids(entries: list[UnlabelledImage], support: SupportSet) -> list[str | None]:
     """The id of the example that each image has become, or None."""
     ids, by_name = {one.id for one in support.examples}, {one.name: one.id for one in support.examples}
     return [one.example if one.example in ids else by_name.get(str(one.path)) for one in entries]

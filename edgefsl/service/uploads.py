@@ -26,7 +26,7 @@ def original_name(path: str | Path) -> str:
     return folder_label(found[1]) if found else str(path)
 
 
-class Uploads:
+class UploadFolder:
     """It works from any thread, and touches no file that it did not name.
 
     Args:

@@ -8,7 +8,7 @@ from edgefsl.support.settings import Settings
 MAX_NAMED = 3
 
 
-class Arrival(NamedTuple):
+class AddedImage(NamedTuple):
     """One image that was given to a class."""
 
     label: str
@@ -19,7 +19,7 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def describe_arrivals(arrivals: Sequence[Arrival]) -> str:
+def describe_arrivals(arrivals: Sequence[AddedImage]) -> str:
     added = [label for label, earlier in arrivals if earlier is None]
     moved = [(label, earlier) for label, earlier in arrivals if earlier and earlier != label]
     known = [label for label, earlier in arrivals if earlier == label]

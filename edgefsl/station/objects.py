@@ -6,7 +6,7 @@ from weakref import WeakSet
 import numpy as np
 
 from edgefsl.station.events import Event
-from edgefsl.station.track import Track, View, area
+from edgefsl.station.track import Sighting, Track, area
 from edgefsl.video.frames import Frame
 
 MIN_OVERLAP = 0.3  # of the smaller box
@@ -22,9 +22,9 @@ class ObjectTracker:
         self.glimpsed = False  # an object has just left that showed in one frame only, beside unseen ones
         self._flow = np.zeros(2)  # the velocity of the last object, which a new one is likely to share
         self._last: Frame | None = None
-        self._judged: WeakSet[View] = WeakSet()
+        self._judged: WeakSet[Sighting] = WeakSet()
 
-    def update(self, frame: Frame, views: list[View], after_drop: bool) -> list[Event]:
+    def update(self, frame: Frame, views: list[Sighting], after_drop: bool) -> list[Event]:
         """Take the objects of the next frame. With `after_drop`, frames that were wanted have been lost."""
         is_next = bool(self._last and frame.number == self._last.number + 1)
         self._last = frame
@@ -92,7 +92,7 @@ class ObjectTracker:
         if len(others) == 1:
             others[0].resume()
 
-    def _expected(self, track: Track, frame: Frame, views: list[View]) -> np.ndarray:
+    def _expected(self, track: Track, frame: Frame, views: list[Sighting]) -> np.ndarray:
         if track.velocity is not None:
             return track.expected(frame, track.velocity)
         box = track.expected(frame, self._flow)
@@ -100,9 +100,9 @@ class ObjectTracker:
         return box if is_borne_out else track.box
 
 
-def _match(expected: dict[Track, np.ndarray], views: list[View]) -> dict[View, list[Track]]:
+def _match(expected: dict[Track, np.ndarray], views: list[Sighting]) -> dict[Sighting, list[Track]]:
     """The tracks that each view shows: several if objects touch. A track that has split has several views."""
-    owners: dict[View, list[Track]] = {view: [] for view in views}
+    owners: dict[Sighting, list[Track]] = {view: [] for view in views}
     pairs = [(track, view) for track in expected for view in views]
     close = [(track, view) for track, view in pairs if _overlap(expected[track], view.box) > MIN_OVERLAP]
     close.sort(key=lambda pair: -_overlap(expected[pair[0]], pair[1].box, max))
@@ -111,7 +111,7 @@ def _match(expected: dict[Track, np.ndarray], views: list[View]) -> dict[View, l
     near.sort(key=lambda pair: _steps(expected[pair[0]], pair[1].box))
     # One that has stopped or turned back is where it was.
     same = [(track, view) for track, view in pairs if _overlap(track.box, view.box) > MIN_OVERLAP]
-    matched: dict[Track, View] = {}
+    matched: dict[Track, Sighting] = {}
     for track, view in close + same + near:
         if not (track in matched or owners[view]):
             matched[track] = view

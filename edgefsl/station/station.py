@@ -1,6 +1,5 @@
 """Station: one classifier, shared by cameras, triggers and clients, with its results sent to sinks."""
 
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -30,7 +29,6 @@ from edgefsl.video.sources import VideoSource
 
 FILE_POLL_SECONDS = 0.1
 TRIGGER_SECONDS = 2.0
-GIL_SECONDS = 0.0002  # a trigger crosses three threads, and by default each may wait 5 ms for a busy one
 CLOSE_SECONDS = 10.0  # the longest wait for a thread, which may be building an engine for minutes
 
 
@@ -103,7 +101,6 @@ class Station:
 
     def start(self, sinks: Sequence[Sink]) -> None:
         """Watch the cameras on a thread. `sinks` get each message in turn, so put the most urgent first."""
-        sys.setswitchinterval(GIL_SECONDS)
         self._open(sinks)
         self._spawn("frame loop", self._watch_to_the_end)
 

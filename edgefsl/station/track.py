@@ -27,7 +27,7 @@ MAX_OVERHANG = 0.5  # of the view's length, for such an object
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Sighting:
     """An object that was found in a frame."""
 
     fitted: Fitted
@@ -60,7 +60,7 @@ class Track:
     The best view is large, whole and central. Choosing by the answers would favour views that hide a defect.
     """
 
-    def __init__(self, view: View, beside_unseen: bool = False) -> None:
+    def __init__(self, view: Sighting, beside_unseen: bool = False) -> None:
         self.start = self.last = view.frame
         self.box, self.cut = view.box, view.cut
         self.velocity: np.ndarray | None = None  # (2,) a frame
@@ -117,7 +117,7 @@ class Track:
         outermost = np.array([np.minimum(moved, self.box)[0], np.maximum(moved, self.box)[1]])
         return np.where(self.cut, outermost, moved).clip(0, 1)
 
-    def see(self, view: View) -> list[Event]:
+    def see(self, view: Sighting) -> list[Event]:
         """Take a view of this object alone. One that has come to rest gives its event now."""
         size = area(view.box)
         # A box that is too large for a single frame must not win.
@@ -128,7 +128,7 @@ class Track:
             self.best, self._worth, self.is_shared = view, worth, False
         return self._rest(view)
 
-    def share(self, view: View, expected: np.ndarray) -> None:
+    def share(self, view: Sighting, expected: np.ndarray) -> None:
         """Take a view in which it touches other objects. It is taken to move on, inside their outline."""
         inside = expected + (view.box[0] - expected[0]).clip(0) - (expected[1] - view.box[1]).clip(0)
         self.box = inside.clip(*view.box)
@@ -136,7 +136,7 @@ class Track:
         self.last, self.misses = view.frame, 0
         self._offer_shared(view)
 
-    def piece(self, view: View) -> "Track":
+    def piece(self, view: Sighting) -> "Track":
         """The track of one of the objects that this one has turned out to be."""
         track = Track(view)
         track.start, track.velocity, track.looks = self.start, self.velocity, self.looks + 1
@@ -172,24 +172,24 @@ class Track:
             return []
         return [Event(best.frame, self._answer(best), self.start, self.last, best.fitted)]
 
-    def _offer_shared(self, view: View) -> None:
+    def _offer_shared(self, view: Sighting) -> None:
         worth = SHARED_WORTH * self._worth_of(view, area(self.box))
         if worth > self._worth:
             self.best, self._worth, self.is_shared = view, worth, True
 
     @staticmethod
-    def _worth_of(view: View, size: float) -> float:
+    def _worth_of(view: Sighting, size: float) -> float:
         off_centre = np.abs(view.box.mean(axis=0) - 0.5).mean()
         size *= 1 if view.crop.mask is None else view.crop.mask.mean()  # a speck stretches only the box
         return float(size * (1 - off_centre) * (1 if view.crop.cut_off else WHOLE_WORTH))
 
-    def _answer(self, view: View) -> Prediction:
+    def _answer(self, view: Sighting) -> Prediction:
         [prediction] = view.prediction.objects or [view.prediction]
         if view is self.best and self.is_shared:
             return doubted(prediction, "it touches another object")
         return doubted(prediction, "it was never wholly in view") if self._is_partial(view) else prediction
 
-    def _is_partial(self, view: View) -> bool:
+    def _is_partial(self, view: Sighting) -> bool:
         """Whether it is cut off along its way. One that overhangs to the side does so in the examples too."""
         axis = np.abs(self._travel).argmax()
         length = view.box[1, axis] - view.box[0, axis]
@@ -198,7 +198,7 @@ class Track:
         cut = view.cut[:, axis] if self.velocity is not None else view.cut
         return bool(cut.any() and (length < FILLS or self._overhang[axis] > MAX_OVERHANG))
 
-    def _rest(self, view: View) -> list[Event]:
+    def _rest(self, view: Sighting) -> list[Event]:
         """An object at rest is judged again and again, since another may take its place unseen."""
         first = self._resting
         if (np.abs(view.box - first.box) > STILL * (first.box[1] - first.box[0]) + BORDER).any():

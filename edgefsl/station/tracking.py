@@ -11,7 +11,7 @@ from edgefsl.inference.scene import Scene
 from edgefsl.prediction import Prediction
 from edgefsl.station.events import Event, Gap, Settler
 from edgefsl.station.objects import ObjectTracker
-from edgefsl.station.track import STILL, Track, View
+from edgefsl.station.track import STILL, Sighting, Track
 from edgefsl.video.frames import Frame
 
 __all__ = ["Event", "Gap", "Tracker"]
@@ -83,7 +83,7 @@ class Tracker:
         if is_gap or not fitted.finds:
             events += self._objects.finish(keep_resting=fitted.finds)
         if fitted.finds:
-            views = [View(fitted, frame, scene, crop) for crop in scene.crops]
+            views = [Sighting(fitted, frame, scene, crop) for crop in scene.crops]
             events += self._objects.update(frame, views, bool(dropped))
         if not fitted.finds or fitted.support.settings.expect is not None:
             events += self._changes(fitted, frame, scene, prediction)

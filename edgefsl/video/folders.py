@@ -21,7 +21,7 @@ PATIENCE_SECONDS = 10.0  # without a change, after which a file that may be unfi
 
 
 @dataclass(eq=False)
-class Arrival:
+class ArrivingFile:
     """A file of a folder."""
 
     path: Path
@@ -42,7 +42,7 @@ def files_in(
     follow: bool | None,
     recursive: bool,
     old: dict[Path, Version] | None,
-) -> Iterator[Arrival]:
+) -> Iterator[ArrivingFile]:
     """The clips and images in `folder`, with frame2 before frame10. `VideoSource` has the options.
 
     `old` holds the files to leave out, if only new ones are wanted.
@@ -51,12 +51,12 @@ def files_in(
     if follow is False or (follow is None and old is None and any(map(is_clip, present))):
         if not present:
             raise InputError(f"{folder} has no clips or images: name their folder, or add --recursive")
-        yield from (Arrival(path) for path in sorted(present, key=_natural_order))
+        yield from (ArrivingFile(path) for path in sorted(present, key=_natural_order))
         return
     log.info("Watching %s for new files, %s its subfolders", folder, "and" if recursive else "but not")
     given = old or {}
     pending = {
-        path: Arrival(path, present[path], changed=listed) for path, _ in present.items() - given.items()
+        path: ArrivingFile(path, present[path], changed=listed) for path, _ in present.items() - given.items()
     }
     pause = POLL_SECONDS
     while not stopped.wait(pause):
@@ -65,7 +65,7 @@ def files_in(
         pause = max(POLL_SECONDS, 10 * (time.thread_time() - worked))  # a tenth of a core at most
         given = {path: version for path, version in given.items() if present.get(path) == version}
         pending = {
-            path: pending.get(path) or Arrival(path, taken_after=_written(path, before))
+            path: pending.get(path) or ArrivingFile(path, taken_after=_written(path, before))
             for path in sorted(present.keys() - given.keys(), key=_natural_order)
         }
         for path, file in list(pending.items()):
@@ -77,7 +77,7 @@ def files_in(
                 file.data = None
 
 
-def _is_finished(file: Arrival, is_overdue: bool) -> bool:
+def _is_finished(file: ArrivingFile, is_overdue: bool) -> bool:
     """Whether a file that has stopped growing is whole. A writer may only pause, so an image must decode."""
     if file.is_read or is_clip(file.path):
         return is_overdue

@@ -110,11 +110,13 @@ def _open_file(path: Path, name: str, side: int | None) -> Clip:
     if kind in (Kind.BUNDLE, Kind.CLASSIFIER, Kind.CHECKPOINT, Kind.ONNX, Kind.ZIP, Kind.EMPTY):
         raise InputError(wrong_kind(path, "a video"))
     if kind is Kind.IMAGE and path.suffix.lower() not in (".gif", ".apng"):
-        return Clip(_frames_of_file(folders.Arrival(path), 0, side))
+        return Clip(_frames_of_file(folders.ArrivingFile(path), 0, side))
     return _open_video(path, name, side)
 
 
-def _frames_of_file(file: folders.Arrival, number: int, side: int | None) -> Generator[Frame, None, None]:
+def _frames_of_file(
+    file: folders.ArrivingFile, number: int, side: int | None
+) -> Generator[Frame, None, None]:
     """The frames of the `number`-th file of a folder."""
     path = file.path
     if not folders.is_clip(path):

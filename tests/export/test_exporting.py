@@ -14,6 +14,7 @@ from edgefsl_export import export_bundle, spta
 from edgefsl_export.backbones import SPTA_PREPROCESSING, load_backbone
 
 TINY = ("--backbone", "spta-mobilenet", "--size", "16")
+OLD_BUNDLE = (Path(__file__).parents[1] / "format-2.bundle.zip").read_bytes()
 
 
 def test_the_manifest_names_the_weights_and_their_licence(bundle_path):
@@ -83,10 +84,10 @@ def test_a_full_disk_keeps_the_old_bundle(run_cli, tmp_path):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21))
 
-    (path := tmp_path / "model.bundle").write_bytes(b"\0 the old bundle")
+    (path := tmp_path / "model.bundle").write_bytes(OLD_BUNDLE)
     result = run_cli("export", *TINY, "--output", path, status=1, preexec_fn=limit_files)
     assert result.stderr == f"Error: {path}: File too large\n"
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"\0 the old bundle"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [OLD_BUNDLE]
 
 
 def run_after(setup, *arguments):
@@ -95,10 +96,10 @@ def run_after(setup, *arguments):
 
 
 def test_a_kill_while_writing_keeps_the_old_bundle(tmp_path):
-    (path := tmp_path / "model.bundle").write_bytes(b"\0 the old bundle")
+    (path := tmp_path / "model.bundle").write_bytes(OLD_BUNDLE)
     die_at_the_end = "import os; os.fsync = lambda _: os.kill(os.getpid(), 9)"
     assert run_after(die_at_the_end, "export", *TINY, "--output", path).returncode == -signal.SIGKILL
-    assert path.read_bytes() == b"\0 the old bundle"
+    assert path.read_bytes() == OLD_BUNDLE
 
 
 def test_a_missing_extra_is_one_line():

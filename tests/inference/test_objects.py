@@ -199,3 +199,8 @@ def test_an_object_must_be_one_of_the_regions(classifier, queries):
     classifier.configure(grid=(2, 1))
     with pytest.raises(ImageError, match="none of the regions"):
         classifier.add_object("glass", queries[0], (0, 0, 20, 20))
+
+
+def test_the_empty_scene_is_taught_only_by_whole_frames(shapes):
+    with pytest.raises(ImageError, match="whole frame"):
+        shapes.add_object("empty", table("disc"), (60, 60, 90, 90))

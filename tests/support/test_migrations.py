@@ -47,3 +47,22 @@ def test_format_2_classifies_as_it_did_without_decoding_an_example(encoder, exam
     assert [one.label for one in predictions] == ["paper", "paper"]
     assert [one.confidence for one in predictions] == pytest.approx([0.9422, 0.9764], abs=0.01)
     assert classifier.threshold() == pytest.approx(0.3385, abs=1e-3)
+
+
+def test_format_3_opens_whole():
+    with Classifier.load(
+        HERE / "format-3.classifier", HERE.parent / "format-2.bundle.zip", backend="cpu"
+    ) as classifier:
+        settings = classifier.support.settings
+        assert classifier.roi == {"left": (0, 0, 24, 32), "right": (24, 0, 24, 32)}
+        assert (settings.normal, settings.idle, settings.expect, settings.ignore) == (
+            "good",
+            "empty",
+            2,
+            ((0, 0, 4, 4),),
+        )
+        assert (len(classifier.examples), classifier.prepare().calibrated) == (7, 10)
+        empty, good, stain = (classifier.support.of_class(label)[0] for label in classifier.classes)
+        assert stain.region == (0, 0, 24, 32)
+        found = [(one.label, one.verdict, one.count) for one in classifier.predict([good, stain, empty])]
+        assert found == [("good", "pass", 2), ("stain", "fail", 2), ("empty", "fail", 0)]

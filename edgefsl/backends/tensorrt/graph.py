@@ -17,13 +17,13 @@ def recorded(gpu: Gpu, enqueue: Callable[[], None]) -> Callable[[], None]:
     enqueue()  # the first run after a change of shape does work that cannot be recorded
     gpu.stream.synchronize()
     try:
-        return Graph(gpu, enqueue).launch
+        return CudaGraph(gpu, enqueue).launch
     except BackendError as error:
         log.warning("Running without a CUDA graph, which is slower: %s", str(error))
         return enqueue
 
 
-class Graph:
+class CudaGraph:
     """A recording of what `enqueue` puts on the GPU's stream, with its shapes and addresses."""
 
     def __init__(self, gpu: Gpu, enqueue: Callable[[], None]) -> None:

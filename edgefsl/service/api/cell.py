@@ -16,7 +16,7 @@ router = APIRouter(tags=["cell"])
 Answer = TypeVar("Answer")
 
 
-class Trigger(BaseModel, extra="forbid"):
+class TriggerQuery(BaseModel, extra="forbid"):
     serial: str | None = Field(
         None, max_length=limits.MAX_SERIAL_LENGTH, description="Names the part in the log."
     )
@@ -39,7 +39,7 @@ class RecipeChoice(Body):
 
 
 @router.post("/trigger", response_model=Record)
-async def trigger(station: TheStation, request: Annotated[Trigger, Query()]) -> Json:
+async def trigger(station: TheStation, request: Annotated[TriggerQuery, Query()]) -> Json:
     """The record of a frame captured after this request. With none in time, the verdict is `fault`."""
     result = await _outcome(station.trigger(request.serial, request.camera))
     return Json(result.to_dict())

@@ -36,7 +36,7 @@ async def predict(station: TheStation, outputs: TheOutputs, upload: OneUpload, k
     return Json(prediction.to_dict())
 
 
-@router.post("/preview", response_model=schemas.View, openapi_extra=IMAGE_BODY)
+@router.post("/preview", response_model=schemas.Preview, openapi_extra=IMAGE_BODY)
 async def preview(station: TheStation, upload: OneUpload, heatmap: Heatmap = True) -> Json:
     """Predict one image, and return it in a form that any browser shows."""
     try:

@@ -16,7 +16,7 @@ from edgefsl.service.api.changes import Changes, accepted, saved
 from edgefsl.service.api.common import Json, TheStation, TheTeacher
 from edgefsl.service.api.status import Health, health_of
 from edgefsl.service.outputs import TheOutputs
-from edgefsl.service.schemas import Roi, Settings
+from edgefsl.service.schemas import Roi, SettingsBody
 from edgefsl.support.example import digest
 from edgefsl.support.storage import write_support
 from edgefsl.support.support_set import SupportSet
@@ -52,7 +52,7 @@ class Status(Health):
     revision: int = Field(description="Rises with each change to the classifier.")
     version: str = Field(description="Differs after each change, and after a restart.")
     layout: str = Field(description="Differs whenever the examples' thumbnails do.")
-    settings: Settings
+    settings: SettingsBody
     classes: list[NumberedClass] = Field(description="With those that have no examples yet.")
     normal: str | None = Field(description="The class of good parts, named or lone.")
     inspecting: bool
@@ -119,12 +119,12 @@ def start_shift(teacher: TheTeacher) -> None:
 
 
 @router.get("/settings")
-def settings(station: TheStation) -> Settings:
+def settings(station: TheStation) -> SettingsBody:
     return _settings_of(station.fitted.support)
 
 
-@router.patch("/settings", response_model=Settings)
-async def change_settings(changes: Changes, body: Settings) -> Settings | Json:
+@router.patch("/settings", response_model=SettingsBody)
+async def change_settings(changes: Changes, body: SettingsBody) -> SettingsBody | Json:
     given = body.model_dump(exclude_unset=True)
     if body.roi and body.regions:
         raise InputError("give roi or regions, not both")
@@ -159,10 +159,10 @@ def download_classifier(station: TheStation, afterwards: BackgroundTasks) -> Fil
     return FileResponse(copy, media_type="application/octet-stream", filename=printable(served.path.name))
 
 
-def _settings_of(support: SupportSet) -> Settings:
+def _settings_of(support: SupportSet) -> SettingsBody:
     kept = support.settings
     normal, idle = (label and class_for(label, support.classes) for label in (kept.normal, kept.idle))
     roi = Roi(box=kept.roi, frame_size=kept.frame_size) if kept.roi else None
     forms = {"roi": roi, "regions": dict(kept.regions), "ignore": list(kept.ignore)}
     fields: dict[str, Any] = vars(kept) | forms | {"normal": normal, "idle": idle}
-    return Settings.model_construct(**fields)
+    return SettingsBody.model_construct(**fields)

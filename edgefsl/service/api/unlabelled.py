@@ -46,7 +46,7 @@ def remove_uploads(teacher: TheTeacher) -> schemas.Counts:
 
 
 @router.get("/groups")
-def list_groups(teacher: TheTeacher) -> list[schemas.Group]:
+def list_groups(teacher: TheTeacher) -> list[schemas.GroupInfo]:
     """Groups of alike images among those with no label: new kinds first, and then by size."""
     return teacher.unlabelled.groups()
 

@@ -12,7 +12,7 @@ from edgefsl.images import NamedImage
 from edgefsl.station.log import queries
 from edgefsl.station.log.images import VIEW_SUFFIX, ImageFiles, NotKept
 from edgefsl.station.log.queries import Count, Entry, Period, Query, Reader
-from edgefsl.station.log.rows import SCHEMA, Review, Row, connect
+from edgefsl.station.log.rows import SCHEMA, LogRow, ReviewData, connect
 from edgefsl.station.log.writer import Writer
 from edgefsl.station.results import ClassifierNotice, Message, Result
 
@@ -45,7 +45,7 @@ class Log:
             self._served = message.recipe, {one.id: one.label for one in message.support.examples}
             self._members = {}
         elif not isinstance(message, Result):
-            self._writer.add(Row.of(message.to_dict(), message.time, Review(), []), None)
+            self._writer.add(LogRow.of(message.to_dict(), message.time, ReviewData(), []), None)
         elif message.type != "frame":
             self.last_result = message
             has_image = self._keeps_images and (message.frame or message.upload)
@@ -141,14 +141,14 @@ class Log:
         """The events from now on, after those that earlier runs could not deliver to this receiver."""
         return Outbox(self, receiver)
 
-    def _row_of(self, result: Result) -> Row:
+    def _row_of(self, result: Result) -> LogRow:
         prediction, support = result.prediction, result.support
         if (key := (result.digest, prediction.label)) not in self._members:
             ids = (example.id for example in support.examples if example.label == prediction.label)
             self._members[key] = heapq.nsmallest(CLASS_MEMBERS, ids)
         nearest = prediction.nearest.id if prediction.nearest else None
-        review = Review(nearest, support.settings.false_rejects, prediction.certainty)
-        return Row.of(result.to_dict(), result.time, review, self._members[key])
+        review = ReviewData(nearest, support.settings.false_rejects, prediction.certainty)
+        return LogRow.of(result.to_dict(), result.time, review, self._members[key])
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from edgefsl.station.log.images import VIEW_SUFFIX, disk_bytes
-from edgefsl.station.log.rows import Review, Row
+from edgefsl.station.log.rows import LogRow, ReviewData
 from edgefsl.station.log.store import Store
 
 
@@ -23,8 +23,8 @@ def migrate(store: Store) -> None:
 def _carry_over(store: Store, path: Path) -> None:
     kept = json.loads(path.read_bytes())
     record = kept["record"] | {"id": kept["id"], "verdict": _verdict(kept["record"])}
-    review = Review(kept["nearest"], kept["false_rejects"], kept["certainty"])
-    row = Row.of(record, datetime.fromisoformat(record["captured"]), review, [], kept["example"])
+    review = ReviewData(kept["nearest"], kept["false_rejects"], kept["certainty"])
+    row = LogRow.of(record, datetime.fromisoformat(record["captured"]), review, [], kept["example"])
     store.write([row])
     images = [store.files.path(row.id, suffix) for suffix in (kept["suffix"], VIEW_SUFFIX)]
     for image in images:

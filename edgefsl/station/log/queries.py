@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
 from edgefsl.errors import InputError
-from edgefsl.station.log.rows import EPOCH, MILLISECOND, Review, Series, milliseconds, series_id
+from edgefsl.station.log.rows import EPOCH, MILLISECOND, ReviewData, Series, milliseconds, series_id
 
 VERDICTS = ("pass", "fail", "fault", "none")
 MAX_PERIODS = 2000
@@ -161,7 +161,7 @@ class Reader:
             series, has_image = self._series[number], bool(is_written) or event in unwritten
             taught = self._labels_for(series).get(series.taught or "")
             fields = f"{event:016x}", json.loads(record), self._class_of(series), taught, has_image
-            entries.append(Entry(*fields, *Review(*json.loads(review))))
+            entries.append(Entry(*fields, *ReviewData(*json.loads(review))))
         return entries
 
 

@@ -60,7 +60,7 @@ class Series(NamedTuple):
         return self.label if self.label in now or not now else max(now, key=now.count)
 
 
-class Review(NamedTuple):
+class ReviewData(NamedTuple):
     """What reviewing a result needs, beyond its record."""
 
     nearest: str | None = None  # id of the example that was most like it
@@ -68,12 +68,12 @@ class Review(NamedTuple):
     certainty: tuple[bool, float] = (False, 0.0)  # sorts as `Prediction.certainty`
 
 
-class Row(NamedTuple):
+class LogRow(NamedTuple):
     id: int
     time: int  # milliseconds since 1970
     series: Series
     serial: str | None
-    review: Review
+    review: ReviewData
     record: str  # JSON, as receivers get it
 
     @classmethod
@@ -81,10 +81,10 @@ class Row(NamedTuple):
         cls,
         record: dict[str, Any],
         time: datetime,
-        review: Review,
+        review: ReviewData,
         members: list[str],
         taught: str | None = None,
-    ) -> "Row":
+    ) -> "LogRow":
         shared = (record.get(field) for field in ("recipe", "label", "verdict", "status"))
         series = Series._make([record["type"], *shared, members, taught])
         text = json.dumps(record, separators=(",", ":"))

@@ -9,7 +9,7 @@ from typing import Any
 
 from edgefsl.images.resize import Size
 from edgefsl.station.log.images import VIEW_SUFFIX, Encoded, ImageFiles, disk_bytes, private
-from edgefsl.station.log.rows import FILE_NAME, FORMAT, SCHEMA, Row, connect, series_id
+from edgefsl.station.log.rows import FILE_NAME, FORMAT, SCHEMA, LogRow, connect, series_id
 
 PAGE_BYTES = 4096
 MAX_JOURNAL_BYTES = 4_000_000
@@ -66,7 +66,7 @@ class Store:
 
     def write(
         self,
-        rows: Iterable[Row],
+        rows: Iterable[LogRow],
         waiting: Iterable[tuple[int, str]] = (),
         delivered: Iterable[tuple[int, str]] = (),
     ) -> None:
@@ -79,7 +79,7 @@ class Store:
             database.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?)", waiting)
             database.executemany("DELETE FROM outbox WHERE event = ? AND receiver = ?", delivered)
 
-    def write_images(self, row: Row, images: Encoded) -> None:
+    def write_images(self, row: LogRow, images: Encoded) -> None:
         """Keep a row's images, unless only deleting what matters more would make room for them."""
         size = disk_bytes(len(images.frame), len(images.view))
         expendable = self._value("SELECT sum(total) FROM image_bytes WHERE is_reject <= ?", row.is_reject)
@@ -94,7 +94,7 @@ class Store:
             self.files.delete(row.id, images.suffix)
             raise
 
-    def list_images(self, row: Row, length: int, suffix: str, size: Size) -> None:
+    def list_images(self, row: LogRow, length: int, suffix: str, size: Size) -> None:
         """Note that a row's images are on disk."""
         with self._database as database:
             fields = row.id, row.is_reject, length, suffix, *size

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edgefsl.station.log.images import encode
 from edgefsl.station.log.migration import migrate
-from edgefsl.station.log.rows import FILE_NAME, Row
+from edgefsl.station.log.rows import FILE_NAME, LogRow
 from edgefsl.station.log.store import Store
 from edgefsl.station.results import Result
 
@@ -28,8 +28,8 @@ class Writer:
 
     def __init__(self, folder: Path | None, max_bytes: int) -> None:
         self.changed = threading.Condition()
-        self.rows: dict[int, Row] = {}  # not yet on disk, oldest first
-        self.images: dict[int, tuple[Row, Result]] = {}  # likewise
+        self.rows: dict[int, LogRow] = {}  # not yet on disk, oldest first
+        self.images: dict[int, tuple[LogRow, Result]] = {}  # likewise
         self.outboxes: dict[str, deque[int]] = {}  # the events that wait for each receiver
         self.fault: str | None = None
         self.lost = self.used_bytes = 0
@@ -45,7 +45,7 @@ class Writer:
             self._attempt()
             self._thread.start()
 
-    def add(self, row: Row, result: Result | None) -> None:
+    def add(self, row: LogRow, result: Result | None) -> None:
         """Queue a row, and the images of `result`."""
         with self.changed:
             self.rows[row.id], self._receivers[row.id] = row, set(self.outboxes)
@@ -174,7 +174,7 @@ class Writer:
         self._receivers.pop(event, None)
 
 
-def _write_images(store: Store, row: Row, result: Result) -> None:
+def _write_images(store: Store, row: LogRow, result: Result) -> None:
     try:
         images = encode(result)
     except Exception as error:  # the row matters more, so no image may stop the log

@@ -238,3 +238,15 @@ def test_the_data_folder_of_release_0_2_0_is_carried_over_whole(open_log, folder
     assert {entry.id: entry.taught for entry in log.recent()} == {
         old["id"]: old["taught"] for old in answered
     }
+
+
+def test_the_data_folder_of_release_0_3_0_opens_whole(open_log, folder):
+    """Release 0.3.0 made this folder from two uploads."""
+    shutil.copytree(HERE / "release-0.3.0.data", folder)
+    log = open_log()
+    entries = sorted(log.recent(), key=lambda entry: entry.id)
+    assert [(one.record["label"], one.record["verdict"]) for one in entries] == [
+        ("good", "pass"),
+        ("stain", "fail"),
+    ]
+    assert all(log.image(one.id).content == (folder / f"event-{one.id}.png").read_bytes() for one in entries)

@@ -55,7 +55,7 @@ def _staging(kernels: Kernels, dimension: int) -> StagedArray:
     return StagedArray(kernels.gpu, (MAX_IMAGES, dimension), np.float32)
 
 
-class ResidentFeatures:
+class GpuFeatures:
     """Unit features (M, D) that stay on the GPU while tasks are drawn from them."""
 
     def __init__(self, features: np.ndarray) -> None:
@@ -70,6 +70,6 @@ class ResidentFeatures:
         return self._kernels.solve(self._features, indices, targets, options)
 
 
-def upload(features: np.ndarray) -> ResidentFeatures:
+def upload(features: np.ndarray) -> GpuFeatures:
     """Keep unit features (M, D) on the GPU, for episodes to be drawn from."""
-    return ResidentFeatures(features)
+    return GpuFeatures(features)

@@ -25,7 +25,7 @@ POLAR_REACH = 2  # radii. A disc ends at 1.4, and a rod at 1.7.
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class Silhouette:
     """A small copy of a region, and the part in it. Lengths and points (x, y) are in source pixels."""
 
     region: Region
@@ -37,7 +37,7 @@ class Outline:
     fills: bool = False  # the part is the whole region
 
     @classmethod
-    def of(cls, crop: Crop) -> "Outline":
+    def of(cls, crop: Crop) -> "Silhouette":
         """What differs from the colour at the crop's rim. For a found object, within the finder's mask."""
         if crop.mask is not None:
             frame, corner = Region(0, 0, *crop.image.size), np.array(crop.region[:2])
@@ -48,7 +48,7 @@ class Outline:
         return outline
 
     @classmethod
-    def _measured(cls, crop: Crop, region: Region, frame: Region) -> "Outline":
+    def _measured(cls, crop: Crop, region: Region, frame: Region) -> "Silhouette":
         scale = SIDE / max(region[2:])
         size = max(round(scale * region.width), 3), max(round(scale * region.height), 3)
         allowed = np.ones(size[::-1], bool) if crop.mask is None else _found_mask(crop, region, size)
