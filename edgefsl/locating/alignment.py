@@ -45,7 +45,7 @@ class Placed(NamedTuple):
 class Alignment:
     """Centres a part on its outline, turns it to match a template, and crops to it."""
 
-    template: np.ndarray  # the upright part's `Outline.polar`. If it is all zeros, parts are not turned.
+    template: np.ndarray  # the upright part's `Silhouette.polar`. If all zeros, parts are not turned.
     radii: np.ndarray  # (2,) the usual `_relative_radius`
     scene: np.ndarray  # (3,) the colour of the empty scene, if some examples are close-ups; or NaN
     box: np.ndarray  # (2, 2) the window's top left and bottom right, in radii from the part's centre

@@ -1,4 +1,4 @@
-"""Outline: the pixels of a crop that show the part, and not the ground."""
+"""Silhouette: the pixels of a crop that show the part, and not the ground."""
 
 import math
 from dataclasses import dataclass

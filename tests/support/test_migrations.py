@@ -62,7 +62,7 @@ def test_format_3_opens_whole():
             ((0, 0, 4, 4),),
         )
         assert (len(classifier.examples), classifier.prepare().calibrated) == (7, 10)
-        empty, good, stain = (classifier.support.of_class(label)[0] for label in classifier.classes)
+        empty, good, stain = (one for one in classifier.examples if one.name == "image 0")
         assert stain.region == (0, 0, 24, 32)
         found = [(one.label, one.verdict, one.count) for one in classifier.predict([good, stain, empty])]
         assert found == [("good", "pass", 2), ("stain", "fail", 2), ("empty", "fail", 0)]
