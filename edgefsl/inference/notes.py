@@ -58,6 +58,11 @@ def notes(fitted: Fitted, empty_cells: Sequence[Row]) -> Iterator[str]:
                 f"{row} is far from every other example of {support.normal}, "
                 "so it is left out. If it is good, a second example like it brings it in"
             )
+        for index in inspector.references.suspects:
+            yield (
+                f"{inspector.good[index]} has a spot that is like no other example of {support.normal}, "
+                "so that spot is not learnt. If it is good, a second example like it brings it in"
+            )
         yield from inspector.references.notes
     if empty_cells:
         yield f"These regions look empty, and are left out: {_listed(empty_cells)}"

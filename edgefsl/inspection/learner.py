@@ -1,7 +1,8 @@
 """Learner: turns some good examples into references."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from edgefsl.bundle import PatchLayout
 from edgefsl.images.resize import Size
 from edgefsl.images.views import degraded, turned
 from edgefsl.inspection.bank import Bank, Normalisation
+from edgefsl.inspection.heatmaps import SPOT_LEVEL
 from edgefsl.inspection.matches import Matches
 from edgefsl.inspection.places import Places
 from edgefsl.inspection.references import References, placed
@@ -75,7 +77,8 @@ class Learner:
         sample, rows = self._sample, [*self._sample, *extra]
         self._parts.update(zip(extra, map_on_threads(self._placed, extra), strict=True))
         copies = [Variant(sample[seed % len(sample)], seed=seed) for seed in range(DEGRADED_VIEWS)]
-        search = self._search([*map(Variant, rows), *copies])
+        views = [*map(Variant, rows), *copies]
+        search = self._search(views, {}, rows[0])
         # For parts at any angle, one that the bank lacks is a harder test than their own.
         degrees = UNSEEN_ANGLE if self._any_angle else 0
         tests = [Variant(row, degrees) for row in rows]
@@ -87,7 +90,12 @@ class Learner:
         found = Matches.concatenate(self.each(held_out, tests))
         worse = found[len(rows) :]
         good = found[: len(rows)] if len(rows) > 1 else worse  # a lone example would match itself
-        return References(self._size, self._alignment, search, rows, len(sample), good, worse, [])
+        references = References(self._size, self._alignment, search, rows, len(sample), good, worse, [])
+        if not references.suspects:
+            return references
+        heats = dict(zip(rows, good.heat, strict=True))
+        spots = {row: heats[row] >= SPOT_LEVEL * heats[row].max() for row in references.suspects}
+        return replace(references, search=self._search(views, spots, rows[good.scores.argmin()]))
 
     def match(self, search: Search, row: int, without: Sequence[int]) -> Matches:
         """One example, with the examples `without` out of reach."""
@@ -98,7 +106,8 @@ class Learner:
         results = map_on_threads(function, items)
         return progress_bar(results, total=len(items), description="Learning", enabled=self._progress)
 
-    def _search(self, views: list[Variant]) -> Search:
+    def _search(self, views: list[Variant], spots: Mapping[int, np.ndarray], plainest: int) -> Search:
+        """The patches of `views`. Within an example's `spots`, the `plainest` example's stand in for them."""
         size = TURNED_BANK_SIZE if self._any_angle else FIXED_BANK_SIZE
         inputs = Bank.empty(self._normalisation, size).inputs
         self._graph.activate(self._size, inputs)
@@ -108,7 +117,13 @@ class Learner:
 
         new = [view for view in views if view not in self._patches]
         self._patches.update(zip(new, self.each(patches, new), strict=True))
-        grids = [(view.row, self._patches[view]) for view in views]
+
+        def grid_of(view: Variant) -> np.ndarray:
+            if view.row not in spots:
+                return self._patches[view]
+            return np.where(spots[view.row][..., None], self._patches[Variant(plainest)], self._patches[view])
+
+        grids = [(view.row, grid_of(view)) for view in views]
 
         def rows() -> Iterator[tuple[int, np.ndarray]]:
             yield from ((row, grid.reshape(-1, grid.shape[2])) for row, grid in grids)

@@ -12,12 +12,14 @@ from edgefsl.inspection.bank import Bank
 from edgefsl.inspection.matches import Matches
 from edgefsl.inspection.places import Places
 from edgefsl.inspection.search import Search
-from edgefsl.inspection.spread import Spread
+from edgefsl.inspection.spread import TAPER, Spread, strangeness
 from edgefsl.locating.alignment import Alignment, Placed
 from edgefsl.locating.crop import Crop
+from edgefsl.solvers.novelty import FALSE_REJECTS
 
 Part = TypeVar("Part", Alignment, Bank, Matches, Places)
 
+OWN_KIND = 2  # times the usual gap between whole-image statistics
 ALIKE = 0.01  # of the squared distance to a degraded copy, overall: frames of one part lie nearer together
 
 
@@ -44,17 +46,33 @@ class References:
         return Spread.of(self.good[: self.sampled], self.degraded)
 
     @property
+    def suspects(self) -> list[int]:
+        """The examples that are nearly outliers. Their worst spots may be defects, and are not learnt."""
+        usual = Matches.concatenate([self.good[: self.sampled], self.degraded])
+        fails = self.good.scores > self.spread.threshold(FALSE_REJECTS)
+        is_odd = fails & (strangeness(self.good, usual) > 1 - TAPER)
+        if len(self.rows) < 2 or not is_odd.any() or not self.search.places:
+            return []
+        # One that also differs as a whole is the only example of its kind, and is learnt whole.
+        gaps = self._overall_gaps()
+        return np.array(self.rows)[is_odd & (gaps < OWN_KIND * np.median(gaps))].tolist()
+
+    @property
     def notes(self) -> list[str]:
         """Warnings for the user."""
         overall, copies = self.good.overall, self.degraded.overall
-        distances = np.sort([np.square(overall - one).sum(axis=1) for one in overall])
         degrading = np.median(np.square(overall[: len(copies)] - copies).sum(axis=1))
-        if len(overall) == 1 or np.median(distances[:, 1]) > ALIKE * degrading:
+        if len(overall) == 1 or np.median(self._overall_gaps()) > ALIKE * degrading:
             return []
         return [
             "The good examples are nearly identical, so the threshold is tight. If they are frames of one "
             "part, other good parts will fail: add different parts, or calibrate"
         ]
+
+    def _overall_gaps(self) -> np.ndarray:
+        """The squared distance from each example's whole-image statistics to the nearest other's."""
+        overall = self.good.overall
+        return np.sort([np.square(overall - one).sum(axis=1) for one in overall])[:, 1]
 
     def activate(self, graph: PatchEncoder) -> None:
         """Build whatever the first match would otherwise have to."""
