@@ -103,7 +103,7 @@ def milliseconds(time: datetime) -> int:
 def connect(folder: Path) -> sqlite3.Connection:
     """Open the database, which must exist. One thread at a time may use the connection."""
     uri = f"{(folder / FILE_NAME).absolute().as_uri()}?mode=rw"
-    return sqlite3.connect(uri, BUSY_SECONDS, check_same_thread=False, uri=True)
+    return sqlite3.connect(uri, timeout=BUSY_SECONDS, check_same_thread=False, uri=True)
 
 
 def series_id(database: sqlite3.Connection, series: Series) -> int:
