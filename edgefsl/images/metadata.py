@@ -80,7 +80,8 @@ def _encoded(pixels: Pixels) -> tuple[str, bytes]:
         samples = samples[..., 0] if samples.shape[2] == 1 else samples
         if samples.dtype == np.uint16:
             return "png", bytes(imagecodecs.png_encode(samples, level=1))
-        pixels = Image.fromarray(samples)  # 32-bit grey; imagecodecs for Python 3.10 writes no TIFF
+        # The rest are 32-bit grey. Pillow writes those as signed or floating point.
+        pixels = Image.fromarray(samples.astype(np.float32) if samples.dtype == np.uint32 else samples)
     stream, plain = io.BytesIO(), pixels.copy()  # a TIFF that was read would write its own tags again
     plain.info = {key: value for key, value in pixels.info.items() if key in ("icc_profile", "transparency")}
     if plain.mode in PNG_MODES:
