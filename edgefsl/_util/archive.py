@@ -119,9 +119,6 @@ class Archive:
                 f"{self.path} is damaged or is not a {self._format.name} ({error}): {self._format.fix}"
             ) from error
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._entries
-
     def member(self, name: str) -> "Member":
         with self.reading():
             return Member(self, name, self._entries[name].file_size)

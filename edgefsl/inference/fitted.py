@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from edgefsl.encoder import Encoder, Inputs
 from edgefsl.errors import InputError
 from edgefsl.images import Images, NamedImage, Source, as_sources, kept_side, read_each, read_image
-from edgefsl.images.decoding import MAX_PIXELS
 from edgefsl.images.resize import Size
 from edgefsl.images.sources import errors_named, named
 from edgefsl.inference.classifying import INDUCTIVE, CropClassifier, HeadOptions
@@ -116,12 +115,12 @@ class Fitted:
         found = [item for one in self.inspectors.values() for item in one.held_out_anomalies().items()]
         return {row.example.id: anomaly for row, anomaly in sorted(found, key=lambda item: item[1])}
 
-    def locate(self, image: Source, max_pixels: int = MAX_PIXELS) -> Scene:
+    def locate(self, image: Source) -> Scene:
         """Decode one image, and find where to look in it. Raises ImageError."""
         source = named(image)
         if isinstance(source, Scene) and (source.key == self.digest or source.is_one_object):
             return source
-        decoded = read_image(source, self.wanted, max_pixels)
+        decoded = read_image(source, self.wanted)
         with errors_named(source.name):
             area, crops = self.locator.locate(decoded)
         # Objects change how a frame looks, and each is checked on its own before it passes.

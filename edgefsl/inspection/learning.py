@@ -76,8 +76,7 @@ def _outliers(learner: Learner, references: References) -> list[int]:
 
 def _are_far(references: References) -> np.ndarray:
     good = references.good
-    usual = Matches.concatenate([good[: references.sampled], references.degraded])
-    distances = strangeness(good, usual) * (len(good) >= MIN_JURY)
+    distances = references.strangeness * (len(good) >= MIN_JURY)
     # Many examples that are only just far are the way that good parts vary.
     is_tail = np.sum((distances > 1) & (distances <= GROSS)) > max(MAX_BAD_SHARE * len(good), 1)
     return distances > (GROSS if is_tail else 1)

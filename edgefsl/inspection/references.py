@@ -46,11 +46,15 @@ class References:
         return Spread.of(self.good[: self.sampled], self.degraded)
 
     @property
+    def strangeness(self) -> np.ndarray:
+        """How far each of `rows` scores above the sample and its degraded copies. Above 1 it is far."""
+        return strangeness(self.good, Matches.concatenate([self.good[: self.sampled], self.degraded]))
+
+    @property
     def suspects(self) -> list[int]:
         """The examples that are nearly outliers. Their worst spots may be defects, and are not learnt."""
-        usual = Matches.concatenate([self.good[: self.sampled], self.degraded])
         fails = self.good.scores > self.spread.threshold(FALSE_REJECTS)
-        is_odd = fails & (strangeness(self.good, usual) > 1 - TAPER)
+        is_odd = fails & (self.strangeness > 1 - TAPER)
         if len(self.rows) < 2 or not is_odd.any() or not self.search.places:
             return []
         # One that also differs as a whole is the only example of its kind, and is learnt whole.

@@ -1,19 +1,15 @@
 """What a line's controller does: trigger an inspection, and choose the recipe."""
 
-import asyncio
-from concurrent.futures import Future
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 
 from edgefsl.service import limits
-from edgefsl.service.api.common import Json, TheStation
+from edgefsl.service.api.common import Json, TheStation, result_of
 from edgefsl.service.schemas import Body, Record
 
 router = APIRouter(tags=["cell"])
-
-Answer = TypeVar("Answer")
 
 
 class TriggerQuery(BaseModel, extra="forbid"):
@@ -41,7 +37,7 @@ class RecipeChoice(Body):
 @router.post("/trigger", response_model=Record)
 async def trigger(station: TheStation, request: Annotated[TriggerQuery, Query()]) -> Json:
     """The record of a frame captured after this request. With none in time, the verdict is `fault`."""
-    result = await _outcome(station.trigger(request.serial, request.camera))
+    result = await result_of(station.trigger(request.serial, request.camera))
     return Json(result.to_dict())
 
 
@@ -60,10 +56,5 @@ async def choose_recipe(station: TheStation, body: RecipeChoice) -> RecipeList:
     """Serve another recipe. If that fails the station is not ready: it never stays on the previous one."""
     if not station.recipes:
         raise HTTPException(404, "the station has no recipes: start it with --recipes DIR")
-    await _outcome(station.recipes.switch(body.name))
+    await result_of(station.recipes.switch(body.name))
     return await recipes(station)
-
-
-async def _outcome(work: Future[Answer]) -> Answer:
-    """The station finishes the work even if the request is cancelled."""
-    return await asyncio.shield(asyncio.wrap_future(work))

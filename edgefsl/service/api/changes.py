@@ -1,13 +1,12 @@
 """What every route that changes the classifier shares: queueing the change, its answer, and undo."""
 
-import asyncio
 from dataclasses import dataclass
 from secrets import token_hex
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query
 
-from edgefsl.service.api.common import Json, TheStation, TheTeacher
+from edgefsl.service.api.common import Json, TheStation, TheTeacher, result_of
 from edgefsl.service.changes import Change, Edit
 from edgefsl.service.schemas import ChangeInfo, ExampleInfo
 from edgefsl.service.teacher import Teacher
@@ -68,7 +67,7 @@ def accepted(change: Change) -> Json:
 
 async def saved(change: Change, teacher: Teacher) -> ChangeInfo:
     """Wait until a change is on disk, or raise what stopped it."""
-    await asyncio.shield(asyncio.wrap_future(change.saved))
+    await result_of(change.saved)
     outcome = change.outcome
     return ChangeInfo.model_construct(  # unchecked, since a file's labels need not be valid Unicode
         change=change.id,

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -52,6 +53,11 @@ class Upload(NamedImage):
 
     def decoded(self, wanted: Size | None = None, max_pixels: int = limits.MAX_PIXELS) -> DecodedImage:
         return super().decoded(wanted, min(max_pixels, limits.MAX_PIXELS))
+
+
+async def result_of(work: Future[Answer]) -> Answer:
+    """Wait for work that goes on even if the request is cancelled."""
+    return await asyncio.shield(asyncio.wrap_future(work))
 
 
 async def decoding(station: Station, work: Callable[..., Answer], *arguments: Any) -> Answer:

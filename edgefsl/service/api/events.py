@@ -9,7 +9,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from edgefsl.reporting.overlays import thumbnail
 from edgefsl.service import limits
-from edgefsl.service.api.common import CACHED, Jpeg, Json, TheStation
+from edgefsl.service.api.common import CACHED, Jpeg, Json, TheStation, decoding
 from edgefsl.service.api.results import LoggedEvent, logged_events
 from edgefsl.service.outputs import TheOutputs
 
@@ -50,4 +50,4 @@ async def event_image(station: TheStation, outputs: TheOutputs, event_id: str) -
     """The event's whole frame."""
     image = await asyncio.to_thread(outputs.log.image, event_id)
     framing = replace(station.fitted.support.example_framing, roi=None)
-    return Jpeg(await asyncio.wrap_future(station.decoders.submit(thumbnail, image, framing, IMAGE_SIDE)))
+    return Jpeg(await decoding(station, thumbnail, image, framing, IMAGE_SIDE))

@@ -73,11 +73,6 @@ class Log:
     def disk_bytes(self) -> int:
         return self._writer.used_bytes
 
-    @property
-    def latest_id(self) -> str | None:
-        """It changes with every event."""
-        return f"{latest:016x}" if (latest := self._writer.latest) else None
-
     def flush(self, images: bool = True) -> None:
         """Wait until what was sent so far is on disk, or the disk fails."""
         writer = self._writer

@@ -5,11 +5,12 @@ import sqlite3
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from edgefsl.errors import InputError
 from edgefsl.station.log.rows import EPOCH, MILLISECOND, ReviewData, Series, milliseconds, series_id
+from edgefsl.video.frames import utc_now
 
 VERDICTS = ("pass", "fail", "fault", "none")
 MAX_PERIODS = 2000
@@ -107,7 +108,7 @@ class Reader:
         if query.since is None:
             raise InputError("verdicts over time need `since`")
         start, step = milliseconds(query.since), 1000 * step_seconds
-        end = milliseconds(query.until) if query.until else milliseconds(datetime.now(timezone.utc)) + 1
+        end = milliseconds(query.until) if query.until else milliseconds(utc_now()) + 1
         if len(starts := range(start, end, step)) > MAX_PERIODS:
             raise InputError(
                 f"that makes {len(starts)} periods, and the limit is {MAX_PERIODS}: raise `step`"

@@ -56,10 +56,6 @@ class Store:
     def used_bytes(self) -> int:
         return self._row_bytes + self._value("SELECT sum(total) FROM image_bytes")
 
-    @property
-    def latest(self) -> int | None:
-        return self._value("SELECT max(id) FROM events")
-
     def waiting(self) -> list[tuple[int, str]]:
         """The events that are still to be delivered, each with its receiver, oldest first."""
         return self._database.execute("SELECT event, receiver FROM outbox ORDER BY event").fetchall()

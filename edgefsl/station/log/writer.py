@@ -33,7 +33,6 @@ class Writer:
         self.outboxes: dict[str, deque[int]] = {}  # the events that wait for each receiver
         self.fault: str | None = None
         self.lost = self.used_bytes = 0
-        self.latest: int | None = None
         self.store: Store | None = None
         self._folder, self._max_bytes = folder, max_bytes
         self._receivers: dict[int, set[str]] = {}  # of each unwritten row
@@ -49,7 +48,6 @@ class Writer:
         """Queue a row, and the images of `result`."""
         with self.changed:
             self.rows[row.id], self._receivers[row.id] = row, set(self.outboxes)
-            self.latest = row.id
             for outbox in self.outboxes.values():
                 outbox.append(row.id)
             if len(self.rows) > MAX_UNWRITTEN_ROWS:
@@ -154,12 +152,12 @@ class Writer:
         try:
             migrate(store)
             store.reconcile()
-            backlog, latest = store.waiting(), store.latest
+            backlog = store.waiting()
         except BaseException:
             store.close()
             raise
         with self.changed:
-            self.store, self._backlog, self.latest = store, backlog, self.latest or latest
+            self.store, self._backlog = store, backlog
             self._hand_out_backlog()
         return store
 
